@@ -1,0 +1,16 @@
+"""A template and the values that it is expanded with."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from autotune.machine import Width
+
+
+@dataclass(frozen=True)
+class Unit:
+    """One generated C file. It defines the record `symbol`, through which its code is reached."""
+
+    template: str  # under templates/
+    symbol: str
+    width: Width
+    kernel: Any = None  # the frozen record that the template reads

@@ -1,0 +1,69 @@
+"""The instruction sets that kernels are generated for: one header and one row each."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Architecture = Literal["x86_64", "aarch64"]
+
+
+@dataclass(frozen=True)
+class Width:
+    """A vector size, and the header in templates/simd that spells the vocabulary for it."""
+
+    bits: int
+    header: str
+
+    @property
+    def lanes(self) -> int:
+        return self.bits // 32
+
+
+@dataclass(frozen=True)
+class Isa:
+    name: str
+    architecture: Architecture | None  # None runs anywhere
+    widths: tuple[Width, ...]  # widest first
+    registers: int
+    features: tuple[str, ...] = ()  # as /proc/cpuinfo spells them
+    flags: tuple[str, ...] = ()
+    has_fma: bool = True
+
+    @property
+    def bits(self) -> int:
+        return self.widths[0].bits
+
+    @property
+    def lanes(self) -> int:
+        return self.widths[0].lanes
+
+    def width(self, bits: int) -> Width:
+        return next(width for width in self.widths if width.bits == bits)
+
+
+def _x86(name: str, widths: tuple[Width, ...], registers: int, features: tuple[str, ...]) -> Isa:
+    spelling = {"sse4_1": "sse4.1", "avx_vnni": "avxvnni", "avx512_vnni": "avx512vnni"}
+    flags = tuple(f"-m{spelling.get(feature, feature)}" for feature in features)
+    return Isa(name, "x86_64", widths, registers, features, flags, has_fma="fma" in features)
+
+
+_XMM = (Width(128, "sse4"),)
+_YMM = (Width(256, "avx2"), *_XMM)
+_ZMM = (Width(512, "avx512"), *_YMM)
+_NEON = (Width(128, "neon"),)
+_AVX2 = ("sse4_1", "avx2", "fma")
+_AVX512 = (*_AVX2, "avx512f", "avx512dq", "avx512bw", "avx512vl")
+
+# Within an architecture, a later row is a better choice.
+ISAS = {
+    isa.name: isa
+    for isa in (
+        Isa("portable", None, (Width(128, "portable"),), 16, has_fma=False),
+        _x86("sse4", _XMM, 16, ("sse4_1",)),
+        _x86("avx2", _YMM, 16, _AVX2),
+        _x86("avxvnni", _YMM, 16, (*_AVX2, "avx_vnni")),
+        _x86("avx512", _ZMM, 32, _AVX512),
+        _x86("avx512vnni", _ZMM, 32, (*_AVX512, "avx512_vnni")),
+        Isa("neon", "aarch64", _NEON, 32, ("asimd",)),
+        Isa("neondot", "aarch64", _NEON, 32, ("asimd", "asimddp"), ("-march=armv8.2-a+dotprod",)),
+    )
+}

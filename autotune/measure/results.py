@@ -1,0 +1,55 @@
+"""What measuring gives, and the interface through which the search asks for it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from autotune.ops import Problem, Variant
+
+Cause = Literal["compile", "crash", "timeout", "wrong"]
+
+
+@dataclass(frozen=True)
+class Failure:
+    cause: Cause
+    detail: str
+
+
+class CandidateError(Exception):
+    """A variant that was being timed crashed or hung."""
+
+    def __init__(self, failure: Failure) -> None:
+        super().__init__(f"{failure.cause}: {failure.detail}")
+        self.failure = failure
+
+
+@dataclass(frozen=True)
+class Peaks:
+    """What the machine can do at best on some number of threads."""
+
+    flops: float  # float32 operations a second
+    bandwidth: dict[str, float]  # bytes a second with the data in "l1", "l2", "l3" and "memory"
+    capacity: dict[str, int]  # bytes that "l1", "l2" and "l3" hold for those threads
+
+    def seconds(self, flops: int, bytes_moved: int) -> float:
+        """The roofline: the least time that such work can take."""
+        level = next((name for name, size in self.capacity.items() if bytes_moved <= size), "memory")
+        return max(flops / self.flops, bytes_moved / self.bandwidth[level])
+
+
+class Rig(Protocol):
+    """Compiles, verifies and times variants. Tests of the search replace it with recorded timings."""
+
+    def verify(self, problem: Problem, threads: int, variant: Variant) -> Failure | None:
+        """Compiles the variant and checks it against the reference. The answer is remembered."""
+
+    def time(
+        self, problem: Problem, threads: int, variants: Sequence[Variant], rounds: int
+    ) -> list[list[float]]:
+        """Seconds a call, as [variant][round]. In each round every variant runs one batch in turn.
+
+        A batch lasts about a millisecond, or one call if that is longer.
+        Raises CandidateError for a variant that does not verify, crashes or hangs.
+        """
+
+    def peaks(self, threads: int) -> Peaks: ...

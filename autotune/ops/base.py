@@ -1,0 +1,153 @@
+"""What the tuner knows of an op. Nothing outside this package knows a particular one."""
+
+import dataclasses
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from autotune.codegen.unit import Unit
+from autotune.machine import Isa, Target
+from autotune.ops.space import Space, Variant
+
+Array = NDArray[Any]
+
+# As in templates/support/dispatch.h.
+SIGNATURE_DIMS = 8
+NEAREST_FACTOR = 4
+
+
+@dataclass(frozen=True)
+class Operand:
+    name: str
+    shape: tuple[int, ...]
+    dtype: str = "float32"
+    constant: bool = False  # weights: given once when planning, not with every run
+
+    @property
+    def bytes(self) -> int:
+        return math.prod(self.shape) * np.dtype(self.dtype).itemsize
+
+
+@dataclass(frozen=True)
+class Signature:
+    """A problem as dispatch sees it. The op's plan function in C builds the same record."""
+
+    kind: str  # op, dtypes and layout: a winner never serves another kind
+    dims: tuple[int, ...]  # a winner serves problems whose dims are near its own
+    options: str = ""  # the rest, which only an exact match needs
+
+    def distance(self, other: "Signature") -> float:
+        """How unlike the two are, in doublings; infinite for different kinds."""
+        if self.kind != other.kind:
+            return math.inf
+        doublings = sum(abs(math.log2(a / b)) for a, b in zip(self.dims, other.dims, strict=True))
+        return doublings + (self.options != other.options)
+
+
+@dataclass(frozen=True)
+class Default:
+    """A row of the table of defaults. The first that admits a problem, and applies to it, is used."""
+
+    kind: str  # a prefix of the kinds that it serves
+    variant: Variant
+    unit: Unit
+    at_least: Mapping[int, int] = dataclasses.field(default_factory=dict)  # by index into dims
+    at_most: Mapping[int, int] = dataclasses.field(default_factory=dict)
+
+    def admits(self, signature: Signature) -> bool:
+        return (
+            signature.kind.startswith(self.kind)
+            and all(signature.dims[index] >= low for index, low in self.at_least.items())
+            and all(signature.dims[index] <= high for index, high in self.at_most.items())
+        )
+
+
+@dataclass(frozen=True)
+class Call:
+    """How a C program plans a problem: the op family, and the fields of its descriptors.
+
+    A string is the name of a C constant without its prefix; an Operand stands for that array.
+    """
+
+    family: str
+    descriptor: Mapping[str, Any]
+    layer: Mapping[str, Any] | None = None
+
+
+class Problem(ABC):
+    """An op with its shape and options.
+
+    Subclasses are frozen dataclasses whose fields are a workload entry's. They put the fields in
+    canonical form, so equal problems compare equal, and raise InputError for an impossible one.
+    """
+
+    op: str
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+
+    @abstractmethod
+    def inputs(self) -> Sequence[Operand]: ...
+
+    @abstractmethod
+    def output(self) -> Operand: ...
+
+    @abstractmethod
+    def reference(self, *arrays: Array) -> Array:
+        """The right answer for `inputs()`, worked in float64."""
+
+    @abstractmethod
+    def allowed_error(self, variant: Variant, arrays: Sequence[Array], expected: Array) -> Array | float:
+        """How far from `expected` the variant may be on the arrays of `test_inputs`."""
+
+    @abstractmethod
+    def test_inputs(self, generator: np.random.Generator) -> list[Array]:
+        """Arrays for `inputs()` on which a mistake shows."""
+
+    @abstractmethod
+    def space(self, target: Target) -> Space: ...
+
+    @abstractmethod
+    def unit(self, variant: Variant, isa: Isa) -> Unit:
+        """The code that the variant needs. Its other parameters are run-time arguments."""
+
+    @classmethod
+    @abstractmethod
+    def defaults(cls, target: Target) -> Iterator[Default]:
+        """The variants that serve every shape for which nothing was tuned."""
+
+    @abstractmethod
+    def signature(self) -> Signature: ...
+
+    @abstractmethod
+    def call(self) -> Call: ...
+
+    @abstractmethod
+    def label(self) -> str:
+        """A short name for tables, such as "linear 128×768×768 relu"."""
+
+    @abstractmethod
+    def describe(self, variant: Variant) -> str:
+        """A short name for a variant, such as "6×64 512b kc256"."""
+
+    @abstractmethod
+    def flops(self) -> int:
+        """Arithmetic operations in one call; 0 where speed is better told in bytes."""
+
+    def bytes(self) -> int:
+        """What one call must read and write at the least."""
+        return sum(operand.bytes for operand in (*self.inputs(), self.output()))
+
+    def entry(self) -> dict[str, Any]:
+        """The problem as a workload entry of plain JSON and TOML values, without `count`."""
+        fields = {field.name: _plain(getattr(self, field.name)) for field in dataclasses.fields(self)}
+        return {"op": self.op} | {name: value for name, value in fields.items() if value is not None}
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {name: _plain(item) for name, item in value.items()}
+    return [_plain(item) for item in value] if isinstance(value, tuple) else value
