@@ -1,0 +1,26 @@
+"""A library's name, which must serve as a Python package and as the prefix of C symbols."""
+
+import keyword
+import re
+import unicodedata
+
+from autotune.errors import InputError
+from autotune.workload.values import spell
+
+
+def name_from_stem(stem: str) -> str:
+    unaccented = unicodedata.normalize("NFKD", stem).encode("ascii", "ignore").decode()
+    name = "_".join(re.findall("[A-Za-z0-9]+", unaccented)) or "kernels"
+    return name if _is_valid(name) else f"kernels_{name}"
+
+
+def check_name(name: str) -> None:
+    if not _is_valid(name):
+        raise InputError(
+            f"the name {spell(name)} is not an identifier in both C and Python; "
+            f"try {spell(name_from_stem(name))}"
+        )
+
+
+def _is_valid(name: str) -> bool:
+    return bool(re.fullmatch("[A-Za-z][A-Za-z0-9_]*", name)) and not keyword.iskeyword(name)

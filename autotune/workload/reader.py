@@ -1,0 +1,120 @@
+"""Reads a workload file: its entries, their sweeps and their counts."""
+
+import itertools
+import math
+import tomllib
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from autotune.errors import InputError
+from autotune.ops import Problem
+from autotune.workload.entry import op_of, problem_from_entry, unknown
+from autotune.workload.names import check_name, name_from_stem
+from autotune.workload.values import convert, spell
+
+MAX_FILE_BYTES = 16 << 20
+MAX_ENTRIES = 10_000  # with the sweeps expanded
+MAX_COUNT = 10**15
+
+PRESETS = Path(__file__).parent / "presets"
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    counts: Mapping[Problem, int]  # calls per run of the user's program, in the file's order
+
+
+def preset_names() -> list[str]:
+    return sorted(path.stem for path in PRESETS.glob("*.toml"))
+
+
+def read_workload(source: str | Path) -> Workload:
+    """Reads a TOML file, or the preset of that name."""
+    path = _locate(source)
+    with _at(str(source)):
+        document = _parse(path)
+        for key in document:
+            if key not in ("name", "kernel"):
+                raise unknown("key", key, ("name", "kernel"))
+        name = convert("name", document.get("name", name_from_stem(path.stem)), str)
+        check_name(name)
+        tables = document.get("kernel", [])
+        if not (tables and isinstance(tables, list) and all(isinstance(table, dict) for table in tables)):
+            raise InputError("expected one or more kernels, each under a line [[kernel]]")
+
+    counts: Counter[Problem] = Counter()
+    room = MAX_ENTRIES
+    for number, table in enumerate(tables, start=1):
+        place = f"{source}, kernel {number}"
+        with _at(place):
+            entries = _expand(table, room)
+        room -= len(entries)
+        for entry in entries:
+            with _at(place):
+                op = op_of(entry)
+            with _at(f"{place} ({op})"):
+                count = _count(entry.pop("count", 1))
+                counts[problem_from_entry(entry)] += count
+    return Workload(name, dict(counts))
+
+
+@contextmanager
+def _at(place: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
+
+
+def _locate(source: str | Path) -> Path:
+    path = Path(source)
+    if path.is_file() or path.suffix or len(path.parts) != 1 or path.is_fifo():
+        return path
+    if (preset := path.name.strip().lower()) not in preset_names():
+        raise InputError(f"{source}: no such file, and {unknown('preset', preset, preset_names())}")
+    return PRESETS / f"{preset}.toml"
+
+
+def _parse(path: Path) -> dict[str, Any]:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+        if len(content) > MAX_FILE_BYTES:
+            raise InputError(f"the file is larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
+        return tomllib.loads(content.decode("utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror}") from None
+    except UnicodeDecodeError as error:
+        raise InputError(f"byte {error.start} is not UTF-8; a workload is a TOML file in UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"not valid TOML: {error}") from None
+    except RecursionError:
+        raise InputError("lists or tables are nested too deeply") from None
+
+
+def _expand(table: dict[str, Any], room: int) -> list[dict[str, Any]]:
+    """An entry for each combination of the swept values."""
+    fixed = {name: value for name, value in table.items() if name != "sweep"}
+    sweep = table.get("sweep", {})
+    if not isinstance(sweep, dict):
+        raise InputError(f"sweep = {spell(sweep)} names no field; write it as sweep.m = [1, 8]")
+    for name, values in sweep.items():
+        if not isinstance(values, list) or not values:
+            raise InputError(f"sweep.{name} = {spell(values)} is not a list of one or more values")
+        if name in fixed:
+            raise InputError(f"both {name} and sweep.{name} are given; keep one")
+    if math.prod(map(len, sweep.values())) > room:
+        raise InputError(f"with sweeps expanded, the file passes the limit of {MAX_ENTRIES:,} entries")
+    return [fixed | dict(zip(sweep, values, strict=True)) for values in itertools.product(*sweep.values())]
+
+
+def _count(value: Any) -> int:
+    count: int = convert("count", value, int)
+    if not 1 <= count <= MAX_COUNT:
+        raise InputError(f"count = {spell(value)} is not between 1 and {MAX_COUNT:.0e}")
+    return count
