@@ -1,0 +1,75 @@
+# make tune  [WORKLOAD=x.toml] [BUDGET=2m] [THREADS=1,4] [OUT=generated]
+# make bench [WORKLOAD=x.toml] [THREADS=1]
+# make test, test-slow, lint, clean
+
+WORKLOAD ?= default
+OUT ?= generated
+PYTHON ?= python3
+VENV ?= .venv
+
+# A variable as one word of a shell command, whatever it holds.
+quoted = '$(subst ','\'',$(value $1))'
+
+python := $(VENV)/bin/python
+install := $(python) -m pip install --quiet --editable
+tune = $(python) -m autotune tune $(call quoted,WORKLOAD) --out $(call quoted,OUT) \
+	$(if $(BUDGET),--budget $(call quoted,BUDGET)) $(if $(THREADS),--threads $(call quoted,THREADS))
+
+# Prints the name of a workload's library, and nothing for a bad workload, which `tune` then explains.
+library_name = $(python) -c 'import sys; from autotune.workload import read_workload; \
+	print(read_workload(sys.argv[1]).name)' $(call quoted,WORKLOAD) 2>/dev/null
+
+.PHONY: tune bench test test-slow lint clean
+.NOTPARALLEL:
+
+tune: $(VENV)/.has-project
+	$(tune)
+
+bench: $(VENV)/.has-bench
+	@set -e; \
+	library=$(call quoted,OUT)/"$$($(library_name) || true)"; \
+	test -f "$$library/manifest.json" || $(tune); \
+	threads=$(call quoted,THREADS); \
+	case "$$threads" in \
+	'') $(python) -m autotune bench "$$library" ;; \
+	*) IFS=,; for count in $$threads; do $(python) -m autotune bench "$$library" --threads "$$count"; done ;; \
+	esac
+
+test: $(VENV)/.has-dev
+	$(python) -m pytest -n 2
+
+# Status 5 says that no test is marked as slow.
+test-slow: $(VENV)/.has-dev
+	$(python) -m pytest -m slow || test $$? -eq 5
+
+lint: $(VENV)/.has-dev
+	$(python) -m ruff check .
+	$(python) -m ruff format --check .
+	$(python) -m mypy
+
+# OUT may hold a user's files too, so only libraries go. The store of trials, OUT/.studies, stays.
+clean:
+	@for library in $(call quoted,OUT)/*; do \
+		if test -f "$$library/manifest.json" && test -f "$$library/lib/lib$${library##*/}.a"; then \
+			echo "rm -rf $$library"; rm -rf -- "$$library"; \
+		fi; \
+	done
+	rm -rf build dist .hypothesis .mypy_cache .pytest_cache .ruff_cache
+	find autotune tests -name __pycache__ -prune -exec rm -rf {} +
+
+$(VENV)/bin/pip:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.has-project: pyproject.toml | $(VENV)/bin/pip
+	$(install) .
+	@touch $@
+
+$(VENV)/.has-dev: pyproject.toml | $(VENV)/bin/pip
+	$(install) '.[dev]'
+	@touch $@ $(VENV)/.has-project
+
+# OpenVINO brings its telemetry along. The bench blocks that import too.
+$(VENV)/.has-bench: pyproject.toml | $(VENV)/bin/pip
+	$(install) '.[bench]'
+	$(python) -m pip uninstall --quiet --quiet --yes openvino-telemetry
+	@touch $@ $(VENV)/.has-project
