@@ -1,0 +1,104 @@
+"""The process that races. BLAS, OpenMP and malloc read their settings at start-up, so it is a new one."""
+
+import os
+import signal
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from types import ModuleType
+from typing import Any
+
+import msgspec
+
+from autotune.bench.overhead import measure_overheads
+from autotune.bench.peers import load_peer
+from autotune.bench.race import race
+from autotune.bench.results import Run
+from autotune.bench.tables import format_ratio
+from autotune.errors import AutotuneError
+from autotune.library import load
+from autotune.machine import host
+from autotune.workload import problem_from_entry
+
+
+class Task(msgspec.Struct, frozen=True):
+    problem: dict[str, Any]  # a workload entry
+    holdout: str | None  # the path of a library without its winner
+
+
+class Job(msgspec.Struct, frozen=True, kw_only=True):
+    library: str
+    threads: int
+    peers: list[str]
+    tasks: list[Task]
+    overheads: bool
+
+
+def run_in_child(job: Job) -> Run:
+    with TemporaryDirectory(prefix="autotune-bench-") as folder:
+        mailbox = Path(folder) / "mailbox.json"  # the job on the way in, its outcome on the way out
+        mailbox.write_bytes(msgspec.json.encode(job))
+        command = [sys.executable, "-m", "autotune.bench", str(mailbox)]
+        # What a peer prints goes to standard error, with the progress.
+        status = subprocess.run(command, env=race_environment(job.threads), stdout=2, check=False).returncode
+        if status != 0:
+            cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
+            raise AutotuneError(f"the race ended early ({cause})")
+        outcome: Run | str = msgspec.json.decode(mailbox.read_bytes(), type=Run | str)
+    if isinstance(outcome, str):
+        raise AutotuneError(outcome)
+    return outcome
+
+
+def race_environment(threads: int) -> dict[str, str]:
+    # OPENBLAS_CORETYPE can hold NumPy to an older CPU's kernels.
+    environment = {name: value for name, value in os.environ.items() if name != "OPENBLAS_CORETYPE"}
+    return environment | {
+        "OMP_NUM_THREADS": str(threads),
+        "OPENBLAS_NUM_THREADS": str(threads),
+        "MKL_NUM_THREADS": str(threads),
+        # Idle workers spin for 2²⁵ cycles: far longer than any gap between calls, and soon waited out.
+        "OPENBLAS_THREAD_TIMEOUT": "25",
+        # Freed memory stays mapped, so an op that must allocate its output pays for no page faults.
+        "MALLOC_MMAP_MAX_": "0",
+        "MALLOC_TRIM_THRESHOLD_": str(1 << 40),
+    }
+
+
+def serve(mailbox: Path) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # the parent reports an interrupt
+    outcome: Run | str
+    try:
+        outcome = _run(msgspec.json.decode(mailbox.read_bytes(), type=Job))
+    except (AutotuneError, ImportError) as error:
+        outcome = str(error)
+    mailbox.write_bytes(msgspec.json.encode(outcome))
+
+
+def _run(job: Job) -> Run:
+    @cache
+    def library(path: str) -> ModuleType:
+        kernels = load(Path(path))
+        kernels.set_num_threads(job.threads)
+        return kernels
+
+    tuned = library(job.library)
+    peers = [load_peer(name) for name in job.peers]
+    races = []
+    for number, task in enumerate(job.tasks, start=1):
+        problem = problem_from_entry(task.problem)
+        # Before the race, so that a crash leaves the problem's name on the screen.
+        print(f"[{number}/{len(job.tasks)}] {problem.label()}: ", end="", file=sys.stderr, flush=True)
+        races.append(
+            race(problem, job.threads, tuned, library(task.holdout) if task.holdout else None, peers)
+        )
+        print(format_ratio(races[-1].ratio), file=sys.stderr)
+    return Run(
+        threads=job.threads,
+        cpu=host().cpu,
+        versions={peer.name: peer.version for peer in peers},
+        races=races,
+        overheads=measure_overheads(tuned, job.peers) if job.overheads else [],
+    )

@@ -1,0 +1,104 @@
+"""`autotune bench`: chooses the races, has a child run them, then records and prints the results."""
+
+import re
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from autotune.bench.child import Job, Task, run_in_child
+from autotune.bench.holdout import write_holdouts
+from autotune.bench.peers import PEERS, is_installed
+from autotune.bench.results import read_bench, record_run
+from autotune.bench.tables import print_run
+from autotune.errors import AutotuneError, InputError
+from autotune.machine import host
+from autotune.manifest import KernelRecord, Manifest, read_manifest
+from autotune.ops import Problem
+from autotune.terminal.units import plural
+from autotune.workload import problem_from_entry
+
+
+def bench(library: Path, threads: int | None = None, *, only: str | None = None) -> None:
+    """Races the library's problems at one of its tuned thread counts, or at each.
+
+    `only` picks problems by a part of their label or a regular expression, and leaves out the
+    measurements of untuned shapes and of call overhead.
+    """
+    manifest = read_manifest(library)
+    read_bench(library)  # if it cannot be added to, say so before the race
+    kernels = _matching(manifest.kernels, only)
+    counts = _thread_counts(library, kernels, threads)
+    peers = _installed_peers()
+    wrong = []
+    with TemporaryDirectory(prefix="autotune-bench-") as scratch:
+        holdouts = _holdouts(manifest, Path(scratch)) if only is None else {}
+        for count in counts:
+            _say(f"Racing {', '.join(peers)} on {plural(count, 'thread')}")
+            tasks = [_task(kernel, holdouts) for kernel in kernels if kernel.threads == count]
+            job = Job(library=str(library), threads=count, peers=peers, tasks=tasks, overheads=only is None)
+            run = run_in_child(job)
+            print_run(run)
+            record_run(library, run, partial=only is not None)
+            wrong += [race.label for race in run.races if not race.we_are_correct]
+    if wrong:
+        raise AutotuneError(f"our output was wrong for {', '.join(dict.fromkeys(wrong))}")
+
+
+def _matching(kernels: list[KernelRecord], only: str | None) -> list[KernelRecord]:
+    if only is None:
+        return kernels
+    try:
+        pattern = re.compile(only)
+    except re.error:
+        pattern = re.compile(re.escape(only))
+    matching = [
+        kernel
+        for kernel in kernels
+        if any(
+            only in label or pattern.search(label) for label in (kernel.label, kernel.label.replace("×", "x"))
+        )
+    ]
+    if not matching:
+        raise InputError(f'--only "{only}" matches the label of no tuned problem')
+    return matching
+
+
+def _thread_counts(library: Path, kernels: list[KernelRecord], threads: int | None) -> list[int]:
+    tuned = sorted({kernel.threads for kernel in kernels})
+    if not tuned:
+        raise InputError(f"{library} has no tuned problem to race")
+    if threads is not None and threads not in tuned:
+        raise InputError(f"--threads {threads}: {library} was tuned for {', '.join(map(str, tuned))}")
+    wanted = tuned if threads is None else [threads]
+    # Our library would keep to the usable CPUs, and the peers would crowd them.
+    cores = host().cores
+    if wanted[0] > cores:
+        raise InputError(f"{library}: a race on {wanted[0]} threads needs as many usable CPUs, not {cores}")
+    if wanted[-1] > cores:
+        _say(f"Leaving out the thread counts above {cores}, the number of usable CPUs")
+    return [count for count in wanted if count <= cores]
+
+
+def _installed_peers() -> list[str]:
+    installed = [name for name in PEERS if is_installed(name)]
+    if missing := [name for name in PEERS if name not in installed]:
+        _say(f"Not installed: {', '.join(missing)}. The extra `bench` has all the peers.")
+    return installed
+
+
+def _holdouts(manifest: Manifest, folder: Path) -> dict[Problem, Path]:
+    _say("Building the library again with winners held out")
+    try:
+        return write_holdouts(manifest, folder)
+    except AutotuneError as error:  # the race itself needs no compiler
+        _say(f"Leaving out the untuned shapes: {error}")
+        return {}
+
+
+def _task(kernel: KernelRecord, holdouts: dict[Problem, Path]) -> Task:
+    holdout = holdouts.get(problem_from_entry(kernel.problem))
+    return Task(kernel.problem, str(holdout) if holdout else None)
+
+
+def _say(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)

@@ -1,0 +1,42 @@
+"""Copies of a library that lack some of its winners, to show how a shape fares that was not tuned."""
+
+from pathlib import Path
+
+from autotune.codegen import Compiler
+from autotune.errors import AutotuneError
+from autotune.library import Winner, write_library
+from autotune.machine import ISAS, Caches
+from autotune.manifest import Manifest
+from autotune.ops import Problem
+from autotune.workload import problem_from_entry
+
+# A library for each problem would take too long. With alternate problems held out, each keeps its
+# neighbours in the workload, which are mostly its nearest shapes too.
+FOLDS = 2
+
+
+def write_holdouts(manifest: Manifest, folder: Path) -> dict[Problem, Path]:
+    """For each problem, a library in `folder` that has no winner for it."""
+    compiler = Compiler.find(None)
+    if compiler.version != manifest.machine.compiler:
+        raise AutotuneError(
+            f"the library was built with {manifest.machine.compiler}; set CC to that compiler"
+        )
+    winners = [Winner(problem_from_entry(k.problem), k.threads, k.variant) for k in manifest.kernels]
+    problems = list(dict.fromkeys(winner.problem for winner in winners))
+    libraries = {}
+    for fold in range(min(FOLDS, len(problems))):
+        library = folder / f"holdout{fold}" / manifest.name
+        held_out = dict.fromkeys(problems[fold::FOLDS], library)
+        write_library(
+            library,
+            name=manifest.name,
+            compiler=compiler,
+            isa=ISAS[manifest.machine.isa],
+            caches=Caches(**manifest.machine.caches),
+            thread_counts=manifest.thread_counts,
+            winners=[winner for winner in winners if winner.problem not in held_out],
+            records={},
+        )
+        libraries |= held_out
+    return libraries

@@ -1,0 +1,53 @@
+"""A tuned library as a contestant: through `bind`, as a user's inner loop would call it."""
+
+from functools import singledispatch
+from types import ModuleType
+from typing import Any
+
+from autotune.bench.case import Arrays, Form, ready_output
+from autotune.errors import AutotuneError
+from autotune.ops import Conv2d, Function, Linear, Matmul, Problem
+
+
+def our_form(problem: Problem, arrays: Arrays, kernels: ModuleType) -> Form:
+    call = _bind(problem, arrays, kernels)
+    return Form(call.source, call)
+
+
+@singledispatch
+def _bind(problem: Problem, arrays: Arrays, kernels: ModuleType) -> Any:
+    raise AutotuneError(f"{problem.label()}: the bench cannot call the op {problem.op}")
+
+
+@_bind.register
+def _matmul(problem: Matmul, arrays: Arrays, kernels: ModuleType) -> Any:
+    a = arrays["a"].mT if problem.transpose_a else arrays["a"]
+    b = arrays["b"].mT if problem.transpose_b else arrays["b"]
+    return kernels.matmul.bind(a, b, out=ready_output(problem.output()))
+
+
+@_bind.register
+def _linear(problem: Linear, arrays: Arrays, kernels: ModuleType) -> Any:
+    layer = kernels.Linear(arrays["weight"], arrays["bias"], activation=problem.activation)
+    return layer.bind(arrays["x"], residual=arrays.get("residual"), out=ready_output(problem.output()))
+
+
+@_bind.register
+def _conv2d(problem: Conv2d, arrays: Arrays, kernels: ModuleType) -> Any:
+    layer = kernels.Conv2d(
+        arrays["weight"],
+        arrays["bias"],
+        stride=problem.stride,
+        padding=problem.padding,
+        dilation=problem.dilation,
+        groups=problem.groups,
+        activation=problem.activation,
+        layout=problem.layout,
+        winograd=problem.winograd,
+    )
+    return layer.bind(arrays["x"], residual=arrays.get("residual"), out=ready_output(problem.output()))
+
+
+@_bind.register
+def _function(problem: Function, arrays: Arrays, kernels: ModuleType) -> Any:
+    return getattr(kernels, problem.op).bind(*arrays.values(), out=ready_output(problem.output()))

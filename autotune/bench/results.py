@@ -1,0 +1,114 @@
+"""What bench.json records. Reading it needs neither the ops nor any peer."""
+
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from autotune.errors import AutotuneError, InputError
+
+FORMAT = 1
+BENCH_FILE = "bench.json"
+
+
+class Timing(msgspec.Struct, frozen=True, kw_only=True):
+    form: str  # how the contestant was called; for a library of ours, the source of its variant
+    seconds: float
+    spread: float  # the interquartile range of the samples, as a share of `seconds`
+    correct: bool
+
+
+class Race(msgspec.Struct, frozen=True, kw_only=True):
+    problem: dict[str, Any]  # a workload entry
+    label: str
+    groups: list[str]  # the rows of the summary that it counts in
+    ours: Timing
+    peers: dict[str, Timing]
+    untuned: Timing | None = None  # ours again, from a library without this problem's winner
+    failures: dict[str, str] = {}  # what a peer raised, by its name
+
+    @property
+    def fastest_peer(self) -> str | None:
+        """A peer whose output was wrong still counts, so that no comparison can flatter us."""
+        return min(self.peers, key=lambda name: self.peers[name].seconds, default=None)
+
+    @property
+    def ratio(self) -> float | None:
+        """The fastest peer's time over ours: above 1, we win."""
+        peer = self.fastest_peer
+        return self.peers[peer].seconds / self.ours.seconds if peer else None
+
+    @property
+    def untuned_ratio(self) -> float | None:
+        """The share of its tuned speed that the problem gets without its winner."""
+        return self.ours.seconds / self.untuned.seconds if self.untuned else None
+
+    @property
+    def we_are_correct(self) -> bool:
+        return self.ours.correct and (self.untuned is None or self.untuned.correct)
+
+
+class Overhead(msgspec.Struct, frozen=True, kw_only=True):
+    """The cost of a call that has next to nothing to compute."""
+
+    call: str
+    seconds: float
+    peer: str
+    peer_seconds: float
+
+
+class Run(msgspec.Struct, frozen=True, kw_only=True):
+    """The races at one thread count."""
+
+    threads: int
+    cpu: str  # where they ran, which need not be where the library was tuned
+    versions: dict[str, str]  # of the peers, by name
+    races: list[Race]
+    overheads: list[Overhead] = []
+
+    def updated_by(self, part: "Run") -> "Run":
+        """This run with some of its problems raced again, unless machine or peers have changed since."""
+        if (self.cpu, self.versions) != (part.cpu, part.versions):
+            return part
+        races = {msgspec.json.encode(race.problem): race for race in (*self.races, *part.races)}
+        return msgspec.structs.replace(self, races=list(races.values()))
+
+
+class Bench(msgspec.Struct, frozen=True, kw_only=True):
+    format: int = FORMAT
+    runs: dict[int, Run] = {}  # by thread count
+
+
+class _Header(msgspec.Struct):
+    format: int
+
+
+def read_bench(folder: Path) -> Bench:
+    """The results in a library's folder; no runs if it was never raced."""
+    path = folder / BENCH_FILE
+    try:
+        text = path.read_bytes()
+        found = msgspec.json.decode(text, type=_Header).format
+        if found > FORMAT:
+            raise InputError(f"{path} has format {found}, and this autotune reads up to {FORMAT}; upgrade it")
+        return msgspec.json.decode(text, type=Bench)
+    except FileNotFoundError:
+        return Bench()
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}") from None
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"{path} is damaged ({error}); delete it and run `autotune bench`") from None
+
+
+def record_run(folder: Path, run: Run, *, partial: bool = False) -> None:
+    """Puts the run in the place of its thread count's last one; a partial run replaces only its races."""
+    runs = read_bench(folder).runs
+    if partial and run.threads in runs:
+        run = runs[run.threads].updated_by(run)
+    bench = Bench(runs=dict(sorted((runs | {run.threads: run}).items())))
+    path, draft = folder / BENCH_FILE, folder / f".{BENCH_FILE}.draft"
+    try:
+        draft.write_bytes(msgspec.json.format(msgspec.json.encode(bench), indent=2) + b"\n")
+        draft.replace(path)
+    except OSError as error:
+        raise AutotuneError(f"{path} cannot be written: {error.strerror}") from None

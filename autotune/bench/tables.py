@@ -1,0 +1,93 @@
+"""Prints a run: a row for each problem, then the summary."""
+
+from rich import box
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
+
+from autotune.bench.results import Race, Run, Timing
+from autotune.bench.summary import summarize
+from autotune.terminal.units import plural
+
+WRONG = "✗"
+UNLIMITED_WIDTH = 1000  # a pipe has no edge to wrap at
+
+
+def print_run(run: Run) -> None:
+    console = Console(markup=False, highlight=False, emoji=False)
+    if not console.is_terminal:
+        console.width = UNLIMITED_WIDTH
+    peers = ", ".join(f"{name} {version}" for name, version in run.versions.items())
+    console.print(f"\n{run.cpu}, {plural(run.threads, 'thread')}\n{peers}", style="bold")
+    console.print("Times in µs. Ratio: the fastest peer's time ÷ ours; below 1, we lose.\n")
+    console.print(_races(run))
+    if not all(race.we_are_correct and all(x.correct for x in race.peers.values()) for race in run.races):
+        console.print(f"{WRONG} marks a wrong output.")
+    for race in run.races:
+        for peer, failure in race.failures.items():
+            console.print(f"{peer} failed on {race.label}: {failure}")
+    console.line()
+    console.print(_summary(run))
+
+
+def format_ratio(ratio: float | None) -> str:
+    return "–" if ratio is None else f"{ratio:.2f}"
+
+
+def _races(run: Run) -> Table:
+    has_untuned = any(race.untuned for race in run.races)
+    figures = ["ours", *run.versions, "ratio"]
+    table = _table(_words("problem"), *map(_figures, figures), _words("fastest peer"))
+    if has_untuned:
+        table.add_column("untuned", justify="right", no_wrap=True)
+    for race in run.races:
+        times = [_time(race.ours), *(_time(race.peers.get(peer)) for peer in run.versions)]
+        peer = race.fastest_peer
+        fastest = f"{peer} ({race.peers[peer].form})" if peer else "–"
+        table.add_row(race.label, *times, _ratio(race.ratio), fastest, *[_untuned(race)] * has_untuned)
+    return table
+
+
+def _summary(run: Run) -> Table:
+    figures = map(_figures, ("cases", "geometric mean", "worst"))
+    table = _table(_words("work"), _words("against"), *figures, _words("worst case"))
+    for row in summarize(run):
+        table.add_row(
+            row.work, row.against, str(row.count), _ratio(row.mean), _ratio(row.worst), row.worst_case
+        )
+    return table
+
+
+def _table(*columns: Column) -> Table:
+    return Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+
+
+def _words(header: str) -> Column:
+    return Column(header, overflow="fold")
+
+
+def _figures(header: str) -> Column:
+    return Column(header, justify="right", overflow="fold")
+
+
+def _time(timing: Timing | None) -> Text:
+    if timing is None:
+        return Text("–")
+    microseconds = timing.seconds * 1e6
+    decimals = 2 if microseconds < 10 else 1 if microseconds < 1000 else 0
+    return _marked(f"{microseconds:.{decimals}f}", timing)
+
+
+def _untuned(race: Race) -> Text:
+    if race.untuned is None:
+        return Text("–")
+    return _marked(f"{format_ratio(race.untuned_ratio)} {race.untuned.form}", race.untuned)
+
+
+def _marked(text: str, timing: Timing) -> Text:
+    return Text(text) if timing.correct else Text(f"{WRONG} {text}", style="bold red")
+
+
+def _ratio(ratio: float | None) -> Text:
+    color = "" if ratio is None else "green" if round(ratio, 2) >= 1 else "red"
+    return Text(format_ratio(ratio), style=color)

@@ -1,0 +1,96 @@
+"""`bench` on a real library, with NumPy as the only peer."""
+
+import shutil
+from pathlib import Path
+
+import msgspec
+import pytest
+
+import autotune
+from autotune.bench import bench, command
+from autotune.bench.child import Job, race_environment, run_in_child
+from autotune.bench.results import Run, read_bench
+from autotune.errors import AutotuneError, InputError
+
+WORKLOAD = """
+[[kernel]]
+op = "matmul"
+m = 8
+n = 9
+k = 10
+transpose_a = true
+
+[[kernel]]
+op = "linear"
+m = 2
+n = 16
+k = 8
+activation = "relu"
+residual = true
+
+[[kernel]]
+op = "conv2d"
+shape = [1, 6, 6, 4]
+out_channels = 8
+kernel = 3
+
+[[kernel]]
+op = "add"
+shape = [64]
+"""
+
+
+@pytest.fixture(scope="module")
+def tuned(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    folder = tmp_path_factory.mktemp("bench")
+    (folder / "small.toml").write_text(WORKLOAD)
+    return autotune.tune(folder / "small.toml", out=folder, budget=0, threads=1)
+
+
+@pytest.fixture
+def library(tuned: Path, tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Path:
+    monkeypatch.setattr(command, "is_installed", lambda name: name == "NumPy")
+    return shutil.copytree(tuned, tmp_path / "a folder" / tuned.name)
+
+
+def test_every_problem_is_raced_tuned_and_untuned(library: Path, capfd: pytest.CaptureFixture[str]) -> None:
+    bench(library, None)
+    run = read_bench(library).runs[1]
+    output, progress = capfd.readouterr()
+    assert len(run.races) == 4
+    for race in run.races:
+        assert race.we_are_correct and race.peers["NumPy"].correct
+        assert race.untuned and race.untuned.form != "tuned"
+        assert race.label in output and race.label in progress
+    assert [(overhead.call, overhead.peer) for overhead in run.overheads] == [("bind", "NumPy")]
+    assert "a shape that was not tuned" in output and "Not installed: PyTorch" in progress
+
+
+def test_our_wrong_output_fails_after_it_is_recorded(library: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    def run_and_spoil(job: Job) -> Run:
+        run = run_in_child(job)
+        msgspec.structs.force_setattr(run.races[0].ours, "correct", False)
+        return run
+
+    monkeypatch.setattr(command, "run_in_child", run_and_spoil)
+    with pytest.raises(AutotuneError, match="our output was wrong for matmul"):
+        bench(library, 1, only="^mat.* 8x9")
+    run = read_bench(library).runs[1]
+    assert [(race.problem["op"], race.untuned) for race in run.races] == [("matmul", None)]
+    assert not run.overheads
+
+
+@pytest.mark.parametrize(
+    ("threads", "only", "message"), [(3, None, "tuned for 1"), (1, "(", "no tuned problem")]
+)
+def test_a_choice_of_nothing_is_refused(library: Path, threads: int, only: str | None, message: str) -> None:
+    with pytest.raises(InputError, match=message):
+        bench(library, threads, only=only)
+
+
+def test_the_race_frees_openblas_and_sets_its_threads(monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setenv("OPENBLAS_CORETYPE", "Nehalem")
+    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "7")
+    environment = race_environment(2)
+    assert "OPENBLAS_CORETYPE" not in environment
+    assert environment["OPENBLAS_NUM_THREADS"] == "2"

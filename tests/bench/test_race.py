@@ -1,0 +1,48 @@
+"""One race, between contestants that the test makes up."""
+
+import time
+from collections.abc import Iterator
+
+import pytest
+
+from autotune.bench import race as racing
+from autotune.bench.case import Arrays, Form
+from autotune.bench.peers import Peer
+from autotune.bench.results import Race
+from autotune.bench.timing import Effort
+from autotune.ops import Problem
+from autotune.workload import problem_from_entry
+
+
+@pytest.fixture
+def race(monkeypatch: pytest.MonkeyPatch) -> Race:
+    def careless(problem: Problem, arrays: Arrays, threads: int) -> Iterator[Form]:
+        yield Form("wrong", lambda: arrays["a"])
+
+    def versatile(problem: Problem, arrays: Arrays, threads: int) -> Iterator[Form]:
+        total = arrays["a"] + arrays["b"]
+        yield Form("slow", lambda: time.sleep(0.01), lambda _: total)
+        yield Form("wrong", lambda: arrays["a"])
+        yield Form("fast", lambda: total)
+        raise RuntimeError("no more\nforms")
+
+    monkeypatch.setattr(
+        racing, "our_form", lambda problem, arrays, kernels: Form("tuned", lambda: arrays["b"])
+    )
+    monkeypatch.setattr(racing, "FINAL", Effort(seconds=0, rounds=2))
+    peers = [
+        Peer("careless", "1", careless),
+        Peer("versatile", "1", versatile),
+        Peer("idle", "1", lambda *_: ()),
+    ]
+    return racing.race(problem_from_entry({"op": "add", "shape": [16]}), 1, time, None, peers)
+
+
+def test_each_peer_enters_its_fastest_correct_form(race: Race) -> None:
+    entered = {name: (timing.form, timing.correct) for name, timing in race.peers.items()}
+    assert entered == {"careless": ("wrong", False), "versatile": ("fast", True)}
+
+
+def test_our_wrong_output_and_a_peers_error_are_recorded(race: Race) -> None:
+    assert not race.we_are_correct
+    assert race.failures == {"versatile": "RuntimeError: no more forms"}

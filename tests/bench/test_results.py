@@ -1,0 +1,87 @@
+"""The ratios, the summary, the tables and bench.json, from made-up timings."""
+
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from autotune.bench.groups import groups_of
+from autotune.bench.results import BENCH_FILE, Overhead, Race, Run, Timing, read_bench, record_run
+from autotune.bench.summary import summarize
+from autotune.bench.tables import print_run
+from autotune.errors import InputError
+from autotune.workload import problem_from_entry
+
+
+def timing(microseconds: float, correct: bool = True) -> Timing:
+    return Timing(form="plain", seconds=microseconds * 1e-6, spread=0.0, correct=correct)
+
+
+def race(label: str, ours: float, numpy: float, torch: Timing | None = None, **fields: Any) -> Race:
+    peers = {"NumPy": timing(numpy)} | ({"PyTorch": torch} if torch else {})
+    return Race(
+        problem={"op": label}, label=label, groups=["all problems"], ours=timing(ours), peers=peers, **fields
+    )
+
+
+def run(*races: Race, threads: int = 1, cpu: str = "a CPU", **fields: Any) -> Run:
+    return Run(threads=threads, cpu=cpu, versions={"NumPy": "2", "PyTorch": "2"}, races=list(races), **fields)
+
+
+def test_the_summary_gives_the_geometric_mean_and_the_worst() -> None:
+    overhead = Overhead(call="bind", seconds=1e-7, peer="NumPy", peer_seconds=5e-7)
+    rows = summarize(run(race("win", 1, 8), race("loss", 4, 2, untuned=timing(5)), overheads=[overhead]))
+    assert [
+        (row.work, row.count, round(row.mean, 6), round(row.worst, 6), row.worst_case) for row in rows
+    ] == [
+        ("all problems", 2, 2.0, 0.5, "loss"),
+        ("a shape that was not tuned", 1, 0.8, 0.8, "loss"),
+        ("call overhead, bind", 1, 5.0, 5.0, "100 ns against 500 ns"),
+    ]
+
+
+def test_a_wrong_peer_is_marked_and_still_beats_us(capsys: pytest.CaptureFixture[str]) -> None:
+    print_run(run(race("[b]loss", 4, 8, timing(2, correct=False), failures={"OpenVINO": "no such op"})))
+    lines = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
+    assert "[b]loss 4.00 8.00 ✗ 2.00 0.50 PyTorch (plain)" in lines
+    assert "OpenVINO failed on [b]loss: no such op" in lines
+
+
+@pytest.mark.parametrize(
+    ("entry", "groups"),
+    [
+        ({"op": "matmul", "m": 257, "n": 255, "k": 259}, ["large matmul, linear from 128 rows"]),
+        ({"op": "linear", "m": 128, "n": 768, "k": 768}, ["large matmul, linear from 128 rows"]),
+        ({"op": "linear", "m": 16, "n": 768, "k": 768}, ["linear with 1 to 16 rows"]),
+        ({"op": "matmul", "m": 32, "n": 32, "k": 32}, ["matmul up to 32×32×32"]),
+        ({"op": "matmul", "m": 64, "n": 64, "k": 64}, []),
+        ({"op": "conv2d", "shape": [1, 7, 7, 8], "out_channels": 8, "kernel": 3}, ["dense convolutions"]),
+    ],
+)
+def test_problems_fall_into_their_groups(entry: dict[str, Any], groups: list[str]) -> None:
+    assert groups_of(problem_from_entry(entry)) == [*groups, "all problems"]
+
+
+def test_a_run_replaces_only_that_of_its_thread_count(tmp_path: Path) -> None:
+    old, other, new = run(race("a", 1, 2), race("b", 1, 2)), run(threads=2), run(race("a", 3, 2))
+    for each in (old, other, new):
+        record_run(tmp_path, each)
+    assert read_bench(tmp_path).runs == {1: new, 2: other}
+
+
+def test_a_partial_run_keeps_the_other_races_of_its_machine(tmp_path: Path) -> None:
+    a, b, new_a = race("a", 1, 2), race("b", 1, 2), race("a", 3, 2)
+    record_run(tmp_path, run(a, b))
+    record_run(tmp_path, run(new_a), partial=True)
+    assert read_bench(tmp_path).runs[1].races == [new_a, b]
+    record_run(tmp_path, run(a, cpu="another"), partial=True)
+    assert read_bench(tmp_path).runs[1].races == [a]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"), [('{"format": 99}', "upgrade"), ('{"format": 1, "ru', "damaged")]
+)
+def test_an_unreadable_file_is_explained(tmp_path: Path, text: str, message: str) -> None:
+    (tmp_path / BENCH_FILE).write_text(text)
+    with pytest.raises(InputError, match=message):
+        read_bench(tmp_path)
