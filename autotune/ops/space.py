@@ -64,22 +64,32 @@ class Space:
         def misfit(setting: Variant) -> tuple[float, float]:
             return _distance(setting, wish), _distance(setting, self.default)
 
-        nearest = [_merge([min(group, key=misfit) for group in product]) for product in self.products]
-        # A product's first group names its algorithm, which outweighs all other parameters.
-        heads = [min(_distance(setting, wish) for setting in product[0]) for product in self.products]
-        return min(zip(heads, nearest, strict=True), key=lambda pair: (pair[0], misfit(pair[1])))[1]
+        def rank(settings: Sequence[Variant]) -> tuple[float, ...]:
+            # A product's first group names its algorithm, which outweighs all other parameters.
+            # Next come the wishes that it has no parameter for, which misfit() cannot see.
+            variant = _merge(settings)
+            return _distance(settings[0], wish), len(wish.keys() - variant.keys()), *misfit(variant)
+
+        nearest = [[min(group, key=misfit) for group in product] for product in self.products]
+        return _merge(min(nearest, key=rank))
 
     def neighbours(self, variant: Variant) -> list[Variant]:
-        """The variants that differ from `variant` in one group, the nearest first."""
-        found = []
+        """The variants that differ from `variant` in one group, or in their product.
+
+        The groups take turns, each with its nearest settings first, so that a large group does not
+        keep the others waiting. It does get more turns.
+        """
+        found: list[tuple[float, Variant]] = []
         for product in self.products:
             base = Space(self.default, [product]).snap(variant)
-            if base == variant:
-                found += [{**base, **setting} for group in product for setting in group]
-            else:
-                found.append(dict(base))
-        others = [other for other in found if other != variant]
-        return sorted(others, key=lambda other: _distance(other, variant))
+            if base != variant:
+                found.append((0.0, base))
+                continue
+            for group in product:
+                others = [other for setting in group if (other := {**base, **setting}) != variant]
+                others.sort(key=lambda other: _distance(other, variant))
+                found += [(rank / math.sqrt(len(others)), other) for rank, other in enumerate(others)]
+        return [other for _, other in sorted(found, key=lambda pair: pair[0])]
 
 
 def _merge(settings: Sequence[Variant]) -> Variant:
