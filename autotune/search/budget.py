@@ -1,0 +1,86 @@
+"""How the seconds are divided among the studies."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from autotune.measure.results import Peaks
+from autotune.search.study import Study
+
+EVEN_SHARE = 0.3  # of the budget, so that the smallest problem is tuned too
+LEAST_ROOM = 0.15  # the roofline is an estimate, and Winograd passes it
+UNMEASURED_SLOWDOWN = 1.5  # over the roofline
+
+
+@dataclass(frozen=True)
+class Cost:
+    """A rough price of some work on a problem: what any problem pays, and so many of its calls."""
+
+    seconds: float
+    calls: int
+
+
+SEEDING = Cost(0.8, 40)  # loading the problem, its seeds and a final
+EXPLORING = Cost(0.15, 30)  # the shortest second visit that is worth its final
+TIMING = Cost(0.0, 10)  # loading the problem and timing its default
+
+
+@dataclass(frozen=True)
+class Planner:
+    peaks: Mapping[int, Peaks]  # by thread count
+
+    def call_seconds(self, study: Study) -> float:
+        best = study.best()
+        return best.seconds if best else UNMEASURED_SLOWDOWN * self._roofline(study)
+
+    def price(self, study: Study, cost: Cost) -> float:
+        return cost.seconds + cost.calls * self.call_seconds(study)
+
+    def seconds_for_run(self, studies: Sequence[Study], budget: float) -> float:
+        """What this run may spend: the unfinished studies' shares, less their recorded time."""
+        shares = self._shares(studies, budget)
+        owed = sum(
+            max(shares[study] - study.state.spent, 0 if study.trials else self.price(study, SEEDING))
+            for study in studies
+            if not study.is_finished(budget)
+        )
+        # What converged studies left of their shares goes to the others.
+        unspent = budget - sum(study.state.spent for study in studies)
+        return min(budget, max(owed, unspent))
+
+    def claims(self, studies: Sequence[Study], seconds: float) -> dict[Study, float]:
+        """Divides `seconds` so as to bring each study nearer to its share. A useless sliver goes to none."""
+        shares = self._shares(studies, seconds + sum(study.state.spent for study in studies))
+        owed = {study: share - study.state.spent for study, share in shares.items()}
+        price = {study: self.price(study, EXPLORING) for study in studies}
+        chosen, total = [], 0.0
+        for study in sorted(studies, key=lambda study: owed[study] / price[study], reverse=True):
+            if owed[study] > 0 and seconds * owed[study] / (total + owed[study]) >= price[study]:
+                chosen.append(study)
+                total += owed[study]
+        return {study: seconds * owed[study] / total for study in chosen}
+
+    def in_visiting_order(self, studies: Sequence[Study]) -> list[Study]:
+        """Quick problems first, so that slow ones start from their winners.
+
+        A problem's thread counts stay together, since loading its arrays is dear.
+        """
+        return sorted(studies, key=lambda s: (s.problem.flops(), s.problem.bytes(), s.name))
+
+    def _shares(self, studies: Sequence[Study], seconds: float) -> dict[Study, float]:
+        # The root, because the returns of a longer search diminish.
+        weights = {study: math.sqrt(self._stake(study)) for study in studies}
+        total = sum(weights.values())
+        return {
+            study: seconds * (EVEN_SHARE / len(studies) + (1 - EVEN_SHARE) * weight / total)
+            for study, weight in weights.items()
+        }
+
+    def _stake(self, study: Study) -> float:
+        """The seconds that a perfect kernel would save in one run of the user's program."""
+        seconds = self.call_seconds(study)
+        return seconds * study.count * max(1 - self._roofline(study) / seconds, LEAST_ROOM)
+
+    def _roofline(self, study: Study) -> float:
+        least = self.peaks[study.threads].seconds(study.problem.flops(), study.problem.bytes())
+        return max(least, 1e-9)  # an empty problem still costs a call

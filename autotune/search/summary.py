@@ -1,0 +1,65 @@
+"""From studies to the records of a library's folder."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+
+from autotune.machine import Isa, Machine
+from autotune.manifest import KernelRecord, MachineRecord, Manifest, PeaksRecord, TrialRecord
+from autotune.measure.results import Peaks
+from autotune.search.study import Study
+
+
+def manifest_of(name: str, studies: Sequence[Study], machine: Machine, isa: Isa, compiler: str) -> Manifest:
+    # Noise only lowers a peak, so the highest that any run measured is the truest.
+    measured = [(study.threads, study.state.peaks) for study in studies if study.state.peaks]
+    peaks = dict(sorted(measured, key=lambda pair: (pair[0], pair[1].flops)))
+    return Manifest(
+        name=name,
+        machine=MachineRecord(
+            cpu=machine.cpu,
+            isa=isa.name,
+            caches=asdict(machine.caches),
+            cores=machine.cores,
+            compiler=compiler,
+            peaks={threads: PeaksRecord(**asdict(peak)) for threads, peak in peaks.items()},
+        ),
+        kernels=[_kernel(study, peaks.get(study.threads)) for study in studies],
+    )
+
+
+def trials_of(studies: Sequence[Study]) -> Iterator[TrialRecord]:
+    for index, study in enumerate(studies):
+        for number, trial in enumerate(study.trials.values()):
+            failure = trial.failure
+            yield TrialRecord(
+                kernel=index,
+                number=number,
+                variant=trial.variant,
+                origin=trial.origin,
+                status=failure.cause if failure else "ok",
+                seconds=None if failure else trial.seconds,
+                ratio=None if failure else trial.ratio,
+                detail=failure.detail if failure else "",
+            )
+
+
+def _kernel(study: Study, peaks: Peaks | None) -> KernelRecord:
+    problem, winner, best = study.problem, study.winner(), study.best()
+    return KernelRecord(
+        problem=problem.entry(),
+        threads=study.threads,
+        count=study.count,
+        label=problem.label(),
+        variant=dict(winner),
+        description=problem.describe(winner),
+        default_variant=dict(study.space.default),
+        seconds=best.seconds if best else None,
+        default_seconds=best.default_seconds if best else None,
+        spread=best.spread if best else None,
+        roofline_seconds=peaks.seconds(problem.flops(), problem.bytes()) if peaks else None,
+        flops=problem.flops(),
+        bytes=problem.bytes(),
+        trials=len(study.trials),
+        failed_trials=len(study.trials) - len(study.ranking()),
+        search_seconds=study.state.spent,
+    )

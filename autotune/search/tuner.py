@@ -1,0 +1,161 @@
+"""The search: a short visit to every study for its seeds, then longer ones where time can be won."""
+
+import itertools
+import logging
+import time
+from collections.abc import Iterator, Sequence
+
+from autotune.measure.results import Rig
+from autotune.ops import Variant
+from autotune.search import final
+from autotune.search.budget import EXPLORING, SEEDING, TIMING, Planner
+from autotune.search.compiles import CompileRation
+from autotune.search.heat import HEAT_SIZE, run_heat
+from autotune.search.proposals import Candidate, Proposer
+from autotune.search.study import Study
+from autotune.search.track import Clock, Track
+from autotune.search.watcher import Watcher
+
+_log = logging.getLogger(__name__)
+
+PATIENCE = 250  # trials without a noticeable gain, after which a study has converged
+HOPE = 12  # trials of which none works, after which the fault is not in the variants
+FINAL_SHARE = 0.2  # of a visit
+MOST_BORROWED = 3  # times its own part, that a first visit may take of what the others do not need
+
+
+class Tuner:
+    def __init__(
+        self,
+        studies: Sequence[Study],
+        rig: Rig,
+        *,
+        seed: int = 0,
+        watcher: Watcher | None = None,
+        clock: Clock = time.monotonic,
+    ) -> None:
+        self._studies = studies
+        self._rig = rig
+        self._seed = seed
+        self._watcher = watcher or Watcher()
+        self._clock = clock
+        self._compiles = CompileRation()
+        self._planner = Planner({count: rig.peaks(count) for count in {study.threads for study in studies}})
+        self._deadline = 0.0
+
+    def run(self, budget: float) -> None:
+        unfinished = [study for study in self._studies if not study.is_finished(budget)]
+        unfinished = self._planner.in_visiting_order(unfinished)
+        seconds = self._planner.seconds_for_run(self._studies, budget)
+        self._deadline = self._clock() + seconds
+        self._watcher.started(len(unfinished), seconds)
+
+        self._seed_all([study for study in unfinished if not study.is_settled()])
+        while self._explore_all([study for study in unfinished if _is_promising(study)]):
+            pass
+
+        for study in unfinished:
+            study.state.completed_budget = budget
+            study.save()
+        if missed := sum(not study.trials for study in unfinished):
+            _log.warning(
+                "warning: the budget did not reach %d of %d kernels, which keep their defaults; "
+                "a larger --budget goes on from here",
+                missed,
+                len(self._studies),
+            )
+
+    def _seed_all(self, studies: Sequence[Study]) -> None:
+        needs = [self._planner.price(study, SEEDING) for study in studies]
+        needed = sum(needs)
+        for study, need in zip(studies, needs, strict=True):
+            part = self._left() * need / needed
+            needed -= need
+            # Early visits pay for the compiles that later ones reuse.
+            allowance = max(part, min(self._left() - needed, MOST_BORROWED * part))
+            if self._left() > self._planner.price(study, TIMING):
+                self._visit(study, allowance, explore=False)
+
+    def _explore_all(self, studies: Sequence[Study]) -> bool:
+        """One pass over those that are worth a visit. Returns whether it tried anything."""
+        claims = self._planner.claims(studies, self._left())
+        claimed = sum(claims.values())
+        trials = sum(len(study.trials) for study in studies)
+        for study in filter(claims.__contains__, studies):
+            allowance = self._left() * claims[study] / claimed
+            claimed = max(claimed - claims[study], 1e-9)
+            if self._left() > self._planner.price(study, EXPLORING):
+                self._visit(study, min(allowance, self._left()), explore=True)
+        return sum(len(study.trials) for study in studies) > trials
+
+    def _visit(self, study: Study, allowance: float, explore: bool) -> None:
+        """Heats, then a final, in about `allowance` seconds."""
+        track = Track(study, self._rig, self._clock, self._planner.call_seconds(study))
+        state, start, spent_before = study.state, self._clock(), study.state.spent
+        state.peaks = self._planner.peaks[study.threads]
+        self._compiles.begin_visit()
+
+        def final_seconds() -> float:
+            wanted = FINAL_SHARE * (allowance if explore else self._clock() - start)
+            return min(max(wanted, final.LEAST_BATCHES * track.pace), final.MOST_BATCHES * track.pace)
+
+        def last_call() -> float:
+            return start + allowance - final_seconds()
+
+        def is_affordable(variant: Variant) -> bool:
+            unit = study.problem.unit(variant, study.target.isa)
+            return self._compiles.allows(unit, self._clock() - start, allowance)
+
+        def save() -> None:
+            state.spent = spent_before + self._clock() - start
+            study.save()
+
+        proposer = Proposer(study, self._studies, self._seed)
+        candidates = itertools.chain(proposer.seeds(), proposer.explore(is_affordable) if explore else ())
+        is_exhausted = False
+        while not (is_exhausted or _has_converged(study)) and self._has_time(track, 0, last_call()):
+            entrants, is_exhausted = self._gather(track, candidates, last_call())
+            run_heat(track, entrants, last_call())
+            save()
+        final.hold_final(track, final_seconds())
+        state.converged = _has_converged(study) or (explore and is_exhausted)
+        save()
+        self._watcher.settled(study, self._left())
+
+    def _gather(
+        self, track: Track, candidates: Iterator[Candidate], deadline: float
+    ) -> tuple[list[Candidate], bool]:
+        """Verified entrants for one heat, and whether the candidates have run out."""
+        study = track.study
+        entrants: list[Candidate] = []
+        for _ in range(HEAT_SIZE):
+            self._watcher.advanced(study, self._left())
+            if (candidate := next(candidates, None)) is None:
+                return entrants, True
+            start = self._clock()
+            if track.verify(candidate):
+                entrants.append(candidate)
+            if candidate.origin != "default":  # the library's core holds it, and it pays for the loading
+                unit = study.problem.unit(candidate.variant, study.target.isa)
+                self._compiles.record(unit, self._clock() - start)
+            if not self._has_time(track, len(entrants), deadline):
+                break
+        return entrants, False
+
+    def _has_time(self, track: Track, entrants: int, deadline: float) -> bool:
+        """Whether one more can be verified and run twice, with these and the leader."""
+        if not entrants and not track.study.trials:
+            return True  # the default is timed, come what may
+        return self._clock() + track.pace * (1 + 2 * (entrants + 2)) < deadline
+
+    def _left(self) -> float:
+        return max(0.0, self._deadline - self._clock())
+
+
+def _has_converged(study: Study) -> bool:
+    patience = PATIENCE if study.state.leader else HOPE
+    return len(study.trials) - study.state.improved_at >= patience
+
+
+def _is_promising(study: Study) -> bool:
+    return bool(study.trials) and not study.state.converged

@@ -1,0 +1,34 @@
+from pathlib import Path
+
+import pytest
+
+from autotune.errors import InputError
+from autotune.machine import ISAS, host
+from autotune.manifest import MANIFEST_FILE, encode_manifest, read_manifest
+from autotune.search import manifest_of
+from tests.search.fakes import listed, search
+
+
+def test_a_manifest_reads_back_as_it_was_written(tmp_path: Path) -> None:
+    studies = search(tmp_path / "store", [listed(default=100, a=50)], 5, threads=(1, 2))
+    manifest = manifest_of("kernels", studies, host(), ISAS["avx2"], "cc 1.0")
+    (tmp_path / MANIFEST_FILE).write_bytes(encode_manifest(manifest))
+    assert read_manifest(tmp_path) == manifest
+    assert manifest.thread_counts == list(manifest.machine.peaks) == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (None, "is not a tuned library"),
+        (b'{"format": 1, "na', "is damaged"),
+        (b'{"format": 1, "name": "\xff"}', "is damaged"),
+        (b'{"format": 1, "name": "k"}', "is damaged .*machine"),
+        (b'{"format": 99, "kernels": 0}', "has format 99"),
+    ],
+)
+def test_a_bad_manifest_gets_a_message(tmp_path: Path, content: bytes | None, message: str) -> None:
+    if content is not None:
+        (tmp_path / MANIFEST_FILE).write_bytes(content)
+    with pytest.raises(InputError, match=message):
+        read_manifest(tmp_path)
