@@ -1,0 +1,25 @@
+"""A code-generating kernel autotuner for CPUs: `tune` writes a library, and `load` imports it."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from autotune.errors import AutotuneError, InputError
+
+if TYPE_CHECKING:
+    from autotune.library import load
+    from autotune.pipeline import tune
+
+__all__ = ["AutotuneError", "InputError", "load", "tune"]
+
+# The measuring child imports this package at every start, and must not wait for Optuna.
+_LAZY = {"load": "autotune.library", "tune": "autotune.pipeline"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(_LAZY[name]), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

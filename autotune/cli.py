@@ -1,0 +1,109 @@
+"""The `autotune` command: parses, calls, prints. Each command imports its own work, so --help is quick."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, NoReturn
+
+import typer
+from typer import Argument, Option
+
+from autotune.errors import AutotuneError, InputError
+
+FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+
+app = typer.Typer(
+    help="Generates CPU kernels, tunes them on this machine and writes them as a library.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+CompilerOption = Annotated[
+    str | None, Option("--cc", metavar="COMPILER", help="The C compiler.  [default: $CC, else cc]")
+]
+
+
+@app.command()
+def tune(
+    workload: Annotated[str, Argument(help="A TOML file, or a preset's name.")] = "default",
+    out: Annotated[Path, Option(metavar="DIR", help="Where the library's folder goes.")] = Path("generated"),
+    name: Annotated[
+        str | None, Option("--name", metavar="NAME", help="The library's name.  [default: the workload's]")
+    ] = None,
+    budget: Annotated[
+        str, Option(metavar="TIME", help="Time for the search: 90s, 5m, 1h. 0 measures nothing.")
+    ] = "3m",
+    threads: Annotated[
+        str | None, Option(metavar="N[,N...]", help="Thread counts.  [default: 1 and the usable CPUs]")
+    ] = None,
+    isa: Annotated[
+        str | None, Option(metavar="NAME", help="The instruction set.  [default: this CPU's best]")
+    ] = None,
+    cc: CompilerOption = None,
+    seed: Annotated[int, Option(metavar="N", help="Seeds the search's random choices.")] = 0,
+    storage: Annotated[
+        str | None, Option(metavar="URL", help="A database for the studies.  [default: OUT/.studies/]")
+    ] = None,
+    retune: Annotated[bool, Option("--retune", help="Start new studies, and keep the old.")] = False,
+) -> None:
+    """Search for the fastest kernels, then write the library OUT/NAME."""
+    from autotune import pipeline
+    from autotune.terminal.progress import progress
+    from autotune.terminal.results import print_results
+
+    try:
+        with progress() as watcher:
+            library = pipeline.tune(
+                workload,
+                out=out,
+                name=name,
+                budget=budget,
+                threads=threads,
+                isa=isa,
+                cc=cc,
+                seed=seed,
+                storage=storage,
+                retune=retune,
+                watcher=watcher,
+            )
+    except pipeline.Interrupted as interruption:
+        print_results(interruption.library)
+        _exit(INTERRUPTED, "interrupted; the same command goes on from here")
+    print_results(library)
+
+
+@app.command()
+def bench(
+    library: Annotated[Path, Argument(help="A tuned library's folder.")],
+    threads: Annotated[int | None, Option(metavar="N", help="Race one tuned thread count only.")] = None,
+) -> None:
+    """Race each tuned problem against the peers that are installed."""
+    from autotune.bench import bench
+
+    bench(library, threads)
+
+
+@app.command()
+def info(cc: CompilerOption = None) -> None:
+    """Show the CPU, its caches and measured peaks, the compiler and the presets."""
+    from autotune.terminal.info import print_info
+
+    print_info(cc)
+
+
+def main() -> None:
+    try:
+        app(prog_name="autotune")
+    except InputError as error:
+        _exit(BAD_INPUT, str(error))
+    except (AutotuneError, OSError) as error:
+        _exit(FAILED, str(error))
+    except KeyboardInterrupt:
+        _exit(INTERRUPTED, "interrupted")
+
+
+def _exit(status: int, message: str) -> NoReturn:
+    print(f"autotune: {message}", file=sys.stderr)
+    sys.exit(status)

@@ -1,0 +1,37 @@
+"""Figures as people read them."""
+
+UNKNOWN = "–"
+
+
+def call_time(seconds: float | None) -> str:
+    if seconds is None:
+        return UNKNOWN
+    for unit, size in (("ns", 1e-9), ("µs", 1e-6), ("ms", 1e-3)):
+        if seconds < 999.5 * size:
+            return f"{_three_digits(seconds / size)} {unit}"
+    return f"{_three_digits(seconds)} s"
+
+
+def duration(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{rest:02}" if minutes >= 60 else f"{minutes}:{rest:02}"
+
+
+def giga(per_second: float, unit: str) -> str:
+    return f"{_three_digits(per_second / 1e9)} G{unit}/s"
+
+
+def size(count: int) -> str:
+    return f"{count / (1 << 20):g} MiB" if count >= 1 << 20 else f"{count / (1 << 10):g} KiB"
+
+
+def gain(seconds: float | None, default_seconds: float | None) -> str:
+    return f"{default_seconds / seconds:.2f}×" if seconds and default_seconds else UNKNOWN
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def _three_digits(value: float) -> str:
+    return f"{value:.{0 if value >= 99.95 else 1 if value >= 9.995 else 2}f}"
