@@ -87,7 +87,7 @@ def bench(
 
 @app.command()
 def info(cc: CompilerOption = None) -> None:
-    """Show the CPU, its caches and measured peaks, the compiler and the presets."""
+    """Show the CPU, its measured peaks, the compiler and the presets."""
     from autotune.terminal.info import print_info
 
     print_info(cc)

@@ -9,6 +9,7 @@ from autotune.search.study import Study
 
 EVEN_SHARE = 0.3  # of the budget, so that the smallest problem is tuned too
 LEAST_ROOM = 0.15  # the roofline is an estimate, and Winograd passes it
+SEEDING_MARGIN = 1.5
 UNMEASURED_SLOWDOWN = 1.5  # over the roofline
 
 
@@ -51,7 +52,11 @@ class Planner:
     def claims(self, studies: Sequence[Study], seconds: float) -> dict[Study, float]:
         """Divides `seconds` so as to bring each study nearer to its share. A useless sliver goes to none."""
         shares = self._shares(studies, seconds + sum(study.state.spent for study in studies))
-        owed = {study: share - study.state.spent for study, share in shares.items()}
+        # Each is owed an even part at least, as its first visit may have gone on compiles that all reuse.
+        owed = {
+            study: max(share - study.state.spent, EVEN_SHARE * seconds / len(studies))
+            for study, share in shares.items()
+        }
         price = {study: self.price(study, EXPLORING) for study in studies}
         chosen, total = [], 0.0
         for study in sorted(studies, key=lambda study: owed[study] / price[study], reverse=True):
@@ -59,6 +64,14 @@ class Planner:
                 chosen.append(study)
                 total += owed[study]
         return {study: seconds * owed[study] / total for study in chosen}
+
+    def reserve(self, some: Sequence[Study], studies: Sequence[Study], seconds: float) -> float:
+        """The part of `seconds` to keep for some of the studies: their shares, or what their seeds need."""
+        if not some:
+            return 0.0
+        shares = self._shares(studies, seconds)
+        need, total_need = (sum(self.price(study, SEEDING) for study in group) for group in (some, studies))
+        return max(sum(shares[study] for study in some), need * min(SEEDING_MARGIN, seconds / total_need))
 
     def in_visiting_order(self, studies: Sequence[Study]) -> list[Study]:
         """Quick problems first, so that slow ones start from their winners.

@@ -20,6 +20,7 @@ _log = logging.getLogger(__name__)
 
 PATIENCE = 250  # trials without a noticeable gain, after which a study has converged
 HOPE = 12  # trials of which none works, after which the fault is not in the variants
+SLOW_CALL = 0.02  # seconds
 FINAL_SHARE = 0.2  # of a visit
 MOST_BORROWED = 3  # times its own part, that a first visit may take of what the others do not need
 
@@ -42,6 +43,7 @@ class Tuner:
         self._compiles = CompileRation()
         self._planner = Planner({count: rig.peaks(count) for count in {study.threads for study in studies}})
         self._deadline = 0.0
+        self._reserved = 0.0  # seconds before the deadline that belong to later visits
 
     def run(self, budget: float) -> None:
         unfinished = [study for study in self._studies if not study.is_finished(budget)]
@@ -50,8 +52,16 @@ class Tuner:
         self._deadline = self._clock() + seconds
         self._watcher.started(len(unfinished), seconds)
 
-        self._seed_all([study for study in unfinished if not study.is_settled()])
-        while self._explore_all([study for study in unfinished if _is_promising(study)]):
+        # A slow problem can afford few trials, so it waits for the winners of the quick ones.
+        slow = [study for study in unfinished if self._planner.call_seconds(study) > SLOW_CALL]
+        quick = [study for study in unfinished if study not in slow]
+        slow = [study for study in slow if self._planner.price(study, TIMING) < seconds]
+        self._reserved = self._planner.reserve(slow, unfinished, seconds)
+        self._seed_all(quick)
+        self._explore_all(quick)
+        self._reserved = 0.0
+        self._seed_all(slow)
+        while self._explore_all(unfinished):
             pass
 
         for study in unfinished:
@@ -66,26 +76,28 @@ class Tuner:
             )
 
     def _seed_all(self, studies: Sequence[Study]) -> None:
+        studies = [study for study in studies if not study.is_settled()]
         needs = [self._planner.price(study, SEEDING) for study in studies]
         needed = sum(needs)
         for study, need in zip(studies, needs, strict=True):
-            part = self._left() * need / needed
+            part = self._available() * need / needed
             needed -= need
             # Early visits pay for the compiles that later ones reuse.
-            allowance = max(part, min(self._left() - needed, MOST_BORROWED * part))
-            if self._left() > self._planner.price(study, TIMING):
+            allowance = max(part, min(self._available() - needed, MOST_BORROWED * part))
+            if self._available() > self._planner.price(study, TIMING):
                 self._visit(study, allowance, explore=False)
 
     def _explore_all(self, studies: Sequence[Study]) -> bool:
         """One pass over those that are worth a visit. Returns whether it tried anything."""
-        claims = self._planner.claims(studies, self._left())
+        studies = [study for study in studies if study.trials and not study.state.converged]
+        claims = self._planner.claims(studies, self._available())
         claimed = sum(claims.values())
         trials = sum(len(study.trials) for study in studies)
         for study in filter(claims.__contains__, studies):
-            allowance = self._left() * claims[study] / claimed
+            allowance = self._available() * claims[study] / claimed
             claimed = max(claimed - claims[study], 1e-9)
-            if self._left() > self._planner.price(study, EXPLORING):
-                self._visit(study, min(allowance, self._left()), explore=True)
+            if self._available() > self._planner.price(study, EXPLORING):
+                self._visit(study, min(allowance, self._available()), explore=True)
         return sum(len(study.trials) for study in studies) > trials
 
     def _visit(self, study: Study, allowance: float, explore: bool) -> None:
@@ -151,11 +163,10 @@ class Tuner:
     def _left(self) -> float:
         return max(0.0, self._deadline - self._clock())
 
+    def _available(self) -> float:
+        return max(0.0, self._left() - self._reserved)
+
 
 def _has_converged(study: Study) -> bool:
     patience = PATIENCE if study.state.leader else HOPE
     return len(study.trials) - study.state.improved_at >= patience
-
-
-def _is_promising(study: Study) -> bool:
-    return bool(study.trials) and not study.state.converged
