@@ -24,7 +24,7 @@ def write_holdouts(manifest: Manifest, folder: Path) -> dict[Problem, Path]:
         )
     winners = [Winner(problem_from_entry(k.problem), k.threads, k.variant) for k in manifest.kernels]
     problems = list(dict.fromkeys(winner.problem for winner in winners))
-    libraries = {}
+    libraries: dict[Problem, Path] = {}
     for fold in range(min(FOLDS, len(problems))):
         library = folder / f"holdout{fold}" / manifest.name
         held_out = dict.fromkeys(problems[fold::FOLDS], library)

@@ -7,7 +7,7 @@ from rich.text import Text
 
 from autotune.bench.results import Race, Run, Timing
 from autotune.bench.summary import summarize
-from autotune.terminal.units import plural
+from autotune.terminal.units import UNKNOWN, plural
 
 WRONG = "✗"
 UNLIMITED_WIDTH = 1000  # a pipe has no edge to wrap at
@@ -20,7 +20,11 @@ def print_run(run: Run) -> None:
     peers = ", ".join(f"{name} {version}" for name, version in run.versions.items())
     console.print(f"\n{run.cpu}, {plural(run.threads, 'thread')}\n{peers}", style="bold")
     console.print("Times in µs. Ratio: the fastest peer's time ÷ ours; below 1, we lose.\n")
-    console.print(_races(run))
+    table = _races(run, in_full=True)
+    fits = (
+        console.measure(table, options=console.options.update_width(UNLIMITED_WIDTH)).maximum <= console.width
+    )
+    console.print(table if fits else _races(run, in_full=False))
     if not all(race.we_are_correct and all(x.correct for x in race.peers.values()) for race in run.races):
         console.print(f"{WRONG} marks a wrong output.")
     for race in run.races:
@@ -31,20 +35,23 @@ def print_run(run: Run) -> None:
 
 
 def format_ratio(ratio: float | None) -> str:
-    return "–" if ratio is None else f"{ratio:.2f}"
+    return UNKNOWN if ratio is None else f"{ratio:.2f}"
 
 
-def _races(run: Run) -> Table:
+def _races(run: Run, in_full: bool) -> Table:
+    """In full, with every peer's time and the fastest one's form; else with that one's time alone."""
     has_untuned = any(race.untuned for race in run.races)
-    figures = ["ours", *run.versions, "ratio"]
+    figures = ["ours", *(run.versions if in_full else ["peer"]), "ratio"]
     table = _table(_words("problem"), *map(_figures, figures), _words("fastest peer"))
     if has_untuned:
         table.add_column("untuned", justify="right", no_wrap=True)
     for race in run.races:
-        times = [_time(race.ours), *(_time(race.peers.get(peer)) for peer in run.versions)]
-        peer = race.fastest_peer
-        fastest = f"{peer} ({race.peers[peer].form})" if peer else "–"
-        table.add_row(race.label, *times, _ratio(race.ratio), fastest, *[_untuned(race)] * has_untuned)
+        fastest = race.fastest_peer or UNKNOWN
+        times = [_time(race.peers.get(peer)) for peer in (run.versions if in_full else [fastest])]
+        if in_full and race.peers:
+            fastest += f" ({race.peers[fastest].form})"
+        untuned = [_untuned(race)] if has_untuned else []
+        table.add_row(race.label, _time(race.ours), *times, _ratio(race.ratio), fastest, *untuned)
     return table
 
 
@@ -72,7 +79,7 @@ def _figures(header: str) -> Column:
 
 def _time(timing: Timing | None) -> Text:
     if timing is None:
-        return Text("–")
+        return Text(UNKNOWN)
     microseconds = timing.seconds * 1e6
     decimals = 2 if microseconds < 10 else 1 if microseconds < 1000 else 0
     return _marked(f"{microseconds:.{decimals}f}", timing)
@@ -80,7 +87,7 @@ def _time(timing: Timing | None) -> Text:
 
 def _untuned(race: Race) -> Text:
     if race.untuned is None:
-        return Text("–")
+        return Text(UNKNOWN)
     return _marked(f"{format_ratio(race.untuned_ratio)} {race.untuned.form}", race.untuned)
 
 

@@ -87,7 +87,7 @@ def _im2col(layer: Layer, problem: Conv2d) -> Form:
 
     (stride_h, stride_w), (dilation_h, dilation_w) = problem.stride, problem.dilation
     span = tuple((size - 1) * step + 1 for size, step in zip(problem.kernel, problem.dilation, strict=True))
-    windows = sliding_window_view(padded, span, axis=(1, 2))  # type: ignore[call-overload, unused-ignore]
+    windows = sliding_window_view(padded, span, axis=(1, 2))
     patches = np.moveaxis(windows[:, ::stride_h, ::stride_w, :, ::dilation_h, ::dilation_w], 3, -1)
     columns = aligned(patches)
     weight = aligned(layer.weight.transpose(2, 3, 1, 0).reshape(-1, problem.out_channels))

@@ -147,7 +147,7 @@ def _conv2d_calls(layer: Layer, problem: Conv2d, layout: str) -> Iterator[tuple[
         return
 
     fuses = layer.activation == "relu"  # the only one that it takes after a residual
-    options = (packed, bias, *geometry, "add", None, "relu" if fuses else None, [], None)
+    options: tuple[object, ...] = (packed, bias, *geometry, "add", None, "relu" if fuses else None, [], None)
     for name, call in (
         ("oneDNN fused", partial(convolve.binary, x, residual, *options)),
         # As in a compiled model, whose residual is dead afterwards. Only the first call is checked.
