@@ -12,5 +12,6 @@ class Unit:
 
     template: str  # under templates/
     symbol: str
+    record: str  # the C struct that the symbol is
     width: Width
     kernel: Any = None  # the frozen record that the template reads

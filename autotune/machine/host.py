@@ -69,7 +69,9 @@ def _cpu_name(info: dict[str, str]) -> str:
     if "CPU part" in info:
         return f"Arm implementer {info.get('CPU implementer')}, part {info['CPU part']}"
     name = " ".join(info.get("model name", platform.machine()).split())
-    return f"{name} (family {info['cpu family']}, model {info.get('model')})" if "cpu family" in info else name
+    return (
+        f"{name} (family {info['cpu family']}, model {info.get('model')})" if "cpu family" in info else name
+    )
 
 
 def _caches(folder: Path) -> Caches:

@@ -16,9 +16,7 @@ from autotune.ops.space import Space, Variant
 
 Array = NDArray[Any]
 
-# As in templates/support/dispatch.h.
-SIGNATURE_DIMS = 8
-NEAREST_FACTOR = 4
+SIGNATURE_DIMS = 8  # as in templates/support/tables.h
 
 
 @dataclass(frozen=True)
@@ -58,20 +56,34 @@ class Default:
     unit: Unit
     at_least: Mapping[int, int] = dataclasses.field(default_factory=dict)  # by index into dims
     at_most: Mapping[int, int] = dataclasses.field(default_factory=dict)
+    min_volume: int = 0  # of the dims' product
+
+    @property
+    def lower_bounds(self) -> list[int]:
+        return [self.at_least.get(index, 0) for index in range(SIGNATURE_DIMS)]
+
+    @property
+    def upper_bounds(self) -> list[int]:
+        return [self.at_most.get(index, 0) for index in range(SIGNATURE_DIMS)]
 
     def admits(self, signature: Signature) -> bool:
         return (
             signature.kind.startswith(self.kind)
             and all(signature.dims[index] >= low for index, low in self.at_least.items())
             and all(signature.dims[index] <= high for index, high in self.at_most.items())
+            and math.prod(signature.dims) >= self.min_volume
         )
+
+
+class Constant(str):
+    """The name of a constant of the C API, without the library's prefix."""
 
 
 @dataclass(frozen=True)
 class Call:
     """How a C program plans a problem: the op family, and the fields of its descriptors.
 
-    A string is the name of a C constant without its prefix; an Operand stands for that array.
+    An Operand stands for a tensor of that array's data, and a Constant for an enum's member.
     """
 
     family: str
@@ -136,6 +148,16 @@ class Problem(ABC):
     @abstractmethod
     def flops(self) -> int:
         """Arithmetic operations in one call; 0 where speed is better told in bytes."""
+
+    def applies(self, variant: Variant) -> bool:
+        """Whether a variant of this problem's kind can run it."""
+        return True
+
+    def default(self, target: Target) -> Variant:
+        """What a library runs for this problem when nothing near it was tuned."""
+        signature = self.signature()
+        rows = self.defaults(target)
+        return next(row.variant for row in rows if row.admits(signature) and self.applies(row.variant))
 
     def bytes(self) -> int:
         """What one call must read and write at the least."""

@@ -1,0 +1,7 @@
+"""Renders templates, compiles them, and caches the objects."""
+
+from autotune.codegen.compiler import CompileError, Compiler
+from autotune.codegen.render import fingerprint
+from autotune.codegen.unit import Unit
+
+__all__ = ["CompileError", "Compiler", "Unit", "fingerprint"]

@@ -1,0 +1,86 @@
+"""Expands templates into C, and reads the plain C files that go with them."""
+
+import hashlib
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from autotune.codegen.compiler import FLAGS, OPTIMIZATION
+from autotune.codegen.unit import Unit
+from autotune.machine import Isa
+
+# A wheel has the templates inside the package; a checkout has them beside it.
+_PACKAGE = Path(__file__).resolve().parent.parent
+TEMPLATES = _PACKAGE / "templates" if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent / "templates"
+
+
+@dataclass(frozen=True)
+class Source:
+    path: str  # within a library's src/
+    text: str
+    flags: tuple[str, ...] = ()  # beyond those of every file
+
+
+def render(template: str, /, **values: Any) -> str:
+    return _environment().get_template(template).render(**values)
+
+
+def render_unit(unit: Unit, isa: Isa) -> Source:
+    text = render(
+        unit.template, symbol=unit.symbol, width=unit.width, lanes=unit.width.lanes, kernel=unit.kernel
+    )
+    return Source(f"kernels/{unit.symbol}.c", text, isa.flags)
+
+
+@cache
+def plain_files(suffix: str) -> dict[str, str]:
+    """The files under templates/ that are used as they are."""
+    return {
+        str(path.relative_to(TEMPLATES)): path.read_text() for path in sorted(TEMPLATES.rglob(f"*{suffix}"))
+    }
+
+
+def fingerprint(isa: Isa) -> str:
+    """Changes whenever the code that a variant stands for may have."""
+    texts = [text for suffix in (".h", ".c", ".j2") for text in plain_files(suffix).values()]
+    return digest(*texts, *FLAGS, OPTIMIZATION, *isa.flags)
+
+
+def digest(*parts: str) -> str:
+    return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:32]
+
+
+def c_literal(value: str | float | Sequence[Any]) -> str:
+    """Any text stays inside its quotes."""
+    if isinstance(value, str):
+        escaped = (
+            f"\\{chr(byte)}" if byte in b'"\\?' else chr(byte) if 32 <= byte < 127 else f"\\{byte:03o}"
+            for byte in value.encode()
+        )
+        return f'"{"".join(escaped)}"'
+    if isinstance(value, int):
+        return str(int(value))
+    if isinstance(value, float):
+        if math.isfinite(value):
+            return f"{value!r}f"
+        return '__builtin_nanf("")' if math.isnan(value) else f"{'-' * (value < 0)}__builtin_inff()"
+    return f"{{{', '.join(map(c_literal, value))}}}"
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(TEMPLATES),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+        auto_reload=False,
+    )
+    environment.filters["c"] = c_literal
+    return environment

@@ -1,0 +1,28 @@
+"""Imports a library from its folder, whatever was imported from there before."""
+
+import importlib.util
+import itertools
+import os
+import sys
+from pathlib import Path
+from types import ModuleType
+
+from autotune.errors import InputError
+
+_loads = itertools.count()
+
+
+def load(path: str | os.PathLike[str]) -> ModuleType:
+    folder = Path(path).resolve()
+    # A fresh name each time, because earlier modules from this folder must keep working.
+    name = f"_autotune_library_{next(_loads)}"
+    spec = importlib.util.spec_from_file_location(name, folder / "__init__.py")
+    if not (folder / "_build.py").is_file() or spec is None or spec.loader is None:
+        raise InputError(f"{path} is no tuned library; `autotune tune` writes one")
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    try:
+        spec.loader.exec_module(module)
+    except BaseException:
+        del sys.modules[name]
+        raise
+    return module

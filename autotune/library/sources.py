@@ -1,0 +1,96 @@
+"""The C sources of a library: plain files, expanded templates and the dispatch tables."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from autotune.codegen import Unit
+from autotune.codegen.api import INTERNAL_PREFIX, api_header, declarations
+from autotune.codegen.render import Source, plain_files, render, render_unit
+from autotune.machine import Caches, Isa, Target
+from autotune.ops import OPS, Problem, Variant, support_units
+
+_HARNESS = "harness/"
+
+
+@dataclass(frozen=True)
+class Winner:
+    problem: Problem
+    threads: int
+    variant: Variant
+
+
+@dataclass(frozen=True)
+class _Row:
+    unit: Unit
+    variant: Variant
+    threads: int
+
+    @property
+    def json(self) -> str:
+        return json.dumps(dict(self.variant))
+
+    @property
+    def arguments(self) -> Variant:
+        return run_time_arguments(self.variant, self.threads)
+
+
+def run_time_arguments(variant: Variant, threads: int) -> Variant:
+    """The fields of a variant's C record. The other parameters are compiled into its unit."""
+    arguments = {name: value for name, value in variant.items() if name in _record_fields()}
+    if arguments.get("threads") == threads > 1:
+        del arguments["threads"]  # a variant that won with all threads takes more if it is given more
+    return arguments
+
+
+def headers(*prefixes: str) -> dict[str, str]:
+    public = {f"{prefix}.h": api_header(prefix) for prefix in prefixes}
+    return {**public, **plain_files(".h"), "api.h": api_header(INTERNAL_PREFIX)}
+
+
+def ships(path: str) -> bool:
+    return not path.startswith(_HARNESS)
+
+
+def library_sources(
+    isa: Isa, caches: Caches, thread_counts: Sequence[int], winners: Sequence[Winner]
+) -> list[Source]:
+    """All of a library's C files but its exports, which alone depend on its name."""
+    support = support_units(isa)
+    winner_rows = [
+        (
+            winner.problem.signature(),
+            _Row(winner.problem.unit(winner.variant, isa), winner.variant, winner.threads),
+        )
+        for winner in winners
+    ]
+    default_rows = [
+        (default, _Row(default.unit, default.variant, threads))
+        for threads in sorted(set(thread_counts))
+        for family in dict.fromkeys(OPS.values())
+        for default in family.defaults(Target(isa, caches, threads))
+    ]
+    used = [*support.all(), *(row.unit for _, row in (*winner_rows, *default_rows))]
+    units = list({unit.symbol: unit for unit in used}.values())
+    tables = render(
+        "library/tables.c.j2",
+        isa=isa,
+        caches=caches,
+        threads=max(thread_counts),
+        support=support,
+        units=units,
+        winners=winner_rows,
+        defaults=default_rows,
+    )
+    return [
+        *(render_unit(unit, isa) for unit in units),
+        *(Source(path, text) for path, text in plain_files(".c").items() if ships(path)),
+        Source("tables.c", tables),
+    ]
+
+
+@cache
+def _record_fields() -> frozenset[str]:
+    return frozenset(re.findall(r"(\w+)[,;]", declarations(plain_files(".h")["support/variant.h"])))

@@ -1,0 +1,69 @@
+"""Puts together everything that a library's folder holds."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from autotune import runtime
+from autotune.codegen import Compiler
+from autotune.codegen.api import PYTHON_PREFIX, api_header, exports_source
+from autotune.codegen.compiler import FLAGS, LINK_FLAGS, run_tool
+from autotune.codegen.objects import ObjectCache
+from autotune.codegen.render import digest, render
+from autotune.library.binding import binding_files
+from autotune.library.folder import replace_folder
+from autotune.library.sources import Winner, headers, library_sources, ships
+from autotune.machine import Caches, Isa
+from autotune.ops import FUNCTIONS
+
+
+def write_library(
+    folder: Path,
+    *,
+    name: str,
+    compiler: Compiler,
+    isa: Isa,
+    caches: Caches,
+    thread_counts: Sequence[int],
+    winners: Sequence[Winner],
+    records: Mapping[str, bytes],
+) -> None:
+    """Builds the library and swaps it in. `records` are further files for its folder."""
+    cache = ObjectCache(compiler, headers(name, PYTHON_PREFIX))
+    sources = [*library_sources(isa, caches, thread_counts, winners), exports_source(name)]
+    objects = cache.compile_all(sources)
+    makefile = render("library/Makefile.j2", name=name, isa=isa, flags=FLAGS, link_flags=LINK_FLAGS)
+    files: dict[str, str | bytes] = {
+        f"include/{name}.h": api_header(name),
+        f"lib/lib{name}.so": cache.link(objects, f"-Wl,-soname,lib{name}.so").read_bytes(),
+        f"lib/lib{name}.a": _archive(objects, cache).read_bytes(),
+        **{f"src/{path}": text for path, text in headers().items() if ships(path)},
+        **{f"src/{source.path}": source.text for source in sources},
+        "src/Makefile": makefile,
+        **_python_files(),
+        **binding_files(objects[:-1], cache),
+        **records,
+    }
+    replace_folder(folder, files)
+
+
+def _archive(objects: Sequence[Path], cache: ObjectCache) -> Path:
+    """As src/Makefile does it: hidden symbols become local, so two libraries link into one program."""
+
+    def build(folder: Path, result: Path) -> None:
+        whole = folder / "whole-library.o"
+        cache.compiler.run(["-r", "-nostdlib", *objects, "-o", whole])
+        run_tool([cache.compiler.tool("objcopy"), "--localize-hidden", whole])
+        run_tool([cache.compiler.tool("ar"), "rcs", result, whole])
+
+    return cache.product(digest(*(path.name for path in objects)) + ".a", build)
+
+
+def _python_files() -> dict[str, str]:
+    copied = sorted(Path(runtime.__file__).parent.glob("_*.py"))
+    functions = list(FUNCTIONS.values())
+    return {
+        **{path.name: path.read_text() for path in copied},
+        "__init__.py": render("library/__init__.py.j2", functions=functions),
+        "_functions.py": render("library/functions.py.j2", functions=functions),
+        "py.typed": "",
+    }

@@ -1,0 +1,68 @@
+"""One problem's arrays and right answer, on which its candidates are verified and timed."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from autotune.measure.comparison import mismatch, poison
+from autotune.measure.core import Candidate, Core, Plan
+from autotune.measure.guarded import guarded, guarded_copy
+from autotune.ops import Array, Problem, Variant
+
+_BATCH_SECONDS = 1e-3
+_WARM_UP_BELOW_SECONDS = 0.02  # a longer call warms the caches by itself
+
+
+class TestBed:
+    def __init__(self, core: Core, problem: Problem) -> None:
+        self.problem = problem
+        self._core = core
+        self._arrays = problem.test_inputs(np.random.default_rng(0))
+        self._expected = problem.reference(*self._arrays)
+        operands = dict(zip(problem.inputs(), self._arrays, strict=True))
+        self._layer: Any = core.layer(problem.call(), {x.name: array for x, array in operands.items()})
+
+        # Timing uses ordinary arrays: their alignment and page size are those that users have.
+        self._inputs = [array for operand, array in operands.items() if not operand.constant]
+        self._output = np.empty(problem.output().shape, problem.output().dtype)
+        self._guarded_inputs = [guarded_copy(array) for array in self._inputs]
+        self._guarded_output = guarded(self._output.shape, self._output.dtype)
+        self._seconds: dict[str, float] = {}
+
+    def verify(self, threads: int, variant: Variant, candidate: Candidate) -> str | None:
+        """What is wrong with the candidate, if anything."""
+        poison(self._guarded_output)
+        self._plan(candidate, threads).time(self._guarded_inputs, self._guarded_output, 1)
+        if not all(map(_same_bytes, self._inputs, self._guarded_inputs)):
+            self._guarded_inputs = [guarded_copy(array) for array in self._inputs]
+            return "it wrote to an input"
+        allowed = self.problem.allowed_error(variant, self._arrays, self._expected)
+        return mismatch(self._guarded_output, self._expected, allowed)
+
+    def time(self, threads: int, candidates: Sequence[Candidate], rounds: int) -> list[list[float]]:
+        plans = [self._plan(candidate, threads) for candidate in candidates]
+        names = [repr((candidate, threads)) for candidate in candidates]
+        samples: list[list[float]] = [[] for _ in plans]
+        for _ in range(rounds):
+            for plan, name, seconds in zip(plans, names, samples, strict=True):
+                seconds.append(self._batch(plan, self._seconds.get(name)))
+                self._seconds[name] = seconds[-1]
+        return samples
+
+    def _batch(self, plan: Plan, known: float | None) -> float:
+        if known is None or known < _WARM_UP_BELOW_SECONDS:
+            # The previous variant left its own packed weights in the caches.
+            first = plan.time(self._inputs, self._output, 1)
+            if known is None and first >= _WARM_UP_BELOW_SECONDS:
+                return first
+            known = known or plan.time(self._inputs, self._output, math.ceil(_BATCH_SECONDS / 4 / first))
+        return plan.time(self._inputs, self._output, math.ceil(_BATCH_SECONDS / known))
+
+    def _plan(self, candidate: Candidate, threads: int) -> Plan:
+        return self._core.plan(self.problem.call(), self._layer, candidate, threads)
+
+
+def _same_bytes(a: Array, b: Array) -> bool:
+    return np.array_equal(a.reshape(-1).view(np.uint8), b.reshape(-1).view(np.uint8))

@@ -1,0 +1,49 @@
+"""Compiles what the measuring process loads, from the very objects that a library is linked from."""
+
+import re
+from pathlib import Path
+
+from autotune.codegen import Compiler, Unit
+from autotune.codegen.api import INTERNAL_PREFIX, PYTHON_PREFIX, api_header, declarations, exports_source
+from autotune.codegen.objects import ObjectCache
+from autotune.codegen.render import Source, plain_files, render, render_unit
+from autotune.library.sources import headers, library_sources, run_time_arguments, ships
+from autotune.machine import Caches, Isa
+from autotune.measure.core import Candidate, CoreFiles
+from autotune.ops import Problem, Variant
+
+
+class Builds:
+    def __init__(self, compiler: Compiler, isa: Isa) -> None:
+        self._isa = isa
+        self._cache = ObjectCache(compiler, headers(PYTHON_PREFIX))
+        self._loadable: dict[Unit, Path] = {}
+
+    def core(self, caches: Caches) -> CoreFiles:
+        harness = [Source(path, text) for path, text in plain_files(".c").items() if not ships(path)]
+        sources = [*library_sources(self._isa, caches, [1], []), exports_source(PYTHON_PREFIX), *harness]
+        plain = plain_files(".h")
+        own = re.sub(rf"\b{INTERNAL_PREFIX}_", f"{PYTHON_PREFIX}_", plain["harness/harness.h"])
+        text = declarations(api_header(PYTHON_PREFIX) + plain["support/variant.h"] + own)
+        text += "extern const void *const candidate_kernel;\n"
+        return CoreFiles(self._cache.link(self._cache.compile_all(sources)), text)
+
+    def candidate(self, problem: Problem, threads: int, variant: Variant) -> Candidate:
+        return Candidate(
+            self.loadable(problem.unit(variant, self._isa)), run_time_arguments(variant, threads)
+        )
+
+    def probes(self) -> Path:
+        chains = self._isa.registers * 3 // 4  # more than any core's latency times its ports
+        return self.loadable(
+            Unit("harness/probes.c.j2", "peak_probes", "probes", self._isa.widths[0], chains)
+        )
+
+    def loadable(self, unit: Unit) -> Path:
+        """A shared object whose `candidate_kernel` points at the unit's record."""
+        if unit not in self._loadable:
+            handle = Source("handle.c", render("harness/handle.c.j2", unit=unit))
+            self._loadable[unit] = self._cache.link(
+                self._cache.compile_all([render_unit(unit, self._isa), handle])
+            )
+        return self._loadable[unit]

@@ -1,0 +1,73 @@
+"""The process in which candidates run. It answers one request at a time, and dies with its parent."""
+
+import resource
+import signal
+import sys
+from collections.abc import Sequence
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
+
+import cffi
+
+from autotune.measure.bed import TestBed
+from autotune.measure.core import Candidate, Core, CoreFiles, PlanError
+from autotune.ops import Problem, Variant
+
+_PR_SET_PDEATHSIG = 1
+
+
+class Server:
+    """Each public method is a request."""
+
+    core: Core
+    bed: TestBed
+
+    def start(self, files: CoreFiles) -> None:
+        self.core = Core(files)
+
+    def load(self, problem: Problem) -> None:
+        vars(self).pop("bed", None)  # two large problems may not fit at once
+        self.bed = TestBed(self.core, problem)
+
+    def verify(self, threads: int, variant: Variant, candidate: Candidate) -> str | None:
+        try:
+            return self.bed.verify(threads, variant, candidate)
+        except PlanError as error:
+            return f"it did not run: {error}"
+
+    def time(self, threads: int, candidates: Sequence[Candidate], rounds: int) -> list[list[float]]:
+        return self.bed.time(threads, candidates, rounds)
+
+    def peaks(self, probes: Path, threads: int, sizes: Sequence[int]) -> tuple[float, list[float]]:
+        lib, kernel = self.core.lib, self.core.kernel(probes)
+        lib.tuned_set_num_threads(threads)
+        return lib.harness_peak_flops(kernel, threads), [
+            lib.harness_peak_bandwidth(kernel, threads, size) for size in sizes
+        ]
+
+
+def serve(connection: "Connection[Any, Any]") -> None:
+    server = Server()
+    while True:
+        try:
+            request, arguments = connection.recv()
+        except EOFError:
+            return
+        try:
+            connection.send((True, getattr(server, request)(*arguments)))
+        except (MemoryError, OSError, PlanError) as error:
+            connection.send((False, str(error) or type(error).__name__))
+
+
+def _die_with_parent() -> None:
+    ffi = cffi.FFI()
+    ffi.cdef("int prctl(int, unsigned long, unsigned long, unsigned long, unsigned long);")
+    libc: Any = ffi.dlopen(None)
+    libc.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
+
+
+if __name__ == "__main__":
+    _die_with_parent()
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    serve(Connection(int(sys.argv[1])))

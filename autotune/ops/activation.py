@@ -1,0 +1,64 @@
+"""The function at the end of a layer: None, a name, or a name with its parameters."""
+
+import difflib
+from typing import Any
+
+import numpy as np
+
+from autotune.errors import InputError
+from autotune.ops.base import Array
+from autotune.ops.functions import FUNCTIONS
+
+Activation = str | tuple[str | float, ...] | None
+
+_PARAMETERS = {"clip": '["clip", low, high]', "leaky_relu": '["leaky_relu", slope]'}
+_DEFAULT_SLOPE = 0.01
+
+
+def canonical(activation: Activation) -> Activation:
+    if activation is None:
+        return None
+    name, *parameters = (activation,) if isinstance(activation, str) else activation or ("",)
+    names = [other for other, f in FUNCTIONS.items() if len(f.arguments) == 1 or other in _PARAMETERS]
+    if name not in names:
+        close = difflib.get_close_matches(str(name), names, n=1)
+        hint = (
+            f'did you mean "{close[0]}"?' if close else 'it must be a unary function, "clip" or "leaky_relu"'
+        )
+        raise InputError(f'unknown activation "{name}"; {hint}')
+    if name == "leaky_relu" and not parameters:
+        parameters = [_DEFAULT_SLOPE]
+    numbers = [float(value) for value in parameters if not isinstance(value, str)]
+    if not len(numbers) == len(parameters) == len(FUNCTIONS[name].arguments) - 1:
+        raise InputError(f"activation {name} must be written as " + _PARAMETERS.get(name, f'"{name}"'))
+    if name == "clip" and not numbers[0] <= numbers[1]:
+        raise InputError(f"activation clips to {numbers}, but low must not be above high")
+    return (name, *numbers) if numbers else name
+
+
+def apply(activation: Activation, values: Array) -> Array:
+    name, parameters = _parts(activation)
+    return FUNCTIONS[name].reference(values, *parameters.astype(np.float64)) if name else values
+
+
+def label(activation: Activation) -> str:
+    name, parameters = _parts(activation)
+    return f"{name}({', '.join(f'{value:g}' for value in parameters)})" if parameters.size else name
+
+
+def signature(activation: Activation) -> str:
+    """As activation_text() in C."""
+    name, parameters = _parts(activation)
+    first, second = [*parameters.view(np.uint32), 0, 0][:2]
+    return f"{name}({first:x},{second:x})"
+
+
+def descriptor(activation: Activation) -> dict[str, Any]:
+    name, parameters = _parts(activation)
+    return {"name": name, "parameters": parameters.tolist()} if name else {}
+
+
+def _parts(activation: Activation) -> tuple[str, Array]:
+    name, *parameters = activation if isinstance(activation, tuple) else (activation or "",)
+    with np.errstate(over="ignore"):
+        return str(name), np.array(parameters, np.float32)

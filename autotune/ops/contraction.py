@@ -1,0 +1,125 @@
+"""What matmul, linear layers and convolutions share: C = A × B, cut into tiles and cache blocks."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from autotune.codegen.unit import Unit
+from autotune.machine import Isa, Target
+from autotune.ops.base import Array, Problem
+from autotune.ops.fields import words
+from autotune.ops.space import Group, Value, Variant, choices
+from autotune.ops.threads import all_threads, describe_threads, thread_group
+from autotune.ops.tiles import DEFAULT_UNROLL, max_rows, max_vectors, tiles_unit
+
+_KC = (64, 128, 256, 384, 512, 768, 1024, 2048, 4096)  # terms
+_MC = (1, 4, 16, 64)  # tiles
+_NC = (1, 2, 4, 8, 16, 32, 64)  # panels
+_PREFETCH_ROWS = 8
+_EXACT_INTEGERS = 2**24
+
+
+class Contraction(Problem):
+    def test_inputs(self, generator: np.random.Generator) -> list[Array]:
+        # Sums of small integers are exact, so one dropped term shows however long the sum is.
+        largest = max(1, min(4, math.isqrt(_EXACT_INTEGERS // (self.terms() + 2))))
+        values = np.array([*range(-largest, 0), *range(1, largest + 1)], np.float32)
+        return [
+            values[generator.integers(len(values), size=operand.shape, dtype=np.uint8)]
+            for operand in self.inputs()
+        ]
+
+    def allowed_error(self, variant: Variant, arrays: Sequence[Array], expected: Array) -> Array | float:
+        return 0.0
+
+    def unit(self, variant: Variant, isa: Isa) -> Unit:
+        return contraction_unit(variant, isa)
+
+    def describe(self, variant: Variant) -> str:
+        nr = int(variant["nv"]) * int(variant["bits"]) // 32
+        return words(
+            variant.get("algorithm"),
+            f"{variant['mr']}×{nr} {variant['bits']}b u{variant['unroll']}{'p' if variant['prefetch'] else ''}",
+            f"kc{variant['kc']} mc{variant['mc']} nc{variant['nc']}",
+            variant.get("pack_a") and "packA",
+            variant.get("pack_b") and "packB",
+            describe_threads(variant),
+        )
+
+    def flops(self) -> int:
+        return 2 * math.prod(self.output().shape) * self.terms()
+
+    def terms(self) -> int:
+        """The length of each sum."""
+        raise NotImplementedError
+
+
+def contraction_unit(variant: Variant, isa: Isa) -> Unit:
+    return tiles_unit(isa, *(int(variant[name]) for name in ("bits", "nv", "unroll", "prefetch")))
+
+
+def default_variant(target: Target, nv: int | None = None, **overrides: Value) -> Variant:
+    """The squarest tile, and a block of B that takes half of L2 while a tile of A stays in L1."""
+    isa = target.isa
+    nv = nv or (2 if isa.registers < 32 else 4 if isa.bits == 512 else 3)
+    kc = 512
+    panels = target.caches.l2 // 2 // (kc * nv * isa.bits // 8)
+    nc = max(choice for choice in _NC if choice <= max(panels, 1))
+    tile = {"bits": isa.bits, "nv": nv, "mr": max_rows(isa, nv), "unroll": DEFAULT_UNROLL, "prefetch": 0}
+    return {**tile, "kc": kc, "mc": 1, "nc": nc, **all_threads(target, "auto"), **overrides}
+
+
+def contraction_groups(target: Target, default: Variant, rows: int, columns: int, terms: int) -> list[Group]:
+    tiles = _tiles(target.isa, rows, columns)
+    tile_of_default = {name: default[name] for name in tiles[0]}
+    splits = ("auto", "rows", "columns", *(["both"] if target.threads >= 4 else []))
+    return [
+        tiles if tile_of_default in tiles else [tile_of_default, *tiles],
+        *choices(
+            kc=_blocks(_KC, terms, default["kc"]),
+            mc=_blocks(_MC, math.ceil(rows / int(default["mr"])), default["mc"]),
+            nc=_blocks(_NC, math.ceil(columns / (2 * target.isa.lanes)), default["nc"]),
+        ),
+        thread_group(target, splits),
+    ]
+
+
+def favourites(target: Target) -> list[Variant]:
+    """The other well-known tiles, and the other loop order: a panel of B in L1, a block of A in L2."""
+    isa = target.isa
+    tiles: list[Variant] = [{"nv": nv, "mr": max_rows(isa, nv)} for nv in (4, 3, 2)]
+    return [{"prefetch": _PREFETCH_ROWS}, {"mc": 16, "kc": 256}, {"mc": 16, "kc": 1024}, *tiles]
+
+
+def _tiles(isa: Isa, rows: int, columns: int) -> list[Variant]:
+    found: list[Variant] = []
+    for width in isa.widths:
+        widest = width.bits == isa.bits
+        # Narrow vectors win on narrow matrices, and on CPUs that split or slow down for the widest.
+        if not widest and width.bits * 2 < isa.bits and columns > 4 * width.lanes:
+            continue
+        for nv in range(1, min(max_vectors(isa), math.ceil(columns / width.lanes)) + 1):
+            tallest = max_rows(isa, nv)
+            if (nv == 1 and columns > 2 * width.lanes) or (nv > 4 and (rows > 4 * tallest or not widest)):
+                continue
+            heights = [
+                mr for mr in (tallest, tallest - 1, tallest * 2 // 3) if mr == tallest or 2 < mr < rows
+            ]
+            schedules = [(DEFAULT_UNROLL, 0)]
+            if widest and nv > 1:
+                schedules += [(DEFAULT_UNROLL, _PREFETCH_ROWS), (1, 0), (4, 0)]
+            found += [
+                {"bits": width.bits, "nv": nv, "mr": mr, "unroll": unroll, "prefetch": prefetch}
+                for mr in dict.fromkeys(heights)
+                for unroll, prefetch in schedules
+            ]
+    return found
+
+
+def _blocks(sizes: Sequence[int], extent: int, default: Value) -> list[int]:
+    """All sizes that cover the extent run alike, so only one of them is offered."""
+    covering = [size for size in sizes if size >= extent]
+    return [size for size in sizes if size < extent] + (
+        [int(default)] if default in covering else covering[:1]
+    )

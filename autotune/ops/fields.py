@@ -1,0 +1,87 @@
+"""Checks and canonical forms for the fields that several ops share."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from autotune.errors import InputError
+
+Shape = tuple[int, ...]
+Sizes = int | tuple[int, ...]  # one number stands for all
+
+MAX_RANK = 64
+LAYOUTS = ("nhwc", "nchw")
+_LARGEST_OPTION = 2**31 - 1
+
+
+def settle(problem: object, **fields: Any) -> None:
+    """Stores canonical values in a frozen dataclass, from its __post_init__."""
+    for name, value in fields.items():
+        object.__setattr__(problem, name, value)
+
+
+def require_positive(**fields: int) -> None:
+    for name, value in fields.items():
+        if value < 1:
+            raise InputError(f"{name} = {value}, but it must be at least 1")
+
+
+def require_one_of(name: str, value: str, allowed: Sequence[str]) -> None:
+    if value not in allowed:
+        raise InputError(f'{name} = "{value}", but it must be {" or ".join(map(_quoted, allowed))}')
+
+
+def require_shape(name: str, shape: Sequence[int], rank: int | None = None) -> Shape:
+    if rank is not None and len(shape) != rank:
+        raise InputError(f"{name} = {list(shape)}, but it must have {rank} dimensions")
+    if len(shape) > MAX_RANK:
+        raise InputError(f"{name} has {len(shape)} dimensions, but the limit is {MAX_RANK}")
+    if any(size < 1 for size in shape):
+        raise InputError(f"{name} = {list(shape)}, but every size must be at least 1")
+    return tuple(shape)
+
+
+def pair(name: str, value: Sizes, least: int = 1) -> tuple[int, int]:
+    """(height, width)."""
+    sizes = _in_range(name, value, least)
+    if len(sizes) not in (1, 2):
+        raise InputError(f"{name} = {list(sizes)}, but it must be a number or [height, width]")
+    return sizes[0], sizes[-1]
+
+
+def sides(name: str, value: Sizes) -> tuple[int, int, int, int]:
+    """(top, left, bottom, right)."""
+    sizes = _in_range(name, value, 0)
+    if len(sizes) not in (1, 2, 4):
+        raise InputError(
+            f"{name} = {list(sizes)}, but it must be a number, [height, width] or [top, left, bottom, right]"
+        )
+    top, left, bottom, right = sizes * (4 // len(sizes))
+    return top, left, bottom, right
+
+
+def times(sizes: Sequence[int]) -> str:
+    return "×".join(map(str, sizes)) or "scalar"
+
+
+def words(*parts: object) -> str:
+    """Joins the parts that are not empty, false or None."""
+    return " ".join(str(part) for part in parts if part)
+
+
+def folded(shape: Sequence[int], rank: int) -> Shape:
+    """`rank` dims counted from the last axis, with any further ones multiplied into the final one."""
+    backwards = [*reversed(shape), *[1] * rank]
+    return (*backwards[: rank - 1], math.prod(backwards[rank - 1 :]))
+
+
+def _in_range(name: str, value: Sizes, least: int) -> Shape:
+    sizes = (value,) if isinstance(value, int) else tuple(value)
+    for size in sizes:
+        if not least <= size <= _LARGEST_OPTION:
+            raise InputError(f"{name} holds {size}, but it must be from {least} to {_LARGEST_OPTION}")
+    return sizes
+
+
+def _quoted(word: str) -> str:
+    return f'"{word}"'

@@ -1,0 +1,68 @@
+"""Fully connected layers, whose weights are packed once."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from autotune.machine import Target
+from autotune.ops import activation
+from autotune.ops.activation import Activation
+from autotune.ops.base import Array, Call, Default, Operand, Signature
+from autotune.ops.contraction import contraction_groups, contraction_unit, default_variant, favourites
+from autotune.ops.fields import Shape, require_one_of, require_positive, settle, times, words
+from autotune.ops.layer import Layer
+from autotune.ops.space import Space, choices
+
+_M = 0
+
+
+@dataclass(frozen=True)
+class Linear(Layer):
+    op = "linear"
+
+    m: int
+    n: int
+    k: int
+    activation: Activation = None
+    residual: bool = False
+    dtype: str = "float32"
+
+    def __post_init__(self) -> None:
+        require_positive(m=self.m, n=self.n, k=self.k)
+        require_one_of("dtype", self.dtype, ["float32"])
+        settle(self, activation=activation.canonical(self.activation))
+
+    def shapes(self) -> tuple[Shape, Shape, Shape]:
+        return (self.m, self.k), (self.n, self.k), (self.n,)
+
+    def output(self) -> Operand:
+        return Operand("out", (self.m, self.n))
+
+    def product(self, x: Array, weight: Array) -> Array:
+        return np.asarray(x @ weight.T)
+
+    def terms(self) -> int:
+        return self.k
+
+    def space(self, target: Target) -> Space:
+        default = self.default(target)
+        groups = contraction_groups(target, default, self.m, self.n, self.k)
+        return Space(default, [[*groups, *choices(pack_a=[False, True])]], favourites(target))
+
+    @classmethod
+    def defaults(cls, target: Target) -> Iterator[Default]:
+        for variant, at_most in (
+            (default_variant(target, pack_a=False, kc=4096, nc=1, mc=64), {_M: 32}),
+            (default_variant(target, pack_a=False), {}),
+        ):
+            yield Default("linear float32", variant, contraction_unit(variant, target.isa), at_most=at_most)
+
+    def signature(self) -> Signature:
+        return Signature("linear float32", (self.m, self.n, self.k), self.epilogue_signature())
+
+    def call(self) -> Call:
+        return self.layer_call({})
+
+    def label(self) -> str:
+        return words(self.op, times((self.m, self.n, self.k)), self.epilogue_label())

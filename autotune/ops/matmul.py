@@ -1,0 +1,99 @@
+"""Matrix products in which both operands change from call to call."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from autotune.machine import Target
+from autotune.ops.base import Array, Call, Default, Operand, Signature
+from autotune.ops.contraction import (
+    Contraction,
+    contraction_groups,
+    contraction_unit,
+    default_variant,
+    favourites,
+)
+from autotune.ops.fields import Shape, require_one_of, require_positive, settle, times, words
+from autotune.ops.space import Space, choices
+
+_M, _N, _K = range(3)
+
+
+@dataclass(frozen=True)
+class Matmul(Contraction):
+    op = "matmul"
+
+    m: int
+    n: int
+    k: int
+    batch: int = 1
+    transpose_a: bool = False
+    transpose_b: bool = False
+    dtype: str = "float32"
+
+    def __post_init__(self) -> None:
+        require_positive(m=self.m, n=self.n, k=self.k, batch=self.batch)
+        require_one_of("dtype", self.dtype, ["float32"])
+        # A single row or column has the same bytes either way.
+        settle(
+            self,
+            transpose_a=self.transpose_a and min(self.m, self.k) > 1,
+            transpose_b=self.transpose_b and min(self.n, self.k) > 1,
+        )
+
+    def inputs(self) -> Sequence[Operand]:
+        a = (self.k, self.m) if self.transpose_a else (self.m, self.k)
+        b = (self.n, self.k) if self.transpose_b else (self.k, self.n)
+        return [Operand("a", self._batched(*a)), Operand("b", self._batched(*b))]
+
+    def output(self) -> Operand:
+        return Operand("out", self._batched(self.m, self.n))
+
+    def reference(self, *arrays: Array) -> Array:
+        a, b = (array.astype(np.float64) for array in arrays)
+        return np.asarray((a.mT if self.transpose_a else a) @ (b.mT if self.transpose_b else b))
+
+    def terms(self) -> int:
+        return self.k
+
+    def space(self, target: Target) -> Space:
+        default = self.default(target)
+        # The library multiplies by a single column as its transpose.
+        rows, columns = (self.m, self.n) if self.n > 1 else (1, self.m)
+        packing = choices(
+            pack_a=[default["pack_a"]] if self.transpose_a else [False, True],
+            pack_b=[default["pack_b"]] if self.transpose_b else [False, True],
+        )
+        hints = [{"pack_b": not default["pack_b"]}, *favourites(target), {"pack_a": not default["pack_a"]}]
+        return Space(
+            default, [[*contraction_groups(target, default, rows, columns, self.k), *packing]], hints
+        )
+
+    @classmethod
+    def defaults(cls, target: Target) -> Iterator[Default]:
+        in_place = default_variant(target, pack_a=False, pack_b=False)
+        # Few rows use B too seldom to pay for packing it, and short blocks read it along its rows.
+        skinny = {**in_place, "kc": 64, "nc": 64}
+        for variant, at_most in (
+            (in_place, {_N: 128, _K: 128}),
+            (skinny, {_M: int(in_place["mr"])}),
+            ({**in_place, "pack_b": True}, {}),
+        ):
+            yield Default("matmul float32", variant, contraction_unit(variant, target.isa), at_most=at_most)
+
+    def signature(self) -> Signature:
+        storage = "nt"[self.transpose_a] + "nt"[self.transpose_b]
+        return Signature(f"matmul float32 {storage}", (self.m, self.n, self.k, self.batch))
+
+    def call(self) -> Call:
+        shapes = {"a": self._batched(self.m, self.k), "b": self._batched(self.k, self.n)}
+        return Call("matmul", shapes | {"transpose_a": self.transpose_a, "transpose_b": self.transpose_b})
+
+    def label(self) -> str:
+        batch = self.batch > 1 and f"batch {self.batch}"
+        size = times((self.m, self.n, self.k))
+        return words(self.op, size, batch, self.transpose_a and "Aᵀ", self.transpose_b and "Bᵀ")
+
+    def _batched(self, rows: int, columns: int) -> Shape:
+        return (self.batch, rows, columns) if self.batch > 1 else (rows, columns)

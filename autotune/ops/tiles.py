@@ -1,0 +1,67 @@
+"""The register tiles of a contraction, and the generated files that hold their micro-kernels."""
+
+from dataclasses import dataclass
+
+from autotune.codegen.unit import Unit
+from autotune.machine import Isa
+
+_LINE = 16  # floats in a cache line
+_MAX_ROWS = 12  # each row takes a general register for its pointer
+
+DEFAULT_UNROLL = 2
+
+
+@dataclass(frozen=True)
+class Tiles:
+    """Micro-kernels `nv` vectors across, for every height up to `max_rows`."""
+
+    lanes: int
+    nv: int
+    max_rows: int
+    unroll: int
+    prefetch: int  # rows of B ahead, or 0 to leave it to the hardware
+
+    @property
+    def line_starts(self) -> range:
+        return range(0, self.nv * self.lanes, _LINE)
+
+    @property
+    def prefetched_columns(self) -> range:
+        return self.line_starts if self.prefetch else range(0)
+
+
+def max_rows(isa: Isa, nv: int) -> int:
+    # A spilled accumulator costs more than any larger tile gains.
+    spare = nv + (1 if isa.has_fma else 2)
+    return min(_MAX_ROWS, (isa.registers - spare) // nv)
+
+
+def max_vectors(isa: Isa) -> int:
+    return 6 if isa.registers >= 32 else 4
+
+
+def tiles_unit(isa: Isa, bits: int, nv: int, unroll: int = DEFAULT_UNROLL, prefetch: int = 0) -> Unit:
+    width = isa.width(bits)
+    tiles = Tiles(width.lanes, nv, max_rows(isa, nv), unroll, prefetch)
+    symbol = f"gemm_f32_{tiles.max_rows}x{nv * width.lanes}_{width.header}_unroll{unroll}"
+    symbol += f"_prefetch{prefetch}" if prefetch else ""
+    return Unit("gemm/tiles.c.j2", symbol, "gemm_tiles", width, tiles)
+
+
+@dataclass(frozen=True)
+class SupportUnits:
+    """The generated code that every library needs, whichever variants won."""
+
+    edge_tiles: tuple[Unit, ...]  # for a last panel of one, two, ... vectors
+    reorder: Unit
+
+    def all(self) -> list[Unit]:
+        return [*self.edge_tiles, self.reorder]
+
+
+def support_units(isa: Isa) -> SupportUnits:
+    widest = isa.widths[0]
+    return SupportUnits(
+        edge_tiles=tuple(tiles_unit(isa, isa.bits, nv) for nv in range(1, max_vectors(isa) + 1)),
+        reorder=Unit("gemm/reorder.c.j2", f"reorder_f32_{widest.header}", "reorder_kernels", widest),
+    )

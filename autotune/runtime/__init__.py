@@ -1,0 +1,1 @@
+"""The Python side of a tuned library. These modules are copied into each one, and work only there."""

@@ -1,0 +1,63 @@
+"""Turns what callers pass into NumPy arrays, with errors that name the argument."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+Array: TypeAlias = "np.ndarray[Any, np.dtype[Any]]"
+Shape: TypeAlias = tuple[int, ...]
+
+FLOAT32 = np.dtype(np.float32)
+
+
+def view(name: str, value: Any) -> Array:
+    """The same memory as an array."""
+    if isinstance(value, np.ndarray):
+        return np.asarray(value)
+    if hasattr(value, "detach") and getattr(value, "requires_grad", False):
+        value = value.detach()  # a model's parameters; there are no gradients here
+    try:
+        if hasattr(value, "__dlpack__") and not hasattr(value, "__array__"):
+            return np.from_dlpack(value)
+        return np.asarray(value)
+    except (TypeError, ValueError, RuntimeError, BufferError) as error:
+        raise TypeError(f"{name} is a {type(value).__name__} that gives no CPU array: {error}") from None
+
+
+def as_input(name: str, value: Any) -> Array:
+    array = view(name, value)
+    if array.dtype != FLOAT32:
+        raise TypeError(f"{name} has dtype {array.dtype}, expected float32")
+    return array
+
+
+def as_operand(name: str, value: Any) -> Array:
+    """An input of an elementwise function, where a plain number will do."""
+    if isinstance(value, int | float | np.integer | np.floating):
+        with np.errstate(over="ignore"):
+            return np.array(value, FLOAT32)
+    return as_input(name, value)
+
+
+def as_output(value: Any, shape: Shape) -> Array:
+    array = as_input("out", value)
+    require_shape("out", array, shape)
+    if not array.flags.writeable or isinstance(value, np.generic | list | tuple):
+        raise ValueError("out is read-only, expected a writable array")
+    return array
+
+
+def require_shape(name: str, array: Array, shape: Shape) -> None:
+    if array.shape != shape:
+        raise ValueError(f"{name} has shape {array.shape}, expected {shape}")
+
+
+def dense(array: Array) -> Array:
+    return array if array.flags.c_contiguous else array.copy()
+
+
+def require_bindable(name: str, array: Array) -> None:
+    if not array.flags.c_contiguous:
+        raise ValueError(f"{name} has strides {array.strides}, but bind expects a C-contiguous array")
+    if not array.flags.aligned:
+        raise ValueError(f"{name} is misaligned, but bind expects an array aligned to its elements")

@@ -1,0 +1,83 @@
+"""Layers: constant weights, copied once and packed at the first call."""
+
+from functools import partial
+from typing import Any
+
+from ._arrays import Array, Shape, as_input, require_shape
+from ._native import c_shape, create, lib
+from ._options import Activation, Sizes, c_activation, c_layout, c_tensor, integers
+from ._plans import Bound, Plan, Plans
+
+
+class Layer:
+    _family: str
+
+    def _create(self, weight: Any, bias: Any, activation: Activation, **fields: Any) -> None:
+        fields |= {
+            "kind": getattr(lib, f"TUNED_{self._family.upper()}"),
+            "weight": c_tensor("weight", as_input("weight", weight)),
+            "bias": c_tensor("bias", bias),
+            "activation": c_activation(activation),
+        }
+        self._handle = create("layer", "layer_create", "layer_desc", fields)
+        self._plans = Plans(partial(_make_plan, self._family, self._handle))
+
+    def __call__(self, x: Any, *, residual: Any = None, out: Any = None) -> Array:
+        plan, inputs = self._prepare(x, residual)
+        return plan.run(inputs, out)
+
+    def bind(self, x: Any, *, residual: Any = None, out: Any = None) -> Bound:
+        plan, inputs = self._prepare(x, residual)
+        return plan.bind(inputs, out)
+
+    def _prepare(self, x: Any, residual: Any) -> tuple[Plan, dict[str, Array]]:
+        inputs = {"x": as_input("x", x)}
+        plan = self._plans[inputs["x"].shape, residual is not None]
+        if residual is not None:
+            inputs["residual"] = as_input("residual", residual)
+            require_shape("residual", inputs["residual"], plan.shape)
+        return plan, inputs
+
+
+def _make_plan(family: str, layer: Any, shape: Shape, residual: bool) -> Plan:
+    return Plan(family, layer=layer, input=c_shape(shape), residual=residual)
+
+
+class Linear(Layer):
+    """activation(x @ weight.T + bias + residual), over the last axis of x."""
+
+    _family = "linear"
+
+    def __init__(self, weight: Any, bias: Any = None, *, activation: Activation = None) -> None:
+        self._create(weight, bias, activation)
+
+
+class Conv2d(Layer):
+    """activation(conv(x) + bias + residual). The weight is (out, in / groups, height, width)."""
+
+    _family = "conv2d"
+
+    def __init__(
+        self,
+        weight: Any,
+        bias: Any = None,
+        *,
+        stride: Sizes = 1,
+        padding: Sizes = 0,
+        dilation: Sizes = 1,
+        groups: int = 1,
+        activation: Activation = None,
+        layout: str = "nhwc",
+        winograd: bool = True,
+    ) -> None:
+        self._create(
+            weight,
+            bias,
+            activation,
+            stride=integers("stride", stride, 2),
+            padding=integers("padding", padding, 4),
+            dilation=integers("dilation", dilation, 2),
+            groups=integers("groups", groups, 1)[0],
+            layout=c_layout(layout),
+            forbid_winograd=not winograd,
+        )

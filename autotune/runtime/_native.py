@@ -1,0 +1,57 @@
+"""Loads the compiled code, and turns its statuses into exceptions."""
+
+import importlib
+import os
+import sys
+from importlib.machinery import ExtensionFileLoader, ModuleSpec
+from typing import Any
+
+
+def _load() -> tuple[Any, Any]:
+    filename = importlib.import_module("._build", __package__).SHARED_OBJECT
+    path = os.path.join(os.path.dirname(os.path.abspath(__file__)), "lib", filename)
+    if filename.endswith(".abi3.so") and "t" not in sys.abiflags:
+        loader = ExtensionFileLoader(f"{__package__}._compiled._native", path)
+        module = loader.create_module(ModuleSpec(loader.name, loader, origin=path))
+        return module.ffi, module.lib
+    ffi = importlib.import_module("._declarations", __package__).ffi
+    try:
+        return ffi, ffi.dlopen(path, ffi.RTLD_LAZY)
+    except OSError as error:
+        raise ImportError(str(error)) from None
+
+
+ffi, lib = _load()
+
+_EXCEPTIONS: dict[int, type[Exception]] = {
+    lib.TUNED_INVALID_ARGUMENT: ValueError,
+    lib.TUNED_UNSUPPORTED_CPU: ImportError,
+    lib.TUNED_OUT_OF_MEMORY: MemoryError,
+}
+
+
+def text(pointer: Any) -> str:
+    return str(ffi.string(pointer), errors="replace")
+
+
+def check(status: int) -> None:
+    if status:
+        raise _EXCEPTIONS[status](text(lib.tuned_last_error()))
+
+
+def create(kind: str, function: str, descriptor: str, fields: dict[str, Any]) -> Any:
+    """Makes a C object of that kind from a descriptor's fields. It is freed with its last reference."""
+    result = ffi.new(f"tuned_{kind} **")
+    try:
+        filled = ffi.new(f"tuned_{descriptor} *", {"size": ffi.sizeof(f"tuned_{descriptor}"), **fields})
+    except OverflowError as error:
+        raise ValueError(f"an argument is too large: {error}") from None
+    check(getattr(lib, f"tuned_{function}")(filled, result))
+    return ffi.gc(result[0], getattr(lib, f"tuned_{kind}_free"))
+
+
+def c_shape(shape: tuple[int, ...]) -> tuple[int, tuple[int, ...]]:
+    return len(shape), shape
+
+
+check(lib.tuned_check_cpu())

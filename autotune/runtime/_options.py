@@ -1,0 +1,63 @@
+"""Turns a layer's options into the fields of C descriptors. C checks their values."""
+
+import operator
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+from ._arrays import as_input, dense
+from ._native import c_shape, ffi, lib
+
+Sizes: TypeAlias = int | Sequence[int]
+Activation: TypeAlias = str | Sequence[str | float] | None
+
+DEFAULT_SLOPE = 0.01
+_PARAMETER_COUNTS = {"clip": 2, "leaky_relu": 1}
+
+
+def integers(name: str, value: Sizes, count: int) -> list[int]:
+    """A number, or a sequence that repeats to `count` numbers."""
+    try:
+        items = [operator.index(item) for item in (value if hasattr(value, "__len__") else [value])]  # type: ignore[union-attr, arg-type]
+    except TypeError:
+        raise TypeError(f"{name} is {value!r}, expected integers") from None
+    if not items or count % len(items):
+        forms = {
+            1: "one number",
+            2: "a number or a pair",
+            4: "a number, a pair or (top, left, bottom, right)",
+        }
+        raise ValueError(f"{name} is {value!r}, expected {forms[count]}")
+    return items * (count // len(items))
+
+
+def c_layout(layout: str) -> int:
+    if layout not in ("nhwc", "nchw"):
+        raise ValueError(f'layout is {layout!r}, expected "nhwc" or "nchw"')
+    return int(lib.TUNED_NCHW if layout == "nchw" else lib.TUNED_NHWC)
+
+
+def c_string(name: str, value: str) -> Any:
+    if "\0" in value:
+        raise ValueError(f"{name} is {value!r}, expected no NUL character")
+    return ffi.new("char[]", value.encode())
+
+
+def c_tensor(name: str, value: Any) -> dict[str, Any]:
+    if value is None:
+        return {}
+    array = dense(as_input(name, value))
+    return {"data": ffi.from_buffer(array), "shape": c_shape(array.shape)}
+
+
+def c_activation(activation: Activation) -> dict[str, Any]:
+    if activation is None:
+        return {}
+    name, *parameters = activation if isinstance(activation, tuple | list) and activation else [activation]
+    if name == "leaky_relu" and not parameters:
+        parameters = [DEFAULT_SLOPE]
+    expected = 'expected a unary function\'s name, ("clip", low, high) or ("leaky_relu", slope)'
+    if not isinstance(name, str) or not all(hasattr(value, "__float__") for value in parameters):
+        raise TypeError(f"activation is {activation!r}, {expected}")
+    if len(parameters) != _PARAMETER_COUNTS.get(name, 0):
+        raise ValueError(f"activation is {activation!r}, {expected}")
+    return {"name": c_string("activation", name), "parameters": [float(value) for value in parameters]}

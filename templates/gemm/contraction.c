@@ -1,0 +1,210 @@
+#include "gemm/contraction.h"
+
+#include <string.h>
+
+static const float no_bias[MAX_TILE_COLUMNS];
+
+static void point_at_rows(const struct a_block *block, const float *first, size_t stride) {
+  for (size_t row = 0; row < block->rows.end - block->rows.begin; row++) block->pointers[row] = first + row * stride;
+}
+
+void locate_rows(const struct contraction *c, const struct a_block *block) {
+  const float *corner = c->a + block->rows.begin * c->a_stride + block->terms.begin;
+  if (!c->blocking->pack_a) {
+    point_at_rows(block, corner, c->a_stride);
+    return;
+  }
+  const size_t rows = block->rows.end - block->rows.begin, terms = block->terms.end - block->terms.begin;
+  build.reorder->copy(block->copies, copy_stride(terms), corner, c->a_stride, rows, terms, terms);
+  point_at_rows(block, block->copies, copy_stride(terms));
+}
+
+void locate_columns(const struct contraction *c, const struct a_block *block) {
+  const float *corner = c->a + block->terms.begin * c->a_stride + block->rows.begin;
+  const size_t rows = block->rows.end - block->rows.begin, terms = block->terms.end - block->terms.begin;
+  build.reorder->transpose(block->copies, copy_stride(terms), corner, c->a_stride, terms, rows, terms);
+  point_at_rows(block, block->copies, copy_stride(terms));
+}
+
+/* One KC x NC block of B. */
+struct b_block {
+  struct range panels, taps, terms;
+  float *copies;
+};
+
+struct panel {
+  const struct gemm_tiles *tiles;
+  const float *b;
+  size_t stride, columns;
+};
+
+static inline size_t block_terms(const struct b_block *block) {
+  return (block->taps.end - block->taps.begin) * (block->terms.end - block->terms.begin);
+}
+
+static inline struct panel panel_of(const struct contraction *c, const struct b_block *block, size_t index) {
+  const struct blocking *b = c->blocking;
+  const struct gemm_tiles *tiles = index + 1 == b->panels ? b->last_tiles : b->tiles;
+  const size_t column = index * b->nr, columns = min_size(b->nr, b->columns - column);
+  const size_t term = block->taps.begin * b->depth + block->terms.begin, width = tiles->columns;
+  if (!c->b_stride) return (struct panel){tiles, c->b + column * b->taps * b->depth + term * width, width, columns};
+  if (!b->pack_b && columns == width) return (struct panel){tiles, c->b + term * c->b_stride + column, c->b_stride, columns};
+  const size_t place = b->pack_b ? index - block->panels.begin : 0;
+  return (struct panel){tiles, block->copies + place * b->nr * block_terms(block), width, columns};
+}
+
+static void pack_b(const struct contraction *c, const struct b_block *block) {
+  /* A few rows at a time across all panels, so that B is read along its rows. */
+  enum { BAND = 8 };
+  const struct blocking *b = c->blocking;
+  const size_t terms = block_terms(block), band = c->b_transposed || !b->pack_b ? terms : BAND;
+  const size_t first_panel = b->pack_b ? block->panels.begin : block->panels.end - 1;
+  for (size_t done = 0; done < terms; done += band)
+    for (size_t index = first_panel; index < block->panels.end; index++) {
+      const struct panel panel = panel_of(c, block, index);
+      const size_t column = index * b->nr, term = block->terms.begin + done, count = min_size(band, terms - done);
+      float *to = (float *)panel.b + done * panel.stride;
+      if (c->b_transposed)
+        build.reorder->transpose(to, panel.stride, c->b + column * c->b_stride + term, c->b_stride, panel.columns,
+                                 count, panel.stride);
+      else if (b->pack_b || panel.columns != panel.tiles->columns)
+        build.reorder->copy(to, panel.stride, c->b + term * c->b_stride + column, c->b_stride, count, panel.columns,
+                            panel.stride);
+    }
+}
+
+/* Multiplies a block of A, whose tiles start at the rows `edges`, by a block of B. */
+static void multiply_blocks(const struct contraction *c, const struct a_block *a, const size_t *edges, size_t tiles,
+                            const struct b_block *block, bool cold) {
+  const struct blocking *b = c->blocking;
+  const bool first = block->taps.begin == 0 && block->terms.begin == 0;
+  const bool last = block->taps.end == b->taps && block->terms.end == b->depth;
+  const struct activation *activation = last ? c->activation : NULL;
+  const float *addend = first ? c->residual : c->c;
+  struct tile_args args = {
+      .a_stride = a->rows.end - a->rows.begin,
+      .taps = block->taps.end - block->taps.begin,
+      .depth = block->terms.end - block->terms.begin,
+      .c_stride = c->c_stride,
+      .clamps = activation && activation->clamps,
+      .low = activation ? activation->low : 0,
+      .high = activation ? activation->high : 0,
+  };
+  for (size_t index = block->panels.begin; index < block->panels.end; index++) {
+    const struct panel panel = panel_of(c, block, index);
+    const size_t column = index * b->nr;
+    args.b = panel.b;
+    args.b_stride = panel.stride;
+    args.bias = first && c->bias ? c->bias + column : no_bias;
+    args.last_lanes = panel.columns + panel.tiles->lanes - panel.tiles->columns;
+
+    /* Weights come from far away the first time, so each tile fetches a share of the next panel. */
+    args.ahead = (const char *)panel.b;
+    if (cold) {
+      const size_t terms = block_terms(block), whole = b->taps * b->depth;
+      const float *next = index + 1 < block->panels.end ? panel_of(c, block, index + 1).b
+                          : last ? panel.b + terms * panel.stride
+                                 : panel.b - (index - block->panels.begin) * b->nr * whole + terms * b->nr;
+      args.ahead = (const char *)next;
+      args.ahead_step = divide_up(b->nr * sizeof(float), tiles);
+    }
+    for (size_t tile = 0; tile < tiles; tile++) {
+      const size_t rows = edges[tile + 1] - edges[tile], offset = edges[tile] * c->c_stride + column;
+      args.a = a->pointers + (edges[tile] - edges[0]);
+      args.c = c->c + offset;
+      args.addend = addend ? addend + offset : NULL;
+      panel.tiles->with_rows[rows](&args);
+      if (activation && activation->function) activation_apply(activation, args.c, rows, panel.columns, c->c_stride);
+      args.ahead += args.ahead_step * args.taps * args.depth;
+    }
+  }
+}
+
+/* Takes one block of B down the rows. Tiles differ by one row at the most: a short one would be slow. */
+static void sweep_rows(const struct contraction *c, struct range rows, const struct b_block *block, char *scratch) {
+  const struct blocking *b = c->blocking;
+  const size_t count = rows.end - rows.begin, tiles = divide_up(count, b->mr);
+  const size_t height = count / tiles, taller = count % tiles, step = even_block(tiles, b->block_tiles);
+  size_t *edges = (size_t *)scratch;
+  struct a_block a = {
+      .rows = {.end = rows.begin},
+      .taps = block->taps,
+      .terms = block->terms,
+      .pointers = (const float **)(scratch + b->pointers_offset),
+      .copies = (float *)(scratch + b->a_offset),
+  };
+  for (size_t tile = 0; tile < tiles; tile += step) {
+    const size_t here = min_size(step, tiles - tile);
+    edges[0] = a.rows.end;
+    for (size_t i = 0; i < here; i++) edges[i + 1] = edges[i] + height + (tile + i < taller);
+    a.rows = (struct range){edges[0], edges[here]};
+    c->locate(c, &a);
+    multiply_blocks(c, &a, edges, here, block, tile == 0 && !c->b_stride);
+  }
+}
+
+static inline struct range block_from(size_t begin, size_t size, size_t end) {
+  return (struct range){begin, min_size(begin + size, end)};
+}
+
+static void contract_part(const struct contraction *c, struct range rows, struct range panels, char *scratch) {
+  const struct blocking *b = c->blocking;
+  const size_t step = even_block(panels.end - panels.begin, b->block_panels);
+  for (size_t panel = panels.begin; panel < panels.end; panel += step)
+    for (size_t tap = 0; tap < b->taps; tap += b->block_taps)
+      /* An empty sum still takes one turn, which writes the bias. */
+      for (size_t term = 0; term == 0 || term < b->depth; term += b->block_depth) {
+        const struct b_block block = {
+            .panels = block_from(panel, step, panels.end),
+            .taps = block_from(tap, b->block_taps, b->taps),
+            .terms = block_from(term, b->block_depth, b->depth),
+            .copies = (float *)(scratch + b->b_offset),
+        };
+        if (c->b_stride) pack_b(c, &block);
+        sweep_rows(c, rows, &block, scratch);
+      }
+}
+
+struct job {
+  const struct contraction *first;
+  struct batch batch;
+  size_t batch_parts, row_parts, column_parts;
+};
+
+static void run_task(const void *context, size_t task, void *scratch) {
+  const struct job *job = context;
+  const size_t parts = job->row_parts * job->column_parts, part = task % parts;
+  const struct range rows = share_of(job->first->rows, job->row_parts, part / job->column_parts);
+  const struct range panels = share_of(job->first->blocking->panels, job->column_parts, part % job->column_parts);
+  const struct range members = share_of(job->batch.count, job->batch_parts, task / parts);
+  for (size_t index = members.begin; index < members.end; index++) {
+    struct contraction member = *job->first;
+    if (index) job->batch.select(&member, index, job->batch.context);
+    contract_part(&member, rows, panels, scratch);
+  }
+}
+
+/* Cuts the preferred axis first, and the other only if that gives too few parts. */
+static void split(struct job *job, size_t parts, size_t threads) {
+  const struct blocking *b = job->first->blocking;
+  const size_t rows = job->first->rows, tiles = divide_up(rows, b->mr);
+  size_t column_limit = rows > b->columns ? 1 : parts;
+  if (b->split && !strcmp(b->split, "rows")) column_limit = 1;
+  if (b->split && !strcmp(b->split, "columns")) column_limit = parts;
+  if (b->split && !strcmp(b->split, "both"))
+    for (column_limit = 1; column_limit * column_limit < parts;) column_limit *= 2;
+
+  job->column_parts = min_size(b->panels, max_size(column_limit, parts / tiles));
+  const bool enough = job->column_parts >= column_limit ? column_limit >= parts : job->column_parts % threads == 0;
+  job->row_parts = enough ? 1 : min_size(tiles, divide_up(parts, job->column_parts));
+}
+
+void contract(const struct contraction *first, struct batch batch, const struct team *team, size_t tasks) {
+  if (tasks == 1 && batch.count == 1) {
+    contract_part(first, (struct range){0, first->rows}, (struct range){0, first->blocking->panels}, team->scratch);
+    return;
+  }
+  struct job job = {first, batch, min_size(batch.count, tasks), 1, 1};
+  if (batch.count < tasks) split(&job, divide_up(tasks, batch.count), team->threads);
+  parallel_for(team, job.batch_parts * job.row_parts * job.column_parts, run_task, &job);
+}

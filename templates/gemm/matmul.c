@@ -1,0 +1,118 @@
+/* numpy.matmul: vectors, matrices, and batches that broadcast. */
+#include <stdio.h>
+
+#include "gemm/contraction.h"
+
+struct factor {
+  size_t input;
+  size_t extent; /* its rows if it is A, its columns if it is B */
+  bool transposed;
+  at_shape batch;
+};
+
+struct matmul_plan {
+  at_plan base;
+  struct blocking blocking;
+  struct factor a, b;
+  at_shape batch;
+  size_t batch_count;
+};
+
+/* Which of a factor's own matrices goes into the product `index` of the batch. */
+static size_t matrix_of(const struct factor *factor, const at_shape *batch, size_t index) {
+  size_t matrix = 0, stride = 1;
+  for (size_t back = 0; back < factor->batch.rank; back++) {
+    const size_t size = dim_from_end(batch, back), own_size = dim_from_end(&factor->batch, back);
+    if (own_size > 1) matrix += index % size * stride;
+    index /= size;
+    stride *= own_size;
+  }
+  return matrix;
+}
+
+static void select_matrices(struct contraction *c, size_t index, const void *context) {
+  const struct matmul_plan *plan = context;
+  c->a += matrix_of(&plan->a, &plan->batch, index) * plan->a.extent * plan->blocking.depth;
+  c->b += matrix_of(&plan->b, &plan->batch, index) * plan->b.extent * plan->blocking.depth;
+  c->c += index * plan->a.extent * plan->b.extent;
+}
+
+static void execute(const at_plan *base, const struct run *run) {
+  const struct matmul_plan *plan = (const struct matmul_plan *)base;
+  const size_t m = plan->a.extent, n = plan->b.extent, k = plan->blocking.depth;
+  const struct contraction first = {
+      .blocking = &plan->blocking,
+      .rows = m,
+      .locate = plan->a.transposed ? locate_columns : locate_rows,
+      .a = run->inputs[plan->a.input],
+      .a_stride = plan->a.transposed ? m : k,
+      .b = run->inputs[plan->b.input],
+      .b_stride = plan->b.transposed ? k : n,
+      .b_transposed = plan->b.transposed,
+      .c = run->output,
+      .c_stride = n,
+  };
+  contract(&first, (struct batch){plan->batch_count, select_matrices, plan}, &run->team, plan_tasks(base));
+}
+
+static at_shape leading_dims(at_shape shape) {
+  shape.rank = shape.rank > 2 ? shape.rank - 2 : 0;
+  return shape;
+}
+
+/* Restates the product in the form that runs fastest on the same bytes. */
+static void simplify(struct matmul_plan *plan, size_t k) {
+  if (shape_elements(&plan->b.batch) == 1 && !plan->a.transposed) {
+    /* One B for all: the batch is only more rows. */
+    plan->a.extent *= plan->batch_count;
+    plan->batch_count = 1;
+  }
+  if (plan->b.extent == 1 && plan->a.extent > 1) {
+    /* A single column would use one lane of each vector; its transpose uses all. */
+    const struct factor matrix = plan->a;
+    plan->a = plan->b;
+    plan->b = matrix;
+    plan->b.transposed = !matrix.transposed && k > 1;
+  }
+}
+
+static at_status build_plan(at_plan *base, const void *descriptor) {
+  struct matmul_plan *plan = (struct matmul_plan *)base;
+  const at_matmul_desc *desc = descriptor;
+  const at_shape *a = &desc->a, *b = &desc->b;
+  TRY(shape_check(a, "a"));
+  TRY(shape_check(b, "b"));
+  if (!a->rank || !b->rank) return invalid("%s has shape (), expected at least one dimension", a->rank ? "b" : "a");
+  const size_t m = dim_from_end(a, 1), k = dim_from_end(a, 0), n = b->rank > 1 ? dim_from_end(b, 0) : 1;
+  if ((size_t)dim_from_end(b, b->rank > 1) != k)
+    return invalid("b has shape %s, expected %zu rows to match a, whose shape is %s", SHAPE_TEXT(b), k, SHAPE_TEXT(a));
+
+  plan->a = (struct factor){0, m, desc->transpose_a && m > 1 && k > 1, leading_dims(*a)};
+  plan->b = (struct factor){1, n, desc->transpose_b && n > 1 && k > 1, leading_dims(*b)};
+  plan->batch = plan->a.batch;
+  if (!shape_broadcast(&plan->batch, &plan->b.batch))
+    return invalid("b has shape %s, expected a batch that broadcasts with that of a, whose shape is %s", SHAPE_TEXT(b),
+                   SHAPE_TEXT(a));
+  at_shape output = plan->batch;
+  if (a->rank > 1) output.dims[output.rank++] = m;
+  if (b->rank > 1) output.dims[output.rank++] = n;
+  TRY(plan_set_output(base, &output));
+  plan_add_input(base, a, false);
+  plan_add_input(base, b, false);
+  plan->batch_count = shape_elements(&plan->batch);
+
+  struct signature signature = {.dims = {m, n, k, plan->batch_count}};
+  snprintf(signature.kind, sizeof signature.kind, "matmul float32 %c%c", "nt"[plan->a.transposed],
+           "nt"[plan->b.transposed]);
+  simplify(plan, k);
+  TRY(plan_choose(base, &signature, NULL, plan->batch_count * contraction_work(plan->a.extent, plan->b.extent, k)));
+  blocking_init(&plan->blocking, base->choice.variant, plan->a.extent, plan->b.extent, 1, k,
+                (plan->a.transposed ? COPIES_A : 0) | (plan->b.transposed ? MUST_PACK_B : MAY_PACK_B));
+  base->scratch_bytes = plan->blocking.scratch_bytes;
+  base->execute = execute;
+  return AT_OK;
+}
+
+at_status at_matmul_plan(const at_matmul_desc *desc, at_plan **plan) {
+  return plan_create(build_plan, sizeof(struct matmul_plan), desc, sizeof *desc, plan);
+}

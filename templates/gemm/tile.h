@@ -1,0 +1,32 @@
+/* The contract between the loops of a contraction and its generated micro-kernels. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+enum { MAX_TILE_ROWS = 14, MAX_TILE_COLUMNS = 128 };
+
+/* C = clamp(bias + A * B + addend), where a row of A comes in `taps` runs of `depth` terms. */
+struct tile_args {
+  const float *const *a; /* a[tap * a_stride + row] is where that run starts */
+  size_t a_stride, taps, depth;
+  const float *b; /* whole vectors, one row for each term */
+  size_t b_stride;
+  const float *bias;   /* whole vectors */
+  const float *addend; /* laid out like C, and maybe C itself; or NULL */
+  float *c;
+  size_t c_stride;
+  size_t last_lanes; /* columns of C in the tile's last vector */
+  bool clamps;
+  float low, high;
+  const char *ahead; /* memory to draw into L2 meanwhile */
+  size_t ahead_step; /* bytes of it for each term */
+};
+
+typedef void tile_function(const struct tile_args *args);
+
+/* The micro-kernels of one width, with every number of rows that fits the registers. */
+struct gemm_tiles {
+  size_t lanes, columns, max_rows;
+  tile_function *with_rows[MAX_TILE_ROWS + 1];
+};

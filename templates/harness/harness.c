@@ -1,0 +1,80 @@
+#include "harness/harness.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "harness/probes.h"
+#include "support/plan.h"
+
+static double seconds(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+void harness_force(const struct variant *variant) { forced_variant = variant; }
+
+double harness_time(const at_plan *plan, const void *const *inputs, void *output, size_t calls) {
+  const double start = seconds();
+  for (size_t call = 0; call < calls; call++)
+    if (at_run(plan, inputs, output) != AT_OK) return -1;
+  return seconds() - start;
+}
+
+struct probe_job {
+  const struct probes *probes;
+  size_t floats, turns;
+  double *done; /* by each task */
+};
+
+static void multiply_add(const void *context, size_t task, void *scratch) {
+  const struct probe_job *job = context;
+  job->done[task] = job->probes->multiply_add(job->turns, scratch);
+}
+
+static void copy_half(const void *context, size_t task, void *scratch) {
+  const struct probe_job *job = context;
+  float *memory = scratch;
+  for (size_t turn = 0; turn < job->turns; turn++) job->probes->copy(memory + job->floats / 2, memory, job->floats / 2);
+  job->done[task] = (double)(job->turns * job->floats * sizeof(float));
+}
+
+static void read_all(const void *context, size_t task, void *scratch) {
+  const struct probe_job *job = context;
+  for (size_t turn = 0; turn < job->turns; turn++) job->probes->read(scratch, scratch, job->floats);
+  job->done[task] = (double)(job->turns * job->floats * sizeof(float));
+}
+
+/* A peak is the best that was seen: noise only ever slows a probe down. */
+static double best_rate(task_function *probe, const void *probes, size_t threads, size_t bytes, size_t turns) {
+  enum { LEAST_ATTEMPTS = 3 };
+  const double duration = 0.04;
+  const struct team team = {threads, allocate(threads * bytes), bytes};
+  if (!team.scratch) return -1;
+  memset(team.scratch, 0, threads * bytes);
+  double done[threads], best = 0;
+  const struct probe_job job = {probes, bytes / sizeof(float), turns, done};
+  const double deadline = seconds() + duration;
+  for (size_t attempt = 0; attempt < LEAST_ATTEMPTS || seconds() < deadline; attempt++) {
+    const double start = seconds();
+    parallel_for(&team, threads, probe, &job);
+    const double rate = done[0] * (double)threads / (seconds() - start);
+    if (rate > best) best = rate;
+  }
+  free(team.scratch);
+  return best;
+}
+
+double harness_peak_flops(const void *probes, size_t threads) {
+  return best_rate(multiply_add, probes, threads, 4096, 100000);
+}
+
+double harness_peak_bandwidth(const void *probes, size_t threads, size_t bytes) {
+  enum { BYTES_PER_ATTEMPT = 16 << 20 };
+  bytes = round_up(bytes, 4096);
+  const size_t turns = divide_up(BYTES_PER_ATTEMPT, bytes);
+  const double copying = best_rate(copy_half, probes, threads, bytes, turns);
+  const double reading = best_rate(read_all, probes, threads, bytes, turns);
+  return copying > reading ? copying : reading;
+}

@@ -1,0 +1,19 @@
+/* What the measuring process calls, besides the library's own API. No part of a tuned library. */
+#pragma once
+
+#include "api.h"
+#include "support/variant.h"
+
+#pragma GCC visibility push(default)
+
+/* Makes every later plan use this variant; NULL restores dispatch. */
+void harness_force(const struct variant *variant);
+
+/* Seconds that `calls` runs take, or a negative number if one fails. */
+double harness_time(const at_plan *plan, const void *const *inputs, void *output, size_t calls);
+
+/* Operations a second, and bytes a second when each thread copies within `bytes` of its own. */
+double harness_peak_flops(const void *probes, size_t threads);
+double harness_peak_bandwidth(const void *probes, size_t threads, size_t bytes);
+
+#pragma GCC visibility pop

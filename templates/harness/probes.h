@@ -1,0 +1,10 @@
+/* Loops that do nothing but use one part of the machine. */
+#pragma once
+
+#include <stddef.h>
+
+struct probes {
+  double (*multiply_add)(size_t turns, float *sink); /* gives the operations done */
+  void (*copy)(float *to, const float *from, size_t count);
+  void (*read)(float *sink, const float *from, size_t count);
+};

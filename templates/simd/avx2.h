@@ -1,0 +1,69 @@
+/* 256-bit vectors on x86: AVX2 with FMA. */
+#pragma once
+
+#include <immintrin.h>
+
+#define LANES 8
+#define HAS_FMA 1
+#define FAST_PARTIAL_ACCESS 0 /* masked stores are microcoded on AMD */
+#define VECTOR_REGISTER "v"
+
+typedef float vf32 __attribute__((vector_size(32)));
+typedef int32_t vi32 __attribute__((vector_size(32)));
+typedef uint32_t vu32 __attribute__((vector_size(32)));
+typedef vi32 vmask;
+
+INLINE vf32 vf32_splat(float x) { return _mm256_set1_ps(x); }
+INLINE vf32 vf32_fma(vf32 a, vf32 b, vf32 c) { return _mm256_fmadd_ps(a, b, c); }
+
+INLINE vf32 vf32_load_first(const float *from, size_t count) {
+  return _mm256_maskload_ps(from, (__m256i)((vi32){0, 1, 2, 3, 4, 5, 6, 7} < (int32_t)count));
+}
+
+INLINE void vf32_store_first(float *to, vf32 x, size_t count) {
+  __m128 rest = _mm256_castps256_ps128(x);
+  if (count & 4) {
+    _mm_storeu_ps(to, rest);
+    rest = _mm256_extractf128_ps(x, 1);
+    to += 4;
+  }
+  if (count & 2) {
+    __builtin_memcpy(to, &rest, 2 * sizeof(float));
+    rest = _mm_movehl_ps(rest, rest);
+    to += 2;
+  }
+  if (count & 1) _mm_store_ss(to, rest);
+}
+
+INLINE vmask vf32_less(vf32 a, vf32 b) { return a < b; }
+INLINE vmask vf32_less_equal(vf32 a, vf32 b) { return a <= b; }
+INLINE vmask vf32_equal(vf32 a, vf32 b) { return a == b; }
+INLINE vf32 vf32_select(vmask mask, vf32 yes, vf32 no) { return _mm256_blendv_ps(no, yes, (vf32)mask); }
+INLINE bool vmask_all(vmask mask) { return _mm256_movemask_ps((vf32)mask) == 0xff; }
+
+/* vminps and vmaxps give their second operand when either is NaN. */
+INLINE vf32 vf32_at_most(vf32 x, vf32 bound) { return _mm256_min_ps(bound, x); }
+INLINE vf32 vf32_at_least(vf32 x, vf32 bound) { return _mm256_max_ps(bound, x); }
+
+INLINE void vf32_stream(float *to, vf32 x) { _mm256_stream_ps(to, x); }
+INLINE void stream_fence(void) { _mm_sfence(); }
+
+INLINE void vf32_transpose(vf32 rows[LANES]) {
+  vf32 quarters[LANES];
+#pragma GCC unroll 2
+  for (int i = 0; i < LANES; i += 4) {
+    const vf32 ac_low = _mm256_unpacklo_ps(rows[i], rows[i + 2]);
+    const vf32 ac_high = _mm256_unpackhi_ps(rows[i], rows[i + 2]);
+    const vf32 bd_low = _mm256_unpacklo_ps(rows[i + 1], rows[i + 3]);
+    const vf32 bd_high = _mm256_unpackhi_ps(rows[i + 1], rows[i + 3]);
+    quarters[i] = _mm256_unpacklo_ps(ac_low, bd_low);
+    quarters[i + 1] = _mm256_unpackhi_ps(ac_low, bd_low);
+    quarters[i + 2] = _mm256_unpacklo_ps(ac_high, bd_high);
+    quarters[i + 3] = _mm256_unpackhi_ps(ac_high, bd_high);
+  }
+#pragma GCC unroll 4
+  for (int i = 0; i < 4; i++) {
+    rows[i] = _mm256_permute2f128_ps(quarters[i], quarters[i + 4], 0x20);
+    rows[i + 4] = _mm256_permute2f128_ps(quarters[i], quarters[i + 4], 0x31);
+  }
+}

@@ -1,0 +1,56 @@
+/* 512-bit vectors on x86: AVX-512 F, DQ, BW and VL. */
+#pragma once
+
+#include <immintrin.h>
+
+#define LANES 16
+#define HAS_FMA 1
+#define FAST_PARTIAL_ACCESS 1
+#ifdef __AVX512F__ /* not so under emulation */
+#define VECTOR_REGISTER "v"
+#endif
+
+typedef float vf32 __attribute__((vector_size(64)));
+typedef int32_t vi32 __attribute__((vector_size(64)));
+typedef uint32_t vu32 __attribute__((vector_size(64)));
+typedef __mmask16 vmask;
+
+INLINE vf32 vf32_splat(float x) { return _mm512_set1_ps(x); }
+INLINE vf32 vf32_fma(vf32 a, vf32 b, vf32 c) { return _mm512_fmadd_ps(a, b, c); }
+
+INLINE vmask vmask_first(size_t count) { return (vmask)((1u << count) - 1); }
+INLINE vf32 vf32_load_first(const float *from, size_t count) {
+  return _mm512_maskz_loadu_ps(vmask_first(count), from);
+}
+INLINE void vf32_store_first(float *to, vf32 x, size_t count) {
+  _mm512_mask_storeu_ps(to, vmask_first(count), x);
+}
+
+INLINE vmask vf32_less(vf32 a, vf32 b) { return _mm512_cmp_ps_mask(a, b, _CMP_LT_OQ); }
+INLINE vmask vf32_less_equal(vf32 a, vf32 b) { return _mm512_cmp_ps_mask(a, b, _CMP_LE_OQ); }
+INLINE vmask vf32_equal(vf32 a, vf32 b) { return _mm512_cmp_ps_mask(a, b, _CMP_EQ_OQ); }
+INLINE vf32 vf32_select(vmask mask, vf32 yes, vf32 no) { return _mm512_mask_blend_ps(mask, no, yes); }
+INLINE bool vmask_all(vmask mask) { return mask == 0xffff; }
+
+/* vminps and vmaxps give their second operand when either is NaN. */
+INLINE vf32 vf32_at_most(vf32 x, vf32 bound) { return _mm512_min_ps(bound, x); }
+INLINE vf32 vf32_at_least(vf32 x, vf32 bound) { return _mm512_max_ps(bound, x); }
+
+INLINE void vf32_stream(float *to, vf32 x) { _mm512_stream_ps(to, x); }
+INLINE void stream_fence(void) { _mm_sfence(); }
+
+/* Four perfect shuffles of the sixteen rows. */
+INLINE void vf32_transpose(vf32 rows[LANES]) {
+  const vi32 low = {0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23}, high = low + 8;
+#pragma GCC unroll 4
+  for (int stage = 0; stage < 4; stage++) {
+    vf32 zipped[LANES];
+#pragma GCC unroll 8
+    for (int i = 0; i < 8; i++) {
+      zipped[2 * i] = _mm512_permutex2var_ps(rows[i], (__m512i)low, rows[i + 8]);
+      zipped[2 * i + 1] = _mm512_permutex2var_ps(rows[i], (__m512i)high, rows[i + 8]);
+    }
+#pragma GCC unroll 16
+    for (int i = 0; i < LANES; i++) rows[i] = zipped[i];
+  }
+}

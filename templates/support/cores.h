@@ -1,0 +1,4 @@
+#pragma once
+
+/* The CPUs that this process may keep busy: its affinity mask, capped by its cgroups' quotas. */
+int usable_cores(void);

@@ -1,0 +1,77 @@
+#include "support/dispatch.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { NEAREST_FACTOR = 4 };
+
+const struct variant *forced_variant;
+
+/* Every tuned count has its rows among the defaults. A tie goes to the larger count. */
+static int nearest_tuned_count(void) {
+  const int current = at_get_num_threads();
+  int nearest = build.threads;
+  for (const struct fallback *row = defaults; row->kind; row++) {
+    const int closer = abs(nearest - current) - abs(row->threads - current);
+    if (closer > 0 || (closer == 0 && row->threads > nearest)) nearest = row->threads;
+  }
+  return nearest;
+}
+
+static double size_of(int64_t dim) { return dim ? (double)dim : 1; }
+
+/* 1 for the very problem, more for others, and infinite for those too far away. */
+static double unlikeness(const struct winner *winner, const struct signature *signature) {
+  double product = strcmp(winner->options, signature->options) ? 2 : 1;
+  for (size_t i = 0; i < SIGNATURE_DIMS; i++) {
+    const double a = size_of(winner->dims[i]), b = size_of(signature->dims[i]), ratio = a > b ? a / b : b / a;
+    product *= ratio <= NEAREST_FACTOR ? ratio : INFINITY;
+  }
+  return product;
+}
+
+static bool serves(const struct fallback *row, const char *kind) {
+  return !strncmp(row->kind, kind, strlen(row->kind));
+}
+
+static bool admits(const struct fallback *row, const struct signature *signature) {
+  double volume = 1;
+  for (size_t i = 0; i < SIGNATURE_DIMS; i++) {
+    const double size = size_of(signature->dims[i]);
+    if (size < row->at_least[i] || (row->at_most[i] && size > row->at_most[i])) return false;
+    volume *= size;
+  }
+  return volume >= row->min_volume;
+}
+
+struct choice choose_variant(const struct signature *signature, applies_function *applies, const void *problem) {
+  if (forced_variant)
+    return (struct choice){!applies || applies(forced_variant, problem) ? forced_variant : NULL, "forced"};
+
+  const int threads = nearest_tuned_count();
+  const struct variant *nearest = NULL;
+  double least = INFINITY;
+  for (const struct winner *row = winners; row->kind; row++) {
+    if (row->threads != threads || strcmp(row->kind, signature->kind)) continue;
+    const double distance = unlikeness(row, signature);
+    if (distance < least && (!applies || applies(&row->variant, problem))) {
+      nearest = &row->variant;
+      least = distance;
+    }
+  }
+  if (nearest) return (struct choice){nearest, least == 1 ? "tuned" : "nearest"};
+
+  for (const struct fallback *row = defaults; row->kind; row++)
+    if (row->threads == threads && serves(row, signature->kind) && admits(row, signature) &&
+        (!applies || applies(&row->variant, problem)))
+      return (struct choice){&row->variant, "default"};
+  return (struct choice){0};
+}
+
+const void *default_kernel(const char *kind) {
+  const void *kernel = NULL;
+  for (const struct fallback *row = defaults; row->kind; row++)
+    if (serves(row, kind)) kernel = row->variant.kernel;
+  return kernel;
+}

@@ -1,0 +1,27 @@
+/* Finds the variant for a problem: its own winner, else the nearest one, else a default. */
+#pragma once
+
+#include "support/tables.h"
+
+/* Each op's signature() in Python builds the same record for the winners. */
+struct signature {
+  char kind[128];               /* op, dtypes and layout: a winner never serves another kind */
+  int64_t dims[SIGNATURE_DIMS]; /* zero counts as one */
+  char options[512];            /* the rest, which only an exact match needs */
+};
+
+struct choice {
+  const struct variant *variant; /* NULL if the library has nothing of that kind */
+  const char *source;
+};
+
+/* NULL stands for a function that is always true. */
+typedef bool applies_function(const struct variant *variant, const void *problem);
+
+struct choice choose_variant(const struct signature *signature, applies_function *applies, const void *problem);
+
+/* The kernel of a kind's last and most general default, or NULL. */
+const void *default_kernel(const char *kind);
+
+/* Set by the timing harness, so that candidates run through the code that ships. */
+extern const struct variant *forced_variant;
