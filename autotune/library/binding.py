@@ -12,16 +12,14 @@ from cffi import recompiler
 
 from autotune.codegen.api import PYTHON_PREFIX, api_header, declarations, exports_source
 from autotune.codegen.objects import ObjectCache
-from autotune.codegen.render import Source
+from autotune.codegen.render import Source, plain_files
 
 _MODULE = "_native"
+_CALLS = "python/calls.c"
 
 
 def binding_files(objects: Sequence[Path], cache: ObjectCache) -> dict[str, str | bytes]:
-    """cffi's API mode calls faster, but needs Python.h. Its ABI mode serves wherever that is missing.
-
-    One shared object serves both, so a copied library also loads in an interpreter of another kind.
-    """
+    """cffi's API mode calls faster, but needs Python.h. Its ABI mode serves wherever that is missing."""
     sources = [exports_source(PYTHON_PREFIX)]
     include = Path(sysconfig.get_path("include"))
     stable_abi = platform.python_implementation() == "CPython" and not sysconfig.get_config_var(
@@ -31,7 +29,8 @@ def binding_files(objects: Sequence[Path], cache: ObjectCache) -> dict[str, str 
         stable_abi and (include / "Python.h").exists() and cache.compiler.architecture == platform.machine()
     )
     if api_mode:
-        sources.append(Source("binding.c", _generated(f'#include "{PYTHON_PREFIX}.h"'), (f"-I{include}",)))
+        texts = {"binding.c": _generated(f'#include "{PYTHON_PREFIX}.h"'), _CALLS: plain_files(".c")[_CALLS]}
+        sources += [Source(path, text, (f"-I{include}",)) for path, text in texts.items()]
     shared = cache.link([*objects, *cache.compile_all(sources)])
     filename = f"{_MODULE}_{shared.stem[:16]}{'.abi3' if api_mode else ''}.so"
     return {

@@ -12,7 +12,7 @@ from autotune.codegen.render import Source, plain_files, render, render_unit
 from autotune.machine import Caches, Isa, Target
 from autotune.ops import OPS, Problem, Variant, support_units
 
-_HARNESS = "harness/"
+HARNESS = "harness/"
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ def headers(*prefixes: str) -> dict[str, str]:
 
 
 def ships(path: str) -> bool:
-    return not path.startswith(_HARNESS)
+    return not path.startswith((HARNESS, "python/"))
 
 
 def library_sources(

@@ -2,26 +2,29 @@
 
 import importlib
 import os
-import sys
 from importlib.machinery import ExtensionFileLoader, ModuleSpec
 from typing import Any
 
 
-def _load() -> tuple[Any, Any]:
+def _extension(name: str, path: str) -> Any:
+    loader = ExtensionFileLoader(f"{__package__}._compiled.{name}", path)
+    return loader.create_module(ModuleSpec(loader.name, loader, origin=path))
+
+
+def _load() -> tuple[Any, Any, Any]:
     filename = importlib.import_module("._build", __package__).SHARED_OBJECT
     path = os.path.join(os.path.dirname(os.path.abspath(__file__)), "lib", filename)
-    if filename.endswith(".abi3.so") and "t" not in sys.abiflags:
-        loader = ExtensionFileLoader(f"{__package__}._compiled._native", path)
-        module = loader.create_module(ModuleSpec(loader.name, loader, origin=path))
-        return module.ffi, module.lib
+    if filename.endswith(".abi3.so"):
+        module = _extension("_native", path)
+        return module.ffi, module.lib, _extension("_calls", path)
     ffi = importlib.import_module("._declarations", __package__).ffi
     try:
-        return ffi, ffi.dlopen(path, ffi.RTLD_LAZY)
+        return ffi, ffi.dlopen(path), None
     except OSError as error:
         raise ImportError(str(error)) from None
 
 
-ffi, lib = _load()
+ffi, lib, compiled_calls = _load()
 
 _EXCEPTIONS: dict[int, type[Exception]] = {
     lib.TUNED_INVALID_ARGUMENT: ValueError,

@@ -2,76 +2,65 @@
 
 import weakref
 from collections.abc import Callable, Mapping
-from typing import Any, Protocol, cast
+from typing import Any, cast
 
 import numpy as np
 
 from ._arrays import FLOAT32, Array, Shape, as_output, dense, require_bindable
-from ._native import check, create, ffi, lib, text
+from ._calls import Call, run
+from ._native import create, ffi, lib, text
 
 _MAX_CACHED_PLANS = 1024
 
-run_plan = lib.tuned_run
-from_buffer = ffi.from_buffer
-BYTES = ffi.typeof("char[]")
 
-
-class Bound(Protocol):
+class Bound(Call):
     """A call whose checks and choices are made. It runs on what its arrays hold at the time."""
+
+    _plan: "Plan"
 
     @property
     def source(self) -> str:
         """Where the variant came from: "tuned", "nearest" or "default"."""
+        return text(lib.tuned_plan_source(self._plan.handle))
 
     @property
-    def variant(self) -> dict[str, Any]: ...
+    def variant(self) -> dict[str, Any]:
+        import json  # slow to import, and most programs never ask
 
-    def __call__(self) -> Array: ...
+        return dict(json.loads(text(lib.tuned_plan_variant(self._plan.handle))))
 
 
 class Plan:
-    __slots__ = ("handle", "shape")
+    __slots__ = ("address", "handle", "shape")
 
     def __init__(self, family: str, **fields: Any) -> None:
         self.handle = create("plan", f"{family}_plan", f"{family}_desc", fields)
+        self.address = int(ffi.cast("uintptr_t", self.handle))
         shape = lib.tuned_plan_output_shape(self.handle)
         self.shape: Shape = tuple(shape.dims[0 : shape.rank])
 
     def run(self, inputs: Mapping[str, Array], out: Any) -> Array:
-        target = np.empty(self.shape, FLOAT32) if out is None else as_output(out, self.shape)
-        result = target if target.flags.c_contiguous else np.empty(self.shape, FLOAT32)
-        pointers = [from_buffer(BYTES, dense(array)) for array in inputs.values()]
-        check(run_plan(self.handle, pointers, from_buffer(BYTES, result)))
+        target = None if out is None else as_output(out, self.shape)
+        result = target if target is not None and target.flags.c_contiguous else np.empty(self.shape, FLOAT32)
+        run(self.address, result, *map(dense, inputs.values()))
+        if target is None:
+            return result
         if result is not target:
             target[...] = result
-        return target if out is None else cast("Array", out)
+        return cast("Array", out)
 
     def bind(self, inputs: Mapping[str, Array], out: Any) -> Bound:
-        import json  # slow to import, and most programs never ask
-
         target = np.empty(self.shape, FLOAT32) if out is None else as_output(out, self.shape)
         for name, array in {**inputs, "out": target}.items():
             require_bindable(name, array)
-        buffers = [from_buffer(BYTES, array) for array in inputs.values()]
-        handle, pointers, output = self.handle, ffi.new("void *[]", buffers), from_buffer(BYTES, target)
-        if not lib.tuned_runs_without_copy(handle, pointers, output):
+        pointers = [ffi.from_buffer(array) for array in inputs.values()]
+        if not lib.tuned_runs_without_copy(self.handle, pointers, ffi.from_buffer(target)):
             raise ValueError(
                 "out overlaps an input, but bind expects it apart, or exactly an elementwise input"
             )
-        result = target if out is None else out
-
-        # A closure is the cheapest thing that Python can call.
-        def call() -> Any:
-            if status := run_plan(handle, pointers, output):
-                check(status)
-            return result
-
-        source, variant = (
-            text(lib.tuned_plan_source(handle)),
-            json.loads(text(lib.tuned_plan_variant(handle))),
-        )
-        vars(call).update(source=source, variant=variant, _buffers=buffers)
-        return cast(Bound, call)
+        call = Bound(target if out is None else out, self.address, target, *inputs.values())
+        call._plan = self
+        return call
 
 
 class Plans(dict[Any, Plan]):
