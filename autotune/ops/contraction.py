@@ -59,15 +59,16 @@ def contraction_unit(variant: Variant, isa: Isa) -> Unit:
     return tiles_unit(isa, *(int(variant[name]) for name in ("bits", "nv", "unroll", "prefetch")))
 
 
-def default_variant(target: Target, nv: int | None = None, **overrides: Value) -> Variant:
+def default_variant(target: Target, **overrides: Value) -> Variant:
     """The squarest tile, and a block of B that takes half of L2 while a tile of A stays in L1."""
     isa = target.isa
-    nv = nv or (2 if isa.registers < 32 else 4 if isa.bits == 512 else 3)
+    nv = int(overrides.get("nv", 2 if isa.registers < 32 else 4 if isa.bits == 512 else 3))
     kc = 512
     panels = target.caches.l2 // 2 // (kc * nv * isa.bits // 8)
     nc = max(choice for choice in _NC if choice <= max(panels, 1))
-    tile = {"bits": isa.bits, "nv": nv, "mr": max_rows(isa, nv), "unroll": DEFAULT_UNROLL, "prefetch": 0}
-    return {**tile, "kc": kc, "mc": 1, "nc": nc, **all_threads(target, "auto"), **overrides}
+    tile = {"bits": isa.bits, "nv": nv, "mr": max_rows(isa, nv), "unroll": DEFAULT_UNROLL}
+    tile["prefetch"] = _PREFETCH_ROWS
+    return {**tile, "kc": kc, "mc": 16, "nc": nc, **all_threads(target, "auto"), **overrides}
 
 
 def contraction_groups(target: Target, default: Variant, rows: int, columns: int, terms: int) -> list[Group]:
@@ -89,7 +90,7 @@ def favourites(target: Target) -> list[Variant]:
     """The other well-known tiles, and the other loop order: a panel of B in L1, a block of A in L2."""
     isa = target.isa
     tiles: list[Variant] = [{"nv": nv, "mr": max_rows(isa, nv)} for nv in (4, 3, 2)]
-    return [{"prefetch": _PREFETCH_ROWS}, {"mc": 16, "kc": 256}, {"mc": 16, "kc": 1024}, *tiles]
+    return [{"prefetch": 0}, {"mc": 1}, {"kc": 256}, {"kc": 2048, "nc": 1}, *tiles]
 
 
 def _tiles(isa: Isa, rows: int, columns: int) -> list[Variant]:

@@ -12,7 +12,7 @@ from autotune.ops.base import Array, Call, Default, Operand, Signature
 from autotune.ops.contraction import contraction_groups, contraction_unit, default_variant, favourites
 from autotune.ops.fields import Shape, require_one_of, require_positive, settle, times, words
 from autotune.ops.layer import Layer
-from autotune.ops.space import Space, choices
+from autotune.ops.space import Space, Variant, choices
 
 _M = 0
 
@@ -52,8 +52,12 @@ class Linear(Layer):
 
     @classmethod
     def defaults(cls, target: Target) -> Iterator[Default]:
+        # With few rows, the weights are read once from end to end.
+        by_panel: Variant = {"pack_a": False, "kc": 4096, "nc": 1, "mc": 64}
         for variant, at_most in (
-            (default_variant(target, pack_a=False, kc=4096, nc=1, mc=64), {_M: 32}),
+            (default_variant(target, **by_panel), {_M: 6}),
+            (default_variant(target, nv=3, **by_panel), {_M: 32}),
+            (default_variant(target, pack_a=False, mc=64), {_M: 256}),
             (default_variant(target, pack_a=False), {}),
         ):
             yield Default("linear float32", variant, contraction_unit(variant, target.isa), at_most=at_most)

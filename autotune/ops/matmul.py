@@ -16,6 +16,7 @@ from autotune.ops.contraction import (
 )
 from autotune.ops.fields import Shape, require_one_of, require_positive, settle, times, words
 from autotune.ops.space import Space, choices
+from autotune.ops.tiles import max_rows
 
 _M, _N, _K = range(3)
 
@@ -72,15 +73,22 @@ class Matmul(Contraction):
 
     @classmethod
     def defaults(cls, target: Target) -> Iterator[Default]:
-        in_place = default_variant(target, pack_a=False, pack_b=False)
+        isa = target.isa
+        in_place = default_variant(target, pack_a=False, pack_b=False, prefetch=0)
+        narrow = [
+            ({**in_place, "bits": width.bits, "nv": 1, "mr": max_rows(isa, 1)}, {_N: width.lanes})
+            for width in reversed(isa.widths)
+        ]
         # Few rows use B too seldom to pay for packing it, and short blocks read it along its rows.
         skinny = {**in_place, "kc": 64, "nc": 64}
         for variant, at_most in (
+            *narrow,
+            ({**in_place, "nv": 2, "mr": max_rows(isa, 2)}, {_N: 2 * isa.lanes}),
             (in_place, {_N: 128, _K: 128}),
             (skinny, {_M: int(in_place["mr"])}),
-            ({**in_place, "pack_b": True}, {}),
+            (default_variant(target, pack_a=False, pack_b=True, mc=4), {}),
         ):
-            yield Default("matmul float32", variant, contraction_unit(variant, target.isa), at_most=at_most)
+            yield Default("matmul float32", variant, contraction_unit(variant, isa), at_most=at_most)
 
     def signature(self) -> Signature:
         storage = "nt"[self.transpose_a] + "nt"[self.transpose_b]

@@ -38,7 +38,7 @@ static void locate_at_border(const struct contraction *c, const struct a_block *
   }
 }
 
-static void locate_windows(const struct contraction *c, const struct a_block *block) {
+static void locate_windows(const struct contraction *c, struct a_block *block) {
   const struct geometry *g = c->geometry;
   const size_t rows = block->rows.end - block->rows.begin, taps = block->taps.end - block->taps.begin;
   const size_t runs_across = c->blocking->taps == (size_t)g->y.kernel ? 1 : g->x.kernel;

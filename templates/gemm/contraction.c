@@ -2,24 +2,25 @@
 
 #include <string.h>
 
-static const float no_bias[MAX_TILE_COLUMNS];
+const float no_bias[MAX_TILE_COLUMNS];
 
 static void point_at_rows(const struct a_block *block, const float *first, size_t stride) {
   for (size_t row = 0; row < block->rows.end - block->rows.begin; row++) block->pointers[row] = first + row * stride;
 }
 
-void locate_rows(const struct contraction *c, const struct a_block *block) {
+void locate_rows(const struct contraction *c, struct a_block *block) {
   const float *corner = c->a + block->rows.begin * c->a_stride + block->terms.begin;
+  const size_t rows = block->rows.end - block->rows.begin, terms = block->terms.end - block->terms.begin;
+  if (terms == c->a_stride) block->next = corner + rows * terms, block->next_floats = rows * terms;
   if (!c->blocking->pack_a) {
     point_at_rows(block, corner, c->a_stride);
     return;
   }
-  const size_t rows = block->rows.end - block->rows.begin, terms = block->terms.end - block->terms.begin;
   build.reorder->copy(block->copies, copy_stride(terms), corner, c->a_stride, rows, terms, terms);
   point_at_rows(block, block->copies, copy_stride(terms));
 }
 
-void locate_columns(const struct contraction *c, const struct a_block *block) {
+void locate_columns(const struct contraction *c, struct a_block *block) {
   const float *corner = c->a + block->terms.begin * c->a_stride + block->rows.begin;
   const size_t rows = block->rows.end - block->rows.begin, terms = block->terms.end - block->terms.begin;
   build.reorder->transpose(block->copies, copy_stride(terms), corner, c->a_stride, terms, rows, terms);
@@ -86,10 +87,14 @@ static void multiply_blocks(const struct contraction *c, const struct a_block *a
       .taps = block->taps.end - block->taps.begin,
       .depth = block->terms.end - block->terms.begin,
       .c_stride = c->c_stride,
+      .fetches_c = true,
       .clamps = activation && activation->clamps,
       .low = activation ? activation->low : 0,
       .high = activation ? activation->high : 0,
   };
+  const size_t terms = block_terms(block), steps = terms * tiles * (block->panels.end - block->panels.begin);
+  args.ahead = (const char *)(a->next ? a->next : c->c);
+  args.ahead_step = a->next && steps ? divide_up(a->next_floats * sizeof(float), steps) : 0;
   for (size_t index = block->panels.begin; index < block->panels.end; index++) {
     const struct panel panel = panel_of(c, block, index);
     const size_t column = index * b->nr;
@@ -99,9 +104,8 @@ static void multiply_blocks(const struct contraction *c, const struct a_block *a
     args.last_lanes = panel.columns + panel.tiles->lanes - panel.tiles->columns;
 
     /* Weights come from far away the first time, so each tile fetches a share of the next panel. */
-    args.ahead = (const char *)panel.b;
     if (cold) {
-      const size_t terms = block_terms(block), whole = b->taps * b->depth;
+      const size_t whole = b->taps * b->depth;
       const float *next = index + 1 < block->panels.end ? panel_of(c, block, index + 1).b
                           : last ? panel.b + terms * panel.stride
                                  : panel.b - (index - block->panels.begin) * b->nr * whole + terms * b->nr;
@@ -115,7 +119,7 @@ static void multiply_blocks(const struct contraction *c, const struct a_block *a
       args.addend = addend ? addend + offset : NULL;
       panel.tiles->with_rows[rows](&args);
       if (activation && activation->function) activation_apply(activation, args.c, rows, panel.columns, c->c_stride);
-      args.ahead += args.ahead_step * args.taps * args.depth;
+      args.ahead += args.ahead_step * terms;
     }
   }
 }
@@ -139,7 +143,7 @@ static void sweep_rows(const struct contraction *c, struct range rows, const str
     for (size_t i = 0; i < here; i++) edges[i + 1] = edges[i] + height + (tile + i < taller);
     a.rows = (struct range){edges[0], edges[here]};
     c->locate(c, &a);
-    multiply_blocks(c, &a, edges, here, block, tile == 0 && !c->b_stride);
+    multiply_blocks(c, &a, edges, here, block, tile == 0 && !c->b_stride && count > STREAMING_ROWS);
   }
 }
 

@@ -9,6 +9,8 @@
 #include "gemm/tile.h"
 #include "support/layer.h"
 
+extern const float no_bias[MAX_TILE_COLUMNS];
+
 /* How one sum is cut up. Settled when planning. */
 struct blocking {
   size_t columns;     /* of B and C */
@@ -36,13 +38,15 @@ struct a_block {
   struct range rows, taps, terms;
   const float **pointers; /* to be filled: [tap][row], counted from the block's corner */
   float *copies;          /* with COPIES_A, room for every run at copy_stride(terms) */
+  const float *next;      /* may be filled: memory that the next block will read */
+  size_t next_floats;
 };
 
 /* An odd number of cache lines, so that neighbouring runs fall in different sets. */
 static inline size_t copy_stride(size_t terms) { return (divide_up(terms, 16) | 1) * 16; }
 
 struct contraction;
-typedef void locate_function(const struct contraction *contraction, const struct a_block *block);
+typedef void locate_function(const struct contraction *contraction, struct a_block *block);
 
 /* Rows of a matrix, a_stride apart; or its columns, for a transposed A, which needs COPIES_A. */
 locate_function locate_rows, locate_columns;

@@ -16,6 +16,8 @@ struct matmul_plan {
   struct factor a, b;
   at_shape batch;
   size_t batch_count;
+  struct tile_args small_args;
+  size_t small_height;
 };
 
 /* Which of a factor's own matrices goes into the product `index` of the batch. */
@@ -53,6 +55,36 @@ static void execute(const at_plan *base, const struct run *run) {
       .c_stride = n,
   };
   contract(&first, (struct batch){plan->batch_count, select_matrices, plan}, &run->team, plan_tasks(base));
+}
+
+enum { SMALL = 64 };
+
+/* For matrices this small, the loops of a contraction would take longer than its multiplies. */
+static bool is_small(const struct matmul_plan *plan) {
+  const struct blocking *b = &plan->blocking;
+  const size_t in_whole_vectors = (b->panels - 1) * b->nr + b->last_tiles->columns;
+  return plan->a.extent <= SMALL && b->columns <= SMALL && b->depth <= SMALL && b->columns == in_whole_vectors &&
+         !plan->a.transposed && !plan->b.transposed && plan->batch_count == 1;
+}
+
+static void execute_small(const at_plan *base, const struct run *run) {
+  const struct matmul_plan *plan = (const struct matmul_plan *)base;
+  const struct blocking *b = &plan->blocking;
+  const size_t m = plan->a.extent, n = b->columns, k = b->depth;
+  const float *rows[SMALL], *a = run->inputs[plan->a.input];
+  for (size_t row = 0; row < m; row++) rows[row] = a + row * k;
+  struct tile_args args = plan->small_args;
+  args.ahead = (const char *)a;
+  for (size_t column = 0; column < n; column += b->nr) {
+    const struct gemm_tiles *tiles = column + b->nr < n ? b->tiles : b->last_tiles;
+    args.b = (const float *)run->inputs[plan->b.input] + column;
+    args.last_lanes = tiles->lanes;
+    for (size_t row = 0; row < m; row += plan->small_height) {
+      args.a = rows + row;
+      args.c = (float *)run->output + row * n + column;
+      tiles->with_rows[min_size(plan->small_height, m - row)](&args);
+    }
+  }
 }
 
 static at_shape leading_dims(at_shape shape) {
@@ -109,7 +141,10 @@ static at_status build_plan(at_plan *base, const void *descriptor) {
   blocking_init(&plan->blocking, base->choice.variant, plan->a.extent, plan->b.extent, 1, k,
                 (plan->a.transposed ? COPIES_A : 0) | (plan->b.transposed ? MUST_PACK_B : MAY_PACK_B));
   base->scratch_bytes = plan->blocking.scratch_bytes;
-  base->execute = execute;
+  base->execute = is_small(plan) ? execute_small : execute;
+  plan->small_height = even_block(plan->a.extent, plan->blocking.mr);
+  plan->small_args =
+      (struct tile_args){.taps = 1, .depth = k, .b_stride = plan->b.extent, .bias = no_bias, .c_stride = plan->b.extent};
   return AT_OK;
 }
 

@@ -4,7 +4,11 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-enum { MAX_TILE_ROWS = 14, MAX_TILE_COLUMNS = 128 };
+enum {
+  MAX_TILE_ROWS = 14,
+  MAX_TILE_COLUMNS = 128,
+  STREAMING_ROWS = 2, /* tiles this low wait for memory alone, and fetch nothing ahead */
+};
 
 /* C = clamp(bias + A * B + addend), where a row of A comes in `taps` runs of `depth` terms. */
 struct tile_args {
@@ -17,6 +21,7 @@ struct tile_args {
   float *c;
   size_t c_stride;
   size_t last_lanes; /* columns of C in the tile's last vector */
+  bool fetches_c;    /* C and the addend may be far away */
   bool clamps;
   float low, high;
   const char *ahead; /* memory to draw into L2 meanwhile */
