@@ -1,11 +1,30 @@
 """The elementwise functions: what each computes, how exactly, and about what it costs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from autotune.ops.base import Array
+
+
+def ulp(values: Array) -> Array:
+    """The distance between neighbouring float32 numbers at each of these float64 values."""
+    binade = (np.asarray(values, np.float64).view(np.int64) & 0x7FF << 52).view(np.float64)
+    return np.asarray(np.clip(binade, 2.0**-126, 2.0**127) * 2.0**-23)
+
+
+@dataclass(frozen=True)
+class Bound:
+    """The promised error: the largest of these three."""
+
+    ulps: float = 0.0
+    absolute: float = 0.0
+    of_argument: float = 0.0  # times |x|
+
+
+_ROUNDED = Bound(ulps=0.5)
+_ELEMENTARY = Bound(ulps=3)
 
 
 @dataclass(frozen=True)
@@ -16,10 +35,19 @@ class ScalarFunction:
     arguments: tuple[str, ...]
     reference: Callable[..., Array] = field(compare=False)  # on float64 arrays
     cost: int = 4  # instructions for one vector, with its load and store
+    bound: Bound = _ROUNDED
+    domain: tuple[float, float] = (-8.0, 8.0)  # ordinary values of every argument
 
     @property
     def code(self) -> str:
         return f"vf32_{self.name}({', '.join(f'x{index}' for index in range(len(self.arguments)))})"
+
+    def allowed_error(self, arguments: Sequence[Array], expected: Array) -> Array | float:
+        """How far a result may be from `expected`, the reference's value for these float64 arguments."""
+        allowed = np.maximum(self.bound.ulps * ulp(expected), self.bound.absolute)
+        if self.bound.of_argument:
+            allowed = np.maximum(allowed, self.bound.of_argument * np.abs(arguments[0]))
+        return np.asarray(allowed)
 
 
 _X, _AB = ("x",), ("a", "b")
@@ -41,5 +69,11 @@ FUNCTIONS = {
         ScalarFunction("relu6", _X, lambda x: np.clip(x, 0, 6)),
         ScalarFunction("leaky_relu", ("x", "slope"), lambda x, slope: np.where(x < 0, x * slope, x)),
         ScalarFunction("clip", ("x", "low", "high"), np.clip),
+        ScalarFunction("sqrt", _X, np.sqrt, cost=24, domain=(0.01, 100.0)),
+        ScalarFunction("floor", _X, np.floor),
+        ScalarFunction("ceil", _X, np.ceil),
+        ScalarFunction("round", _X, np.rint),
+        ScalarFunction("trunc", _X, np.trunc),
+        ScalarFunction("exp", _X, np.exp, 12, _ELEMENTARY),
     )
 }

@@ -1,6 +1,7 @@
 /* The elementwise functions beyond the vocabulary of simd/vector.h. */
 #pragma once
 
+#include "math/exponential.h"
 #include "simd/vector.h"
 
 INLINE vf32 vf32_square(vf32 x) { return x * x; }

@@ -36,6 +36,23 @@ INLINE bool vmask_all(vmask mask) { return mask == 0xffff; }
 INLINE vf32 vf32_at_most(vf32 x, vf32 bound) { return _mm512_min_ps(bound, x); }
 INLINE vf32 vf32_at_least(vf32 x, vf32 bound) { return _mm512_max_ps(bound, x); }
 
+INLINE vf32 vf32_sqrt(vf32 x) { return _mm512_sqrt_ps(x); }
+INLINE vf32 vf32_floor(vf32 x) { return _mm512_roundscale_ps(x, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC); }
+INLINE vf32 vf32_ceil(vf32 x) { return _mm512_roundscale_ps(x, _MM_FROUND_TO_POS_INF | _MM_FROUND_NO_EXC); }
+INLINE vf32 vf32_round(vf32 x) { return _mm512_roundscale_ps(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC); }
+INLINE vf32 vf32_trunc(vf32 x) { return _mm512_roundscale_ps(x, _MM_FROUND_TO_ZERO | _MM_FROUND_NO_EXC); }
+
+#define HAS_TABLE_MATH 1
+INLINE vf32 vf32_lookup(const float table[32], vu32 index) {
+  return _mm512_permutex2var_ps(_mm512_loadu_ps(table), (__m512i)index, _mm512_loadu_ps(table + 16));
+}
+INLINE vf32 vf32_scale(vf32 x, vf32 n) { return _mm512_scalef_ps(x, n); }
+INLINE vf32 vf32_exponent(vf32 x) { return _mm512_getexp_ps(x); }
+INLINE vf32 vf32_mantissa(vf32 x) { return _mm512_getmant_ps(x, _MM_MANT_NORM_1_2, _MM_MANT_SIGN_nan); }
+INLINE vf32 vf32_reciprocal_estimate(vf32 x) { return _mm512_rcp14_ps(x); }
+INLINE vf32 vf32_rsqrt_estimate(vf32 x) { return _mm512_rsqrt14_ps(x); }
+INLINE vf32 vf32_abs_at_most(vf32 x, vf32 bound) { return _mm512_range_ps(x, bound, 0xa); }
+
 INLINE void vf32_stream(float *to, vf32 x) { _mm512_stream_ps(to, x); }
 INLINE void stream_fence(void) { _mm_sfence(); }
 

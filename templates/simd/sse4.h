@@ -22,5 +22,13 @@ INLINE bool vmask_all(vmask mask) { return _mm_movemask_ps((vf32)mask) == 0xf; }
 INLINE vf32 vf32_at_most(vf32 x, vf32 bound) { return _mm_min_ps(bound, x); }
 INLINE vf32 vf32_at_least(vf32 x, vf32 bound) { return _mm_max_ps(bound, x); }
 
+INLINE vf32 vf32_sqrt(vf32 x) { return _mm_sqrt_ps(x); }
+INLINE vf32 vf32_floor(vf32 x) { return _mm_round_ps(x, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC); }
+INLINE vf32 vf32_ceil(vf32 x) { return _mm_round_ps(x, _MM_FROUND_TO_POS_INF | _MM_FROUND_NO_EXC); }
+INLINE vf32 vf32_round(vf32 x) { return _mm_round_ps(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC); }
+INLINE vf32 vf32_trunc(vf32 x) { return _mm_round_ps(x, _MM_FROUND_TO_ZERO | _MM_FROUND_NO_EXC); }
+
+#define HAS_TABLE_MATH 0
+
 INLINE void vf32_stream(float *to, vf32 x) { _mm_stream_ps(to, x); }
 INLINE void stream_fence(void) { _mm_sfence(); }
