@@ -1,0 +1,103 @@
+"""A C program that runs (problem, variant) cases where Python cannot: on another ISA, or emulated.
+
+It reads each case's inputs from standard input, and writes its output to standard output.
+"""
+
+import textwrap
+
+from autotune.codegen.objects import ObjectCache
+from autotune.codegen.render import Source, c_literal
+from autotune.library import Winner
+from autotune.library.sources import headers, library_sources
+from autotune.machine import host
+from autotune.ops import Constant, Operand
+
+_SHAPE_FIELDS = ("a", "b", "input")
+
+_PROLOGUE = r"""
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "support/dispatch.h"
+
+static void check(at_status status) {
+  if (status == AT_OK) return;
+  fprintf(stderr, "%s\n", at_last_error());
+  exit(status);
+}
+
+static void *guarded(size_t bytes) {
+  const size_t page = sysconf(_SC_PAGESIZE), inner = round_up(bytes, page);
+  char *memory = mmap(NULL, inner + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED || mprotect(memory + page, inner, PROT_READ | PROT_WRITE)) abort();
+  return memset(memory + page + inner - bytes, 0x5b, bytes);
+}
+
+static const void *next_input(size_t bytes) {
+  void *array = guarded(bytes);
+  if (fread(array, 1, bytes, stdin) != bytes) abort();
+  return array;
+}
+
+static void run(at_plan *plan, const void *const *inputs, size_t bytes) {
+  void *output = guarded(bytes);
+  check(at_run(plan, inputs, output));
+  if (fwrite(output, 1, bytes, stdout) != bytes || fflush(stdout)) abort();
+  at_plan_free(plan);
+}
+"""
+
+
+def build_driver(compiler, isa, threads, cases):
+    # Listing the cases as winners puts their variants in a table, from which each is forced in turn.
+    winners = [Winner(problem, threads, variant) for problem, variant in cases]
+    body = "".join(_case(index, winner.problem) for index, winner in enumerate(winners))
+    main = Source("driver.c", f"{_PROLOGUE}\nint main(void) {{\n{body}}}\n")
+    cache = ObjectCache(compiler, headers())
+    objects = cache.compile_all([*library_sources(isa, host().caches, [threads], winners), main])
+    return [*objects, "-pthread", "-lm"]
+
+
+def _case(index, problem):
+    call, operands = problem.call(), problem.operands()
+    lines = [f"const void *{x.name} = next_input({x.bytes});" for x in operands]
+    fields = _fields(call.descriptor)
+    if call.layer:
+        lines += [
+            f"const at_layer_desc weights = {{sizeof weights, {_fields(call.layer)}}};",
+            "at_layer *layer;",
+            "check(at_layer_create(&weights, &layer));",
+        ]
+        fields += ", .layer = layer"
+    inputs = ", ".join(x.name for x in operands if not x.constant)
+    lines += [
+        f"const at_{call.family}_desc desc = {{sizeof desc, {fields}}};",
+        "at_plan *plan;",
+        f"forced_variant = &winners[{index}].variant;",
+        f"check(at_{call.family}_plan(&desc, &plan));",
+        f"run(plan, (const void *[]){{{inputs}}}, {problem.output().bytes});",
+    ]
+    return "  {\n" + textwrap.indent("\n".join(lines), "    ") + "\n  }\n"
+
+
+def _fields(fields):
+    return ", ".join(f".{name} = {_value(name, value)}" for name, value in fields.items()) or "0"
+
+
+def _value(name, value):
+    if isinstance(value, Constant):
+        return f"AT_{value}"
+    if isinstance(value, Operand):
+        return f"{{{value.name}, {_shape(value.shape)}}}"
+    if isinstance(value, dict):
+        return f"{{{_fields(value)}}}"
+    if name == "inputs":
+        return f"(const at_shape[]){{{', '.join(map(_shape, value))}}}"
+    return _shape(value) if name in _SHAPE_FIELDS else c_literal([0] if value == [] else value)
+
+
+def _shape(shape):
+    return f"{{{len(shape)}, {c_literal(shape or [0])}}}"

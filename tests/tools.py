@@ -1,0 +1,79 @@
+"""What tests in several folders share."""
+
+import shutil
+import subprocess
+import sys
+import textwrap
+
+import numpy as np
+import pytest
+
+from autotune.codegen import Compiler
+from autotune.library import write_library
+from autotune.machine import Target, host
+
+needs_two_cores = pytest.mark.skipif(host().cores < 2, reason="needs two cores")
+
+
+def target(threads=1, isa=None):
+    return Target(isa or host().isas[-1], host().caches, threads)
+
+
+def write(folder, winners=(), thread_counts=(1, 2), records=None):
+    write_library(
+        folder,
+        name=folder.name,
+        compiler=Compiler.find(),
+        isa=host().isas[-1],
+        caches=host().caches,
+        thread_counts=thread_counts,
+        winners=winners,
+        records=records or {},
+    )
+    return folder
+
+
+def require(*tools):
+    for tool in tools:
+        if not shutil.which(tool):
+            pytest.skip(f"{tool} is not installed")
+
+
+def run(*command, **options):
+    """What the command printed. It must succeed."""
+    done = subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def run_python(library, code, *, first="", under=(), **options):
+    """Runs code in a new interpreter, after `first`, with NumPy as np and the library as k."""
+    imports = f"import numpy as np, {library.name} as k"
+    script = "\n".join(["import os, sys", textwrap.dedent(first), imports, textwrap.dedent(code)])
+    return run(*under, sys.executable, "-c", script, cwd=library.parent, **options).strip()
+
+
+def integers(*shape, seed=0):
+    """Small and never zero: sums of products are exact, and every term shows."""
+    values = np.array([-3, -2, -1, 1, 2, 3], np.float32)
+    return np.asarray(np.random.default_rng([seed, *shape]).choice(values, shape))
+
+
+def normal(*shape, seed=0):
+    return np.asarray(np.random.default_rng([seed, *shape]).standard_normal(shape, np.float32))
+
+
+def bind(k, problem):
+    """The problem's call through the Python API, and its right answer."""
+    arrays = problem.test_inputs(np.random.default_rng(0))
+    expected = problem.reference(*arrays)
+    if problem.op == "matmul":
+        a, b = arrays
+        return k.matmul.bind(a.mT if problem.transpose_a else a, b.mT if problem.transpose_b else b), expected
+    if problem.call().layer is None:
+        return getattr(k, problem.op).bind(*arrays), expected
+    x, *residual, weight, bias = arrays
+    names = ("activation", "stride", "padding", "dilation", "groups", "layout", "winograd")
+    options = {name: getattr(problem, name) for name in names if hasattr(problem, name)}
+    layer = getattr(k, type(problem).__name__)(weight, bias, **options)
+    return layer.bind(x, residual=residual[0] if residual else None), expected
