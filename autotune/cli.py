@@ -78,7 +78,9 @@ def tune(
 def bench(
     library: Annotated[Path, Argument(help="A tuned library's folder.")],
     threads: Annotated[int | None, Option(metavar="N", help="Race one tuned thread count only.")] = None,
-    only: Annotated[str | None, Option(metavar="REGEX", help="Race the problems whose label matches.")] = None,
+    only: Annotated[
+        str | None, Option(metavar="REGEX", help="Race the problems whose label matches.")
+    ] = None,
 ) -> None:
     """Race each tuned problem against the peers that are installed."""
     from autotune.bench import bench

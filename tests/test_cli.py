@@ -39,6 +39,7 @@ def test_a_budget_of_zero_writes_a_library_of_defaults(run: Run) -> None:
         (["tune", "small.toml", "--budget", "soon"], "--budget soon"),
         (["tune", "small.toml", "--isa", "mmx"], "--isa mmx"),
         (["tune", "small.toml", "--name", "a/b"], "a/b"),
+        (["tune", "small.toml", "--name", "api"], 'reserved; try "kernels_api"'),
         (["tune", "small.toml", "--cc", "no-such-compiler"], "no-such-compiler"),
         (["bench", "."], "not a tuned library"),
     ],

@@ -7,14 +7,19 @@ import unicodedata
 from autotune.errors import InputError
 from autotune.workload.values import spell
 
+# Every library's own sources have api.h, and the prefixes at_ and AT_.
+_RESERVED = ("api", "at")
+
 
 def name_from_stem(stem: str) -> str:
     unaccented = unicodedata.normalize("NFKD", stem).encode("ascii", "ignore").decode()
     name = "_".join(re.findall("[A-Za-z0-9]+", unaccented)) or "kernels"
-    return name if _is_valid(name) else f"kernels_{name}"
+    return name if _is_valid(name) and name.lower() not in _RESERVED else f"kernels_{name}"
 
 
 def check_name(name: str) -> None:
+    if name.lower() in _RESERVED:
+        raise InputError(f"the name {spell(name)} is reserved; try {spell(name_from_stem(name))}")
     if not _is_valid(name):
         raise InputError(
             f"the name {spell(name)} is not an identifier in both C and Python; "
