@@ -35,7 +35,8 @@ static inline bool processor_has(const char *feature) {
   };
   unsigned words[4] = {0}, saved = 0;
   __get_cpuid(1, &words[EAX], &words[EBX], &words[ECX], &words[EDX]);
-  if (words[ECX] & OSXSAVE) __asm__("xgetbv" : "=a"(saved) : "c"(0) : "edx");
+  /* Volatile, or the compiler may run it ahead of the test, on a CPU that lacks it. */
+  if (words[ECX] & OSXSAVE) __asm__ volatile("xgetbv" : "=a"(saved) : "c"(0) : "edx");
   for (size_t i = 0; i < sizeof features / sizeof *features; i++)
     if (!strcmp(feature, features[i].name))
       return __get_cpuid_count(features[i].leaf, features[i].subleaf, &words[EAX], &words[EBX], &words[ECX],
