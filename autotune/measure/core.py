@@ -30,7 +30,7 @@ class PlanError(Exception):
 
 class Core:
     def __init__(self, files: CoreFiles) -> None:
-        self.ffi = cffi.FFI()
+        self.ffi: Any = cffi.FFI()
         self.ffi.cdef(files.declarations)
         self.lib: Any = self.ffi.dlopen(str(files.shared_object))
         self._kernels: dict[Path, Any] = {}
@@ -39,7 +39,7 @@ class Core:
         """The record that a generated file defines."""
         if shared_object not in self._kernels:
             handle = self.ffi.dlopen(str(shared_object))
-            self._kernels[shared_object] = handle.candidate_kernel, handle  # type: ignore[attr-defined]
+            self._kernels[shared_object] = handle.candidate_kernel, handle
         return self._kernels[shared_object][0]
 
     def layer(self, call: Call, arrays: Mapping[str, Array]) -> Any:
@@ -58,7 +58,7 @@ class Core:
 
     def check(self, failed: object) -> None:
         if failed:
-            raise PlanError(str(self.ffi.string(self.lib.tuned_last_error()), errors="replace"))  # type: ignore[arg-type]
+            raise PlanError(str(self.ffi.string(self.lib.tuned_last_error()), errors="replace"))
 
     def _create(
         self,

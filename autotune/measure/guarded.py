@@ -23,7 +23,7 @@ def guarded(shape: tuple[int, ...], dtype: Any = np.float32, *, at_start: bool =
         if libc.mprotect(memory.ctypes.data + guard, mmap.PAGESIZE, _PROT_NONE):
             raise OSError(ffi.errno, "cannot protect a guard page")
     start = mmap.PAGESIZE + (0 if at_start else inner - size)
-    return memory[start : start + size].view(dtype).reshape(shape)
+    return np.asarray(memory[start : start + size].view(dtype).reshape(shape))
 
 
 def guarded_copy(array: Array, *, at_start: bool = False) -> Array:

@@ -81,12 +81,12 @@ def _linear_forms(layer: Layer, problem: Problem) -> Iterator[Form]:
 
 def _im2col(layer: Layer, problem: Conv2d) -> Form:
     x = viewed_as(layer.x, problem.layout, "nhwc")
-    top, left, bottom, right = problem.padding
+    top, left, bottom, right = problem.window.padding
     padded = np.pad(x, ((0, 0), (top, bottom), (left, right), (0, 0)))
     interior = padded[:, top : top + x.shape[1], left : left + x.shape[2]]
 
-    (stride_h, stride_w), (dilation_h, dilation_w) = problem.stride, problem.dilation
-    span = tuple((size - 1) * step + 1 for size, step in zip(problem.kernel, problem.dilation, strict=True))
+    (stride_h, stride_w), (dilation_h, dilation_w) = problem.window.stride, problem.window.dilation
+    span = problem.window.span(0), problem.window.span(1)
     windows = sliding_window_view(padded, span, axis=(1, 2))
     patches = np.moveaxis(windows[:, ::stride_h, ::stride_w, :, ::dilation_h, ::dilation_w], 3, -1)
     columns = aligned(patches)

@@ -21,8 +21,9 @@ class Layer:
     @classmethod
     def of(cls, problem: Linear | Conv2d, arrays: Arrays) -> "Layer":
         given = problem.activation
-        name, parameters = (given[0], given[1:]) if isinstance(given, tuple) else (given, ())
-        return cls(arrays["x"], arrays["weight"], arrays["bias"], arrays.get("residual"), name, parameters)
+        name, parameters = (str(given[0]), given[1:]) if isinstance(given, tuple) else (given, ())
+        numbers = tuple(map(float, parameters))
+        return cls(arrays["x"], arrays["weight"], arrays["bias"], arrays.get("residual"), name, numbers)
 
     def over_pixels(self) -> "Layer":
         """The linear layer that a convolution is if `is_linear`."""
@@ -36,7 +37,7 @@ class Layer:
 
 
 def is_linear(problem: Conv2d) -> bool:
-    pointwise = problem.kernel == problem.stride == (1, 1) and not any(problem.padding)
+    pointwise = problem.kernel == problem.stride == (1, 1) and not any(problem.window.padding)
     return pointwise and problem.groups == 1 and problem.layout == "nhwc"
 
 

@@ -122,7 +122,7 @@ def _conv2d_calls(layer: Layer, problem: Conv2d, layout: str) -> Iterator[tuple[
     x, residual = image(layer.x), None if layer.residual is None else image(layer.residual)
     weight, bias = torch.from_numpy(layer.weight), torch.from_numpy(layer.bias)
     stride, dilation, groups = problem.stride, problem.dilation, problem.groups
-    top, left, bottom, right = problem.padding
+    top, left, bottom, right = problem.window.padding
     padding = (top, left)
     if padding != (bottom, right):  # PyTorch pads both sides alike; it gets the rest for nothing
         x, padding = torch.nn.functional.pad(x, (left, right, top, bottom)), (0, 0)
