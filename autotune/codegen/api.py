@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 from autotune.codegen.render import Source, render
 
@@ -19,8 +20,15 @@ class Export:
 
 
 @cache
-def api_header(prefix: str) -> str:
-    return render("library/api.h.j2", prefix=prefix)
+def api_header(prefix: str, functions: tuple[Any, ...] = ()) -> str:
+    """Each of the elementwise `functions` gets an entry of its own."""
+    return render("library/api.h.j2", prefix=prefix, functions=functions)
+
+
+@cache
+def api_names() -> frozenset[str]:
+    """Every function, type and constant, in lower case and without the prefix."""
+    return frozenset(re.findall(rf"\b{INTERNAL_PREFIX}_(\w+)", api_header(INTERNAL_PREFIX).lower()))
 
 
 def declarations(header: str) -> str:
@@ -29,10 +37,12 @@ def declarations(header: str) -> str:
     return "".join(f"{line}\n" for line in header.splitlines() if line.strip() and not line.startswith("#"))
 
 
-def exports_source(prefix: str) -> Source:
+def exports_source(prefix: str, functions: tuple[Any, ...] = ()) -> Source:
     prototypes = _PROTOTYPE.finditer(declarations(api_header(prefix)))
-    functions = [_export(prototype, prefix) for prototype in prototypes]
-    return Source("exports.c", render("library/exports.c.j2", header=f"{prefix}.h", functions=functions))
+    exports = [_export(prototype, prefix) for prototype in prototypes]
+    return Source(
+        "exports.c", render("library/exports.c.j2", prefix=prefix, exports=exports, functions=functions)
+    )
 
 
 def _export(prototype: re.Match[str], prefix: str) -> Export:

@@ -10,7 +10,7 @@ from autotune.codegen import Unit
 from autotune.codegen.api import INTERNAL_PREFIX, api_header, declarations
 from autotune.codegen.render import Source, plain_files, render, render_unit
 from autotune.machine import Caches, Isa, Target
-from autotune.ops import OPS, Problem, Variant, support_units
+from autotune.ops import OPS, Default, Problem, Variant, support_units
 
 HARNESS = "harness/"
 
@@ -55,7 +55,11 @@ def ships(path: str) -> bool:
 
 
 def library_sources(
-    isa: Isa, caches: Caches, thread_counts: Sequence[int], winners: Sequence[Winner]
+    isa: Isa,
+    caches: Caches,
+    thread_counts: Sequence[int],
+    winners: Sequence[Winner],
+    problems: Sequence[Problem] = (),
 ) -> list[Source]:
     """All of a library's C files but its exports, which alone depend on its name."""
     support = support_units(isa)
@@ -69,8 +73,7 @@ def library_sources(
     default_rows = [
         (default, _Row(default.unit, default.variant, threads))
         for threads in sorted(set(thread_counts))
-        for family in dict.fromkeys(OPS.values())
-        for default in family.defaults(Target(isa, caches, threads))
+        for default in _defaults(Target(isa, caches, threads), problems)
     ]
     used = [*support.all(), *(row.unit for _, row in (*winner_rows, *default_rows))]
     units = list({unit.symbol: unit for unit in used}.values())
@@ -89,6 +92,12 @@ def library_sources(
         *(Source(path, text) for path, text in plain_files(".c").items() if ships(path)),
         Source("tables.c", tables),
     ]
+
+
+def _defaults(target: Target, problems: Sequence[Problem]) -> list[Default]:
+    built_in = [row for family in dict.fromkeys(OPS.values()) for row in family.defaults(target)]
+    own = {row.kind: row for problem in problems for row in problem.own_defaults(target)}
+    return [*built_in, *own.values()]
 
 
 @cache

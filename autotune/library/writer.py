@@ -13,7 +13,7 @@ from autotune.library.binding import binding_files
 from autotune.library.folder import replace_folder
 from autotune.library.sources import Winner, headers, library_sources, ships
 from autotune.machine import Caches, Isa
-from autotune.ops import FUNCTIONS
+from autotune.ops import FUNCTIONS, Problem, ScalarFunction
 
 
 def write_library(
@@ -26,20 +26,31 @@ def write_library(
     thread_counts: Sequence[int],
     winners: Sequence[Winner],
     records: Mapping[str, bytes],
+    problems: Sequence[Problem] = (),
 ) -> None:
-    """Builds the library and swaps it in. `records` are further files for its folder."""
-    cache = ObjectCache(compiler, headers(name, PYTHON_PREFIX))
-    sources = [*library_sources(isa, caches, thread_counts, winners), exports_source(name)]
+    """Builds the library and swaps it in.
+
+    `records` are further files for its folder. `problems` have no winner, but may define functions.
+    """
+    problems = [*problems, *(winner.problem for winner in winners)]
+    own_functions = {function.name: function for problem in problems if (function := problem.defines())}
+    functions = (*FUNCTIONS.values(), *own_functions.values())
+    header = api_header(name, functions)
+    cache = ObjectCache(compiler, headers(PYTHON_PREFIX) | {f"{name}.h": header})
+    sources = [
+        *library_sources(isa, caches, thread_counts, winners, problems),
+        exports_source(name, functions),
+    ]
     objects = cache.compile_all(sources)
     makefile = render("library/Makefile.j2", name=name, isa=isa, flags=FLAGS, link_flags=LINK_FLAGS)
     files: dict[str, str | bytes] = {
-        f"include/{name}.h": api_header(name),
+        f"include/{name}.h": header,
         f"lib/lib{name}.so": cache.link(objects, f"-Wl,-soname,lib{name}.so").read_bytes(),
         f"lib/lib{name}.a": _archive(objects, cache).read_bytes(),
         **{f"src/{path}": text for path, text in headers().items() if ships(path)},
         **{f"src/{source.path}": source.text for source in sources},
         "src/Makefile": makefile,
-        **_python_files(),
+        **_python_files(functions),
         **binding_files(objects[:-1], cache),
         **records,
     }
@@ -58,9 +69,8 @@ def _archive(objects: Sequence[Path], cache: ObjectCache) -> Path:
     return cache.product(digest(*(path.name for path in objects)) + ".a", build)
 
 
-def _python_files() -> dict[str, str]:
+def _python_files(functions: Sequence[ScalarFunction]) -> dict[str, str]:
     copied = sorted(Path(runtime.__file__).parent.glob("_*.py"))
-    functions = list(FUNCTIONS.values())
     return {
         **{path.name: path.read_text() for path in copied},
         "__init__.py": render("library/__init__.py.j2", functions=functions),

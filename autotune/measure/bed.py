@@ -21,7 +21,7 @@ class TestBed:
         self._core = core
         self._arrays = problem.test_inputs(np.random.default_rng(0))
         self._expected = problem.reference(*self._arrays)
-        operands = dict(zip(problem.inputs(), self._arrays, strict=True))
+        operands = dict(zip(problem.operands(), self._arrays, strict=True))
         self._layer: Any = core.layer(problem.call(), {x.name: array for x, array in operands.items()})
 
         # Timing uses ordinary arrays: their alignment and page size are those that users have.
@@ -29,6 +29,7 @@ class TestBed:
         self._output = np.empty(problem.output().shape, problem.output().dtype)
         self._guarded_inputs = [guarded_copy(array) for array in self._inputs]
         self._guarded_output = guarded(self._output.shape, self._output.dtype)
+        self._accepted: dict[object, Array] = {}
         self._seconds: dict[str, float] = {}
 
     def verify(self, threads: int, variant: Variant, candidate: Candidate) -> str | None:
@@ -38,8 +39,15 @@ class TestBed:
         if not all(map(_same_bytes, self._inputs, self._guarded_inputs)):
             self._guarded_inputs = [guarded_copy(array) for array in self._inputs]
             return "it wrote to an input"
+        # Most variants give the very bytes of an earlier one, and bounds are slow to work out.
+        algorithm = variant.get("algorithm")
+        if algorithm in self._accepted and _same_bytes(self._accepted[algorithm], self._guarded_output):
+            return None
         allowed = self.problem.allowed_error(variant, self._arrays, self._expected)
-        return mismatch(self._guarded_output, self._expected, allowed)
+        fault = mismatch(self._guarded_output, self._expected, allowed)
+        if not fault:
+            self._accepted[algorithm] = self._guarded_output.copy()
+        return fault
 
     def time(self, threads: int, candidates: Sequence[Candidate], rounds: int) -> list[list[float]]:
         plans = [self._plan(candidate, threads) for candidate in candidates]

@@ -1,16 +1,20 @@
 """The built-in ops: their fields, search spaces, defaults and references."""
 
 from autotune.ops.base import Array, Call, Constant, Default, Operand, Problem, Signature
+from autotune.ops.batchnorm import BatchNorm
 from autotune.ops.conv import Conv2d
 from autotune.ops.elementwise import Function
-from autotune.ops.functions import FUNCTIONS
+from autotune.ops.expression import Expression
+from autotune.ops.functions import FUNCTIONS, ScalarFunction
 from autotune.ops.linear import Linear
 from autotune.ops.matmul import Matmul
+from autotune.ops.reduce import Mean, Softmax
 from autotune.ops.space import Space, Variant
+from autotune.ops.syntax import Node
 from autotune.ops.tiles import SupportUnits, support_units
 
 OPS: dict[str, type[Problem]] = {
-    **{family.op: family for family in (Matmul, Linear, Conv2d)},
+    **{family.op: family for family in (Matmul, Linear, Conv2d, BatchNorm, Mean, Softmax, Expression)},
     **dict.fromkeys(FUNCTIONS, Function),
 }
 
@@ -18,16 +22,22 @@ __all__ = [
     "FUNCTIONS",
     "OPS",
     "Array",
+    "BatchNorm",
     "Call",
     "Constant",
     "Conv2d",
     "Default",
+    "Expression",
     "Function",
     "Linear",
     "Matmul",
+    "Mean",
+    "Node",
     "Operand",
     "Problem",
+    "ScalarFunction",
     "Signature",
+    "Softmax",
     "Space",
     "SupportUnits",
     "Variant",

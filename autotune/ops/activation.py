@@ -8,11 +8,12 @@ import numpy as np
 from autotune.errors import InputError
 from autotune.ops.base import Array
 from autotune.ops.functions import FUNCTIONS
+from autotune.ops.propagation import propagated_error
 
 Activation = str | tuple[str | float, ...] | None
 
 _PARAMETERS = {"clip": '["clip", low, high]', "leaky_relu": '["leaky_relu", slope]'}
-_DEFAULT_SLOPE = 0.01
+DEFAULT_SLOPE = 0.01
 
 
 def canonical(activation: Activation) -> Activation:
@@ -27,7 +28,7 @@ def canonical(activation: Activation) -> Activation:
         )
         raise InputError(f'unknown activation "{name}"; {hint}')
     if name == "leaky_relu" and not parameters:
-        parameters = [_DEFAULT_SLOPE]
+        parameters = [DEFAULT_SLOPE]
     numbers = [float(value) for value in parameters if not isinstance(value, str)]
     if not len(numbers) == len(parameters) == len(FUNCTIONS[name].arguments) - 1:
         raise InputError(f"activation {name} must be written as " + _PARAMETERS.get(name, f'"{name}"'))
@@ -38,7 +39,23 @@ def canonical(activation: Activation) -> Activation:
 
 def apply(activation: Activation, values: Array) -> Array:
     name, parameters = _parts(activation)
-    return FUNCTIONS[name].reference(values, *parameters.astype(np.float64)) if name else values
+    with np.errstate(all="ignore"):
+        return FUNCTIONS[name].reference(values, *parameters.astype(np.float64)) if name else values
+
+
+def is_clamp(activation: Activation) -> bool:
+    """No activation counts as one: none of these adds an error."""
+    return _parts(activation)[0] in ("", "relu", "relu6", "clip")
+
+
+def allowed_error(activation: Activation, values: Array, error: Array | float) -> Array | float:
+    """The bound after the activation, given one on the values that go into it."""
+    if is_clamp(activation):
+        return error
+    name, parameters = _parts(activation)
+    operands = [values, *parameters.astype(np.float64)]
+    with np.errstate(all="ignore"):
+        return propagated_error(name, operands, [error, *[0.0] * len(parameters)], apply(activation, values))
 
 
 def label(activation: Activation) -> str:

@@ -1,11 +1,12 @@
 """What the tuner knows of an op. Nothing outside this package knows a particular one."""
 
 import dataclasses
+import itertools
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,9 @@ from numpy.typing import NDArray
 from autotune.codegen.unit import Unit
 from autotune.machine import Isa, Target
 from autotune.ops.space import Space, Variant
+
+if TYPE_CHECKING:
+    from autotune.ops.functions import ScalarFunction
 
 Array = NDArray[Any]
 
@@ -102,14 +106,14 @@ class Problem(ABC):
     __dataclass_fields__: ClassVar[dict[str, Any]]
 
     @abstractmethod
-    def inputs(self) -> Sequence[Operand]: ...
+    def operands(self) -> Sequence[Operand]: ...
 
     @abstractmethod
     def output(self) -> Operand: ...
 
     @abstractmethod
     def reference(self, *arrays: Array) -> Array:
-        """The right answer for `inputs()`, worked in float64."""
+        """The right answer for `operands()`, worked in float64."""
 
     @abstractmethod
     def allowed_error(self, variant: Variant, arrays: Sequence[Array], expected: Array) -> Array | float:
@@ -117,7 +121,7 @@ class Problem(ABC):
 
     @abstractmethod
     def test_inputs(self, generator: np.random.Generator) -> list[Array]:
-        """Arrays for `inputs()` on which a mistake shows."""
+        """Arrays for `operands()` on which a mistake shows."""
 
     @abstractmethod
     def space(self, target: Target) -> Space: ...
@@ -149,6 +153,14 @@ class Problem(ABC):
     def flops(self) -> int:
         """Arithmetic operations in one call; 0 where speed is better told in bytes."""
 
+    def defines(self) -> "ScalarFunction | None":
+        """A function that a library has only because this problem is in its workload."""
+        return None
+
+    def own_defaults(self, target: Target) -> Iterator[Default]:
+        """The defaults of that function."""
+        return iter(())
+
     def applies(self, variant: Variant) -> bool:
         """Whether a variant of this problem's kind can run it."""
         return True
@@ -156,12 +168,12 @@ class Problem(ABC):
     def default(self, target: Target) -> Variant:
         """What a library runs for this problem when nothing near it was tuned."""
         signature = self.signature()
-        rows = self.defaults(target)
+        rows = itertools.chain(self.own_defaults(target), self.defaults(target))
         return next(row.variant for row in rows if row.admits(signature) and self.applies(row.variant))
 
     def bytes(self) -> int:
         """What one call must read and write at the least."""
-        return sum(operand.bytes for operand in (*self.inputs(), self.output()))
+        return sum(operand.bytes for operand in (*self.operands(), self.output()))
 
     def entry(self) -> dict[str, Any]:
         """The problem as a workload entry of plain JSON and TOML values, without `count`."""

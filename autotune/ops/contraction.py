@@ -27,7 +27,7 @@ class Contraction(Problem):
         values = np.array([*range(-largest, 0), *range(1, largest + 1)], np.float32)
         return [
             values[generator.integers(len(values), size=operand.shape, dtype=np.uint8)]
-            for operand in self.inputs()
+            for operand in self.operands()
         ]
 
     def allowed_error(self, variant: Variant, arrays: Sequence[Array], expected: Array) -> Array | float:
@@ -38,9 +38,10 @@ class Contraction(Problem):
 
     def describe(self, variant: Variant) -> str:
         nr = int(variant["nv"]) * int(variant["bits"]) // 32
+        prefetch = "p" if variant["prefetch"] else ""
         return words(
             variant.get("algorithm"),
-            f"{variant['mr']}×{nr} {variant['bits']}b u{variant['unroll']}{'p' if variant['prefetch'] else ''}",
+            f"{variant['mr']}×{nr} {variant['bits']}b u{variant['unroll']}{prefetch}",
             f"kc{variant['kc']} mc{variant['mc']} nc{variant['nc']}",
             variant.get("pack_a") and "packA",
             variant.get("pack_b") and "packB",

@@ -1,7 +1,7 @@
 """Checks and canonical forms for the fields that several ops share."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from autotune.errors import InputError
@@ -58,6 +58,18 @@ def sides(name: str, value: Sizes) -> tuple[int, int, int, int]:
         )
     top, left, bottom, right = sizes * (4 // len(sizes))
     return top, left, bottom, right
+
+
+def broadcast(shapes: Mapping[str, Shape]) -> Shape:
+    """The shape that they have together. NumPy's own function stops at 32 dimensions."""
+    rank = max(map(len, shapes.values()))
+    result = (1,) * rank
+    for name, shape in shapes.items():
+        aligned = (1,) * (rank - len(shape)) + shape
+        if any(a != b and 1 not in (a, b) for a, b in zip(aligned, result, strict=True)):
+            raise InputError(f"{name} = {list(shape)} does not broadcast with {list(result)}")
+        result = tuple(map(max, aligned, result))
+    return result
 
 
 def times(sizes: Sequence[int]) -> str:

@@ -25,7 +25,7 @@ class Layer(Contraction):
     @abstractmethod
     def product(self, x: Array, weight: Array) -> Array: ...
 
-    def inputs(self) -> Sequence[Operand]:
+    def operands(self) -> Sequence[Operand]:
         x, weight, bias = self.shapes()
         return [
             Operand("x", x),
@@ -34,16 +34,32 @@ class Layer(Contraction):
             Operand("bias", bias[:1], constant=True),
         ]
 
+    def test_inputs(self, generator: np.random.Generator) -> list[Array]:
+        x, *addends = super().test_inputs(generator)
+        if self.activation is None:
+            return [x, *addends]
+        # A power of two keeps the sums exact, and brings them to where activations do not saturate.
+        return [x, *(array * np.float32(2 ** -(2 + self.terms().bit_length() // 2)) for array in addends)]
+
     def reference(self, *arrays: Array) -> Array:
-        x, *residual, weight, bias = (array.astype(np.float64) for array in arrays)
-        total = self.product(x, weight) + bias.reshape(self.shapes()[2]) + sum(residual)
-        return activation.apply(self.activation, total)
+        return activation.apply(self.activation, self._total(arrays))
 
     def allowed_error(self, variant: Variant, arrays: Sequence[Array], expected: Array) -> Array | float:
+        error = self.product_error(variant, arrays)
+        if activation.is_clamp(self.activation):
+            return error
+        return activation.allowed_error(self.activation, self._total(arrays), error)
+
+    def product_error(self, variant: Variant, arrays: Sequence[Array]) -> Array | float:
+        """The bound before the activation, on the arrays of `test_inputs`."""
         return 0.0
 
+    def _total(self, arrays: Sequence[Array]) -> Array:
+        x, *residual, weight, bias = (array.astype(np.float64) for array in arrays)
+        return self.product(x, weight) + bias.reshape(self.shapes()[2]) + sum(residual)
+
     def layer_call(self, options: Mapping[str, Any]) -> Call:
-        x, *_, weight, bias = self.inputs()
+        x, *_, weight, bias = self.operands()
         layer = {"kind": Constant(self.op.upper()), "weight": weight, "bias": bias, **options}
         layer["activation"] = activation.descriptor(self.activation)
         return Call(self.op, {"input": x.shape, "residual": self.residual}, layer)

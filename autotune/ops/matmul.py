@@ -15,7 +15,7 @@ from autotune.ops.contraction import (
     favourites,
 )
 from autotune.ops.fields import Shape, require_one_of, require_positive, settle, times, words
-from autotune.ops.space import Space, choices
+from autotune.ops.space import Space, Variant, choices
 from autotune.ops.tiles import max_rows
 
 _M, _N, _K = range(3)
@@ -43,7 +43,7 @@ class Matmul(Contraction):
             transpose_b=self.transpose_b and min(self.n, self.k) > 1,
         )
 
-    def inputs(self) -> Sequence[Operand]:
+    def operands(self) -> Sequence[Operand]:
         a = (self.k, self.m) if self.transpose_a else (self.m, self.k)
         b = (self.n, self.k) if self.transpose_b else (self.k, self.n)
         return [Operand("a", self._batched(*a)), Operand("b", self._batched(*b))]
@@ -75,20 +75,17 @@ class Matmul(Contraction):
     def defaults(cls, target: Target) -> Iterator[Default]:
         isa = target.isa
         in_place = default_variant(target, pack_a=False, pack_b=False, prefetch=0)
-        narrow = [
-            ({**in_place, "bits": width.bits, "nv": 1, "mr": max_rows(isa, 1)}, {_N: width.lanes})
-            for width in reversed(isa.widths)
-        ]
+
+        def row(variant: Variant, at_most: dict[int, int], least_n: int = 0) -> Default:
+            return Default("matmul float32", variant, contraction_unit(variant, isa), {_N: least_n}, at_most)
+
+        # A single column is multiplied as its transpose, so it is not narrow.
+        for bits, nv in [*((width.bits, 1) for width in reversed(isa.widths)), (isa.bits, 2)]:
+            yield row({**in_place, "bits": bits, "nv": nv, "mr": max_rows(isa, nv)}, {_N: nv * bits // 32}, 2)
+        yield row(in_place, {_N: 128, _K: 128})
         # Few rows use B too seldom to pay for packing it, and short blocks read it along its rows.
-        skinny = {**in_place, "kc": 64, "nc": 64}
-        for variant, at_most in (
-            *narrow,
-            ({**in_place, "nv": 2, "mr": max_rows(isa, 2)}, {_N: 2 * isa.lanes}),
-            (in_place, {_N: 128, _K: 128}),
-            (skinny, {_M: int(in_place["mr"])}),
-            (default_variant(target, pack_a=False, pack_b=True, mc=4), {}),
-        ):
-            yield Default("matmul float32", variant, contraction_unit(variant, isa), at_most=at_most)
+        yield row({**in_place, "kc": 64, "nc": 64}, {_M: int(in_place["mr"])})
+        yield row(default_variant(target, pack_a=False, pack_b=True, mc=4), {})
 
     def signature(self) -> Signature:
         storage = "nt"[self.transpose_a] + "nt"[self.transpose_b]

@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 from ._arrays import Array, Shape, as_input, require_shape
-from ._native import c_shape, create, lib
+from ._native import c_shape, create, ffi, lib
 from ._options import Activation, Sizes, c_activation, c_layout, c_tensor, integers
 from ._plans import Bound, Plan, Plans
 
@@ -15,7 +15,7 @@ class Layer:
     def _create(self, weight: Any, bias: Any, activation: Activation, **fields: Any) -> None:
         fields |= {
             "kind": getattr(lib, f"TUNED_{self._family.upper()}"),
-            "weight": c_tensor("weight", as_input("weight", weight)),
+            "weight": c_tensor("weight", weight),
             "bias": c_tensor("bias", bias),
             "activation": c_activation(activation),
         }
@@ -49,11 +49,38 @@ class Linear(Layer):
     _family = "linear"
 
     def __init__(self, weight: Any, bias: Any = None, *, activation: Activation = None) -> None:
-        self._create(weight, bias, activation)
+        self._create(as_input("weight", weight), bias, activation)
+
+
+class BatchNorm(Layer):
+    """activation((x - mean) / sqrt(var + eps) * weight + bias). Channels are axis 1 in NCHW, else last."""
+
+    _family = "batchnorm"
+
+    def __init__(
+        self,
+        mean: Any,
+        var: Any,
+        weight: Any = None,
+        bias: Any = None,
+        *,
+        eps: float = 1e-5,
+        activation: Activation = None,
+        layout: str = "nhwc",
+    ) -> None:
+        given = {"mean": mean, "var": var}
+        statistics = {name: c_tensor(name, as_input(name, value)) for name, value in given.items()}
+        self._create(weight, bias, activation, eps=float(eps), layout=c_layout(layout), **statistics)
+
+
+def _c_batchnorm(batchnorm: BatchNorm | None) -> Any:
+    if batchnorm is not None and not isinstance(batchnorm, BatchNorm):
+        raise TypeError(f"batchnorm is a {type(batchnorm).__name__}, expected a BatchNorm of this library")
+    return ffi.NULL if batchnorm is None else batchnorm._handle
 
 
 class Conv2d(Layer):
-    """activation(conv(x) + bias + residual). The weight is (out, in / groups, height, width)."""
+    """activation(batchnorm(conv(x) + bias) + residual). The weight is (out, in / groups, height, width)."""
 
     _family = "conv2d"
 
@@ -67,13 +94,15 @@ class Conv2d(Layer):
         dilation: Sizes = 1,
         groups: int = 1,
         activation: Activation = None,
+        batchnorm: BatchNorm | None = None,
         layout: str = "nhwc",
         winograd: bool = True,
     ) -> None:
         self._create(
-            weight,
+            as_input("weight", weight),
             bias,
             activation,
+            batchnorm=_c_batchnorm(batchnorm),
             stride=integers("stride", stride, 2),
             padding=integers("padding", padding, 4),
             dilation=integers("dilation", dilation, 2),

@@ -1,7 +1,7 @@
 """Turns a layer's options into the fields of C descriptors. C checks their values."""
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
 from ._arrays import as_input, dense
@@ -14,12 +14,16 @@ DEFAULT_SLOPE = 0.01
 _PARAMETER_COUNTS = {"clip": 2, "leaky_relu": 1}
 
 
-def integers(name: str, value: Sizes, count: int) -> list[int]:
-    """A number, or a sequence that repeats to `count` numbers."""
+def integer_tuple(name: str, value: Any) -> tuple[int, ...]:
     try:
-        items = [operator.index(item) for item in (value if hasattr(value, "__len__") else [value])]  # type: ignore[union-attr, arg-type]
+        return tuple(map(operator.index, value if isinstance(value, Iterable) else [value]))
     except TypeError:
         raise TypeError(f"{name} is {value!r}, expected integers") from None
+
+
+def integers(name: str, value: Sizes, count: int) -> tuple[int, ...]:
+    """A number, or a sequence that repeats to `count` numbers."""
+    items = integer_tuple(name, value)
     if not items or count % len(items):
         forms = {
             1: "one number",
@@ -52,6 +56,7 @@ def c_tensor(name: str, value: Any) -> dict[str, Any]:
 def c_activation(activation: Activation) -> dict[str, Any]:
     if activation is None:
         return {}
+    parameters: list[Any]
     name, *parameters = activation if isinstance(activation, tuple | list) and activation else [activation]
     if name == "leaky_relu" and not parameters:
         parameters = [DEFAULT_SLOPE]

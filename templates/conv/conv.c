@@ -75,6 +75,7 @@ static at_status build_plan(at_plan *base, const void *descriptor) {
   const struct signature signature = signature_of(plan, desc->residual);
   const size_t terms = g->in_channels / g->groups * g->y.kernel * g->x.kernel;
   TRY(plan_choose(base, &signature, applies, contraction_work(output_pixels(g), g->out_channels, terms)));
+  if (!applies(base->choice.variant, plan)) return invalid("no variant applies to this %s", signature.kind);
   plan->algorithm = algorithm_of(base->choice.variant);
   base->execute = execute;
   TRY(plan->algorithm->prepare(plan));

@@ -65,7 +65,7 @@ static void execute(const at_plan *base, const struct run *run) {
 void plan_planar(struct conv_plan *plan) {
   /* Each band reads all the weights again, so it must not be much smaller than they are. */
   const struct geometry *g = &plan->geometry;
-  const size_t weight_floats = g->out_channels * (g->in_channels / g->groups) * g->y.kernel * g->x.kernel;
+  const size_t weight_floats = layer_weight_floats(&plan->base.layer->options);
   const size_t floats = max_size(plan->base.threads * build.l2_bytes / 2 / sizeof(float), weight_floats);
   const size_t row_floats = g->y.stride * g->x.in * g->in_channels + g->x.out * g->out_channels;
   plan->band_rows = even_block(g->y.out, max_size(1, floats / max_size(row_floats, 1)));

@@ -1,23 +1,11 @@
-/* Plans an elementwise function, and runs its kernel over the rectangles of a broadcast. */
+/* Plans an elementwise function by its name. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "elementwise/broadcast.h"
-#include "elementwise/map.h"
+#include "elementwise/map_plan.h"
 
 #define KIND_FORMAT "%.100s float32 map"
-
-struct map_plan {
-  at_plan base;
-  struct broadcast broadcast;
-};
-
-struct job {
-  const struct map_plan *plan;
-  const struct run *run;
-  size_t parts;
-};
 
 const struct map_kernel *map_function(const char *name) {
   struct signature signature;
@@ -25,47 +13,10 @@ const struct map_kernel *map_function(const char *name) {
   return strchr(name, ' ') ? NULL : default_kernel(signature.kind);
 }
 
-static void run_part(const void *context, size_t part, void *scratch) {
-  (void)scratch;
-  const struct job *job = context;
-  const struct broadcast *b = &job->plan->broadcast;
-  const struct variant *variant = job->plan->base.choice.variant;
-  const struct map_kernel *kernel = variant->kernel;
-  for (struct range left = broadcast_share(b, job->parts, part); left.begin < left.end;) {
-    struct rectangle rectangle;
-    struct map_input inputs[AT_MAX_INPUTS];
-    broadcast_rectangle(b, left, &rectangle);
-    for (size_t i = 0; i < b->input_count; i++)
-      inputs[i] = (struct map_input){(const float *)job->run->inputs[i] + rectangle.offsets[i], b->strides[1][i]};
-    kernel->run(&(struct map_args){
-        .rows = rectangle.rows,
-        .columns = rectangle.columns,
-        .inputs = inputs,
-        .scalars = b->scalars,
-        .output = (float *)job->run->output + left.begin,
-        .output_stride = b->dims[0],
-        .stream = variant->stream,
-    });
-    left.begin += rectangle.rows * rectangle.columns;
-  }
-}
-
-static void execute(const at_plan *base, const struct run *run) {
-  const struct job job = {(const struct map_plan *)base, run, plan_tasks(base)};
-  if (job.parts == 1)
-    run_part(&job, 0, NULL);
-  else
-    parallel_for(&run->team, job.parts, run_part, &job);
-}
-
-/* Dims count from the last axis. The options say along which axes each input repeats. */
+/* The options say along which axes each input repeats. */
 static struct signature signature_of(const at_elementwise_desc *desc, const at_shape *output) {
-  struct signature signature = {0};
+  struct signature signature = signature_of_shape(output);
   snprintf(signature.kind, sizeof signature.kind, KIND_FORMAT, desc->function);
-  for (size_t back = 0; back < output->rank; back++) {
-    int64_t *dim = &signature.dims[min_size(back, SIGNATURE_DIMS - 1)];
-    *dim = (*dim ? *dim : 1) * dim_from_end(output, back);
-  }
   char *end = signature.options;
   for (size_t i = 0; i < desc->input_count; i++) {
     uint64_t repeats = 0;
@@ -98,10 +49,19 @@ static at_status build_plan(at_plan *base, const void *descriptor) {
     plan_add_input(base, &desc->inputs[i], shape_elements(&desc->inputs[i]) == plan->broadcast.elements);
 
   const struct signature signature = signature_of(desc, &output);
-  base->execute = execute;
-  return plan_choose(base, &signature, NULL, (double)plan->broadcast.elements / build.lanes * kernel->cost);
+  return map_plan_choose(plan, &signature);
 }
 
 at_status at_elementwise_plan(const at_elementwise_desc *desc, at_plan **plan) {
   return plan_create(build_plan, sizeof(struct map_plan), desc, sizeof *desc, plan);
+}
+
+at_status run_function(const char *name, size_t input_count, const void *const *inputs, float *out, size_t count) {
+  at_shape shapes[input_count];
+  for (size_t i = 0; i < input_count; i++) shapes[i] = (at_shape){1, {(int64_t)count}};
+  at_plan *plan;
+  TRY(at_elementwise_plan(&(at_elementwise_desc){sizeof(at_elementwise_desc), name, input_count, shapes}, &plan));
+  const at_status status = at_run(plan, inputs, out);
+  at_plan_free(plan);
+  return status;
 }

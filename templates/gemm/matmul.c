@@ -87,6 +87,15 @@ static void execute_small(const at_plan *base, const struct run *run) {
   }
 }
 
+/* A tile that won on a narrow matrix starves on a wider one, and vectors that are half empty are slow. */
+static bool suits_width(const struct variant *variant, const void *plan) {
+  const struct gemm_tiles *tiles = variant->kernel;
+  const size_t n = ((const struct matmul_plan *)plan)->b.extent;
+  const bool swapped = ((const struct matmul_plan *)plan)->b.input == 0;
+  return tiles->columns >= min_size(n, 2 * build.lanes) &&
+         (tiles->lanes < 2 * n || tiles->lanes == 4 || n <= 1 || swapped);
+}
+
 static at_shape leading_dims(at_shape shape) {
   shape.rank = shape.rank > 2 ? shape.rank - 2 : 0;
   return shape;
@@ -137,7 +146,7 @@ static at_status build_plan(at_plan *base, const void *descriptor) {
   snprintf(signature.kind, sizeof signature.kind, "matmul float32 %c%c", "nt"[plan->a.transposed],
            "nt"[plan->b.transposed]);
   simplify(plan, k);
-  TRY(plan_choose(base, &signature, NULL, plan->batch_count * contraction_work(plan->a.extent, plan->b.extent, k)));
+  TRY(plan_choose(base, &signature, suits_width, plan->batch_count * contraction_work(plan->a.extent, plan->b.extent, k)));
   blocking_init(&plan->blocking, base->choice.variant, plan->a.extent, plan->b.extent, 1, k,
                 (plan->a.transposed ? COPIES_A : 0) | (plan->b.transposed ? MUST_PACK_B : MAY_PACK_B));
   base->scratch_bytes = plan->blocking.scratch_bytes;

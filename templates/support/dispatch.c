@@ -4,9 +4,20 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "support/shape.h"
+
 enum { NEAREST_FACTOR = 4 };
 
 const struct variant *forced_variant;
+
+struct signature signature_of_shape(const at_shape *shape) {
+  struct signature signature = {0};
+  for (size_t back = 0; back < shape->rank; back++) {
+    int64_t *dim = &signature.dims[min_size(back, SIGNATURE_DIMS - 1)];
+    *dim = (*dim ? *dim : 1) * dim_from_end(shape, back);
+  }
+  return signature;
+}
 
 /* Every tuned count has its rows among the defaults. A tie goes to the larger count. */
 static int nearest_tuned_count(void) {
@@ -46,8 +57,7 @@ static bool admits(const struct fallback *row, const struct signature *signature
 }
 
 struct choice choose_variant(const struct signature *signature, applies_function *applies, const void *problem) {
-  if (forced_variant)
-    return (struct choice){!applies || applies(forced_variant, problem) ? forced_variant : NULL, "forced"};
+  if (forced_variant) return (struct choice){forced_variant, "forced"};
 
   const int threads = nearest_tuned_count();
   const struct variant *nearest = NULL;
@@ -55,7 +65,7 @@ struct choice choose_variant(const struct signature *signature, applies_function
   for (const struct winner *row = winners; row->kind; row++) {
     if (row->threads != threads || strcmp(row->kind, signature->kind)) continue;
     const double distance = unlikeness(row, signature);
-    if (distance < least && (!applies || applies(&row->variant, problem))) {
+    if (distance < least && (distance == 1 || !applies || applies(&row->variant, problem))) {
       nearest = &row->variant;
       least = distance;
     }
@@ -70,7 +80,7 @@ struct choice choose_variant(const struct signature *signature, applies_function
 }
 
 const void *default_kernel(const char *kind) {
-  const void *kernel = NULL;
+  const void *kernel = forced_variant ? forced_variant->kernel : NULL; /* a user's function, on trial */
   for (const struct fallback *row = defaults; row->kind; row++)
     if (serves(row, kind)) kernel = row->variant.kernel;
   return kernel;

@@ -10,12 +10,15 @@ struct signature {
   char options[512];            /* the rest, which only an exact match needs */
 };
 
+/* One whose dims are a shape's, counted from the last axis. */
+struct signature signature_of_shape(const at_shape *shape);
+
 struct choice {
   const struct variant *variant; /* NULL if the library has nothing of that kind */
   const char *source;
 };
 
-/* NULL stands for a function that is always true. */
+/* Whether a variant that was not tuned for the problem may serve it. NULL stands for a function that is always true. */
 typedef bool applies_function(const struct variant *variant, const void *problem);
 
 struct choice choose_variant(const struct signature *signature, applies_function *applies, const void *problem);

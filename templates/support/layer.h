@@ -22,7 +22,7 @@ struct packed {
   struct packed *next;
 };
 
-/* A linear layer is described as a 1x1 convolution. */
+/* A linear layer is described as a 1x1 convolution; batch norm as one with two inputs, mean and scale. */
 struct layer_options {
   int64_t kind, layout, forbid_winograd;
   int64_t out_channels, in_channels, groups; /* the channels of all groups together */
@@ -39,6 +39,13 @@ struct at_layer {
   float *weight, *bias;
   struct packed *packed;
 };
+
+static inline size_t layer_weight_floats(const struct layer_options *o) {
+  return o->out_channels * (o->in_channels / o->groups) * o->kernel[0] * o->kernel[1];
+}
+
+static inline float *batchnorm_mean(const at_layer *layer) { return layer->weight; }
+static inline float *batchnorm_scale(const at_layer *layer) { return layer->weight + layer->options.out_channels; }
 
 typedef void pack_function(const at_layer *layer, struct packing packing, void *packed);
 

@@ -1,0 +1,70 @@
+"""The map skeleton: one function applied to each element. Its kernels and their search space."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from autotune.codegen.unit import Unit
+from autotune.machine import Isa, Target
+from autotune.ops.base import Default, Problem
+from autotune.ops.fields import words
+from autotune.ops.functions import ScalarFunction
+from autotune.ops.space import Space, Variant, choices
+from autotune.ops.threads import all_threads, describe_threads, thread_group
+
+_CHEAP, _HEAVY = 12, 60  # instructions a vector
+
+
+@dataclass(frozen=True)
+class MapKernel:
+    function: ScalarFunction
+    unroll: int
+    # The sets of inputs, as bit masks, that get a loop of their own for being constant along a row.
+    fast_patterns: tuple[int, ...]
+
+    @property
+    def has_other_patterns(self) -> bool:
+        return len(self.fast_patterns) < 2 ** len(self.function.arguments) - 1
+
+
+class Map(Problem):
+    @property
+    @abstractmethod
+    def function(self) -> ScalarFunction: ...
+
+    def space(self, target: Target) -> Space:
+        default, isa = self.default(target), target.isa
+        # Streaming only pays for arrays that the nearer caches cannot hold.
+        streams = [False, True] if self.output().bytes > target.caches.l2 else [default["stream"]]
+        cheap = self.function.cost <= _CHEAP
+        groups = choices(
+            bits=[width.bits for width in isa.widths if cheap or 2 * width.bits >= isa.bits],
+            unroll=[1, 2, 4, 8] if cheap else [1, 2, 4],
+            stream=streams,
+        )
+        hints: list[Variant] = [{"stream": not default["stream"]}, {"threads": 1}, {"chunks": 4}]
+        return Space(default, [[*groups, thread_group(target)]], hints)
+
+    def describe(self, variant: Variant) -> str:
+        return words(
+            f"{variant['bits']}b u{variant['unroll']}",
+            variant["stream"] and "stream",
+            describe_threads(variant),
+        )
+
+    def flops(self) -> int:
+        return 0
+
+
+def map_unit(function: ScalarFunction, patterns: tuple[int, ...], variant: Variant, isa: Isa) -> Unit:
+    width, unroll = isa.width(int(variant["bits"])), int(variant["unroll"])
+    symbol = f"map_f32_{function.name}_{width.header}_unroll{unroll}"
+    return Unit("elementwise/map.c.j2", symbol, "map_kernel", width, MapKernel(function, unroll, patterns))
+
+
+def map_defaults(
+    kind: str, function: ScalarFunction, patterns: tuple[int, ...], target: Target
+) -> Iterator[Default]:
+    unroll = 4 if function.cost <= _CHEAP else 2 if function.cost <= _HEAVY else 1
+    variant = {"bits": target.isa.bits, "unroll": unroll, "stream": False, **all_threads(target)}
+    yield Default(kind, variant, map_unit(function, patterns, variant, target.isa))

@@ -1,0 +1,31 @@
+"""How far a function's result may be off when its operands already are."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from autotune.ops.base import Array
+from autotune.ops.functions import FUNCTIONS, ulp
+
+_WELL_CONDITIONED = ("add", "subtract", "multiply", "negative", "abs", "minimum", "maximum", "relu", "clip")
+
+
+def propagated_error(
+    name: str, operands: Sequence[Array], errors: Sequence[Array | float], value: Array
+) -> Array:
+    """Infinite where float32 cannot settle the value. Each operand is probed at both ends of its range."""
+    function = FUNCTIONS[name]
+    inherited = np.zeros(())
+    for index, error in enumerate(errors):
+        if np.any(error):
+            low, high = (
+                function.reference(*operands[:index], operands[index] + shift, *operands[index + 1 :])
+                for shift in (-error, error)
+            )
+            moved = np.maximum(np.abs(low - value), np.abs(high - value))
+            inherited = inherited + np.where(np.isinf(error), np.inf, moved)
+    size = np.abs(value)
+    if name not in _WELL_CONDITIONED:  # a pole or a step may lie between the two probes
+        inherited = np.where(inherited > size / 100, np.inf, inherited)
+    total = 1.5 * inherited + ulp(size + inherited) + function.allowed_error(operands, value)
+    return np.where(size + total < np.finfo(np.float32).max, total, np.inf)

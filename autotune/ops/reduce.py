@@ -1,0 +1,125 @@
+"""Ops along axes: mean and softmax."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from autotune.codegen.unit import Unit
+from autotune.errors import InputError
+from autotune.machine import Isa, Target
+from autotune.ops.base import SIGNATURE_DIMS, Array, Call, Default, Operand, Problem, Signature
+from autotune.ops.fields import Shape, Sizes, folded, require_one_of, require_shape, settle, times, words
+from autotune.ops.space import Space, Variant, choices
+from autotune.ops.threads import all_threads, describe_threads, thread_group
+
+_ROUNDING = 2.0**-24
+
+
+class Reduction(Problem):
+    shape: Shape
+    axis: Sizes
+    dtype: str
+
+    @property
+    def axes(self) -> tuple[int, ...]:
+        return (self.axis,) if isinstance(self.axis, int) else self.axis
+
+    def operands(self) -> Sequence[Operand]:
+        return [Operand("x", self.shape)]
+
+    def test_inputs(self, generator: np.random.Generator) -> list[Array]:
+        return [generator.uniform(-3, 5, self.shape).astype(np.float32)]
+
+    def space(self, target: Target) -> Space:
+        groups = choices(bits=[width.bits for width in target.isa.widths], unroll=[1, 2, 4])
+        return Space(self.default(target), [[*groups, thread_group(target)]], [{"threads": 1}])
+
+    def unit(self, variant: Variant, isa: Isa) -> Unit:
+        return _unit(self.op, variant, isa)
+
+    @classmethod
+    def defaults(cls, target: Target) -> Iterator[Default]:
+        variant = {"bits": target.isa.bits, "unroll": 2, **all_threads(target)}
+        yield Default(f"{cls.op} float32 axes", variant, _unit(cls.op, variant, target.isa))
+
+    def signature(self) -> Signature:
+        from_the_end = sum(1 << len(self.shape) - 1 - axis for axis in self.axes)
+        return Signature(f"{self.op} float32 axes", folded(self.shape, SIGNATURE_DIMS), f"{from_the_end:x}")
+
+    def call(self) -> Call:
+        return Call(self.op, {"input": self.shape, "axis_count": len(self.axes), "axes": self.axes})
+
+    def label(self) -> str:
+        return words(self.op, times(self.shape), "over", ",".join(map(str, self.axes)) or "nothing")
+
+    def describe(self, variant: Variant) -> str:
+        return words(f"{variant['bits']}b u{variant['unroll']}", describe_threads(variant))
+
+    def flops(self) -> int:
+        return 0
+
+    def _checked_axes(self) -> tuple[int, ...]:
+        require_one_of("dtype", self.dtype, ["float32"])
+        settle(self, shape=require_shape("shape", self.shape))
+        rank = len(self.shape)
+        for axis in self.axes:
+            if not -rank <= axis < rank:
+                raise InputError(f"axis {axis} is out of range for shape = {list(self.shape)}")
+        axes = tuple(sorted({axis % rank for axis in self.axes}))
+        if len(axes) < len(self.axes):
+            raise InputError(f"axis = {list(self.axes)} names an axis twice")
+        return axes
+
+
+@dataclass(frozen=True)
+class Mean(Reduction):
+    op = "mean"
+
+    shape: Shape
+    axis: Sizes
+    dtype: str = "float32"
+
+    def __post_init__(self) -> None:
+        settle(self, axis=self._checked_axes())
+
+    def output(self) -> Operand:
+        return Operand("out", tuple(size for axis, size in enumerate(self.shape) if axis not in self.axes))
+
+    def reference(self, *arrays: Array) -> Array:
+        return np.asarray(arrays[0].mean(self.axes, np.float64))
+
+    def allowed_error(self, variant: Variant, arrays: Sequence[Array], expected: Array) -> Array | float:
+        return 10 * len(self.axes) * _ROUNDING * self.reference(np.abs(arrays[0]))
+
+
+@dataclass(frozen=True)
+class Softmax(Reduction):
+    op = "softmax"
+
+    shape: Shape
+    axis: int = -1
+    dtype: str = "float32"
+
+    def __post_init__(self) -> None:
+        settle(self, axis=self._checked_axes()[0])
+
+    def output(self) -> Operand:
+        return Operand("out", self.shape)
+
+    def reference(self, *arrays: Array) -> Array:
+        powers = np.exp(self._shifted(arrays[0]))
+        return np.asarray(powers / powers.sum(self.axis, keepdims=True))
+
+    def allowed_error(self, variant: Variant, arrays: Sequence[Array], expected: Array) -> Array | float:
+        return np.asarray((32 - self._shifted(arrays[0])) * _ROUNDING * expected + 1e-35)
+
+    def _shifted(self, x: Array) -> Array:
+        return np.asarray(x.astype(np.float64) - x.max(self.axis, keepdims=True))
+
+
+def _unit(op: str, variant: Variant, isa: Isa) -> Unit:
+    width, unroll = isa.width(int(variant["bits"])), int(variant["unroll"])
+    return Unit(
+        f"reduce/{op}.c.j2", f"{op}_f32_{width.header}_unroll{unroll}", "reduce_kernels", width, unroll
+    )

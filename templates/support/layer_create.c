@@ -1,0 +1,150 @@
+/* Makes a layer from its descriptor: checks it, copies the weights, and folds batch norm into them. */
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "support/layer.h"
+
+static at_status check_range(const char *name, const int64_t *values, size_t count, int64_t least) {
+  for (size_t i = 0; i < count; i++)
+    if (values[i] < least || values[i] > INT32_MAX)
+      return invalid("%s is %" PRId64 ", expected %" PRId64 " to %d", name, values[i], least, INT32_MAX);
+  return AT_OK;
+}
+
+static at_status read_linear(struct layer_options *options, const at_shape *weight) {
+  if (weight->rank != 2)
+    return invalid("weight has shape %s, expected (out_features, in_features)", SHAPE_TEXT(weight));
+  *options = (struct layer_options){
+      .kind = AT_LINEAR, .out_channels = weight->dims[0], .in_channels = weight->dims[1], .groups = 1,
+      .kernel = {1, 1},  .stride = {1, 1},                .dilation = {1, 1},
+  };
+  return AT_OK;
+}
+
+static at_status read_convolution(struct layer_options *options, const at_layer_desc *desc) {
+  const at_shape *weight = &desc->weight.shape;
+  if (weight->rank != 4)
+    return invalid("weight has shape %s, expected (out_channels, in_channels / groups, height, width)",
+                   SHAPE_TEXT(weight));
+  TRY(check_range("the kernel's size", weight->dims + 2, 2, 1));
+  TRY(check_range("stride", desc->stride, 2, 1));
+  TRY(check_range("dilation", desc->dilation, 2, 1));
+  TRY(check_range("padding", desc->padding, 4, 0));
+  TRY(check_range("groups", &desc->groups, 1, 1));
+  if (weight->dims[0] % desc->groups)
+    return invalid("groups = %" PRId64 " does not divide the %" PRId64 " output channels of weight", desc->groups,
+                   weight->dims[0]);
+  *options = (struct layer_options){
+      .kind = desc->kind,
+      .layout = desc->layout,
+      .forbid_winograd = desc->forbid_winograd,
+      .out_channels = weight->dims[0],
+      .in_channels = weight->dims[1] * desc->groups,
+      .groups = desc->groups,
+      .kernel = {weight->dims[2], weight->dims[3]},
+  };
+  memcpy(options->stride, desc->stride, sizeof desc->stride);
+  memcpy(options->dilation, desc->dilation, sizeof desc->dilation);
+  memcpy(options->padding, desc->padding, sizeof desc->padding);
+  return AT_OK;
+}
+
+static at_status read_batchnorm(struct layer_options *options, const at_layer_desc *desc) {
+  const at_shape *mean = &desc->mean.shape;
+  TRY(shape_check(mean, "mean"));
+  if (mean->rank != 1) return invalid("mean has shape %s, expected (channels,)", SHAPE_TEXT(mean));
+  if (mean->dims[0] && !(desc->mean.data && desc->var.data)) return invalid("mean or var is NULL");
+  if (!(desc->eps >= 0)) return invalid("eps is %g, expected at least 0", desc->eps);
+  *options = (struct layer_options){
+      .kind = AT_BATCHNORM, .layout = desc->layout, .out_channels = mean->dims[0], .in_channels = 2,
+      .groups = 1,          .kernel = {1, 1},       .stride = {1, 1},              .dilation = {1, 1},
+  };
+  return AT_OK;
+}
+
+static at_status read_options(struct layer_options *options, const at_layer_desc *desc) {
+  if (desc->layout != AT_NHWC && desc->layout != AT_NCHW)
+    return invalid("layout is %d, expected NHWC or NCHW", (int)desc->layout);
+  TRY(shape_check(&desc->weight.shape, "weight"));
+  switch (desc->kind) {
+    case AT_LINEAR: return read_linear(options, &desc->weight.shape);
+    case AT_CONV2D: return read_convolution(options, desc);
+    case AT_BATCHNORM: return read_batchnorm(options, desc);
+  }
+  return invalid("the layer's kind is %d, which this library does not know", (int)desc->kind);
+}
+
+static at_status check_per_channel(const char *name, const at_tensor *tensor, int64_t channels) {
+  if (!tensor->data) return AT_OK;
+  TRY(shape_check(&tensor->shape, name));
+  if (tensor->shape.rank == 1 && tensor->shape.dims[0] == channels) return AT_OK;
+  return invalid("%s has shape %s, expected (%" PRId64 ",)", name, SHAPE_TEXT(&tensor->shape), channels);
+}
+
+/* A caller's array may have any alignment. */
+static float element(const at_tensor *tensor, size_t index, float absent) {
+  if (tensor->data) memcpy(&absent, (const char *)tensor->data + index * sizeof(float), sizeof(float));
+  return absent;
+}
+
+static at_status copy_statistics(at_layer *layer, const at_layer_desc *desc) {
+  const int64_t channels = layer->options.out_channels;
+  TRY(check_per_channel("var", &desc->var, channels));
+  TRY(check_per_channel("weight", &desc->weight, channels));
+  for (int64_t c = 0; c < channels; c++) {
+    batchnorm_mean(layer)[c] = element(&desc->mean, c, 0);
+    batchnorm_scale(layer)[c] = (float)(element(&desc->weight, c, 1) / sqrt(element(&desc->var, c, 1) + desc->eps));
+  }
+  return AT_OK;
+}
+
+static at_status copy_weights(at_layer *layer, const at_layer_desc *desc) {
+  const size_t outputs = layer->options.out_channels, floats = layer_weight_floats(&layer->options);
+  const at_layer *norm = desc->batchnorm;
+  if (floats && !desc->weight.data) return invalid("weight is NULL");
+  if (!norm) {
+    if (floats) memcpy(layer->weight, desc->weight.data, floats * sizeof(float));
+    return AT_OK;
+  }
+  if (norm->options.kind != AT_BATCHNORM || norm->activation.name[0])
+    return invalid("batchnorm must be a batch norm layer without an activation");
+  if ((size_t)norm->options.out_channels != outputs)
+    return invalid("batchnorm has %" PRId64 " channels, expected %zu", norm->options.out_channels, outputs);
+  for (size_t output = 0; output < outputs; output++) {
+    const float scale = batchnorm_scale(norm)[output];
+    const size_t terms = floats / outputs;
+    for (size_t i = output * terms; i < (output + 1) * terms; i++) layer->weight[i] = element(&desc->weight, i, 0) * scale;
+    layer->bias[output] = (float)(((double)layer->bias[output] - batchnorm_mean(norm)[output]) * scale + norm->bias[output]);
+  }
+  return AT_OK;
+}
+
+static at_status fill_layer(at_layer *layer, const at_layer_desc *desc) {
+  TRY(read_options(&layer->options, desc));
+  TRY(activation_resolve(&layer->activation, &desc->activation));
+  TRY(check_per_channel("bias", &desc->bias, layer->options.out_channels));
+  const size_t outputs = layer->options.out_channels, bytes = layer_weight_floats(&layer->options) * sizeof(float);
+  layer->weight = allocate(bytes);
+  layer->bias = calloc(outputs + BIAS_PADDING, sizeof(float));
+  if (!layer->weight || !layer->bias) return out_of_memory(bytes);
+  if (desc->bias.data) memcpy(layer->bias, desc->bias.data, outputs * sizeof(float));
+  return desc->kind == AT_BATCHNORM ? copy_statistics(layer, desc) : copy_weights(layer, desc);
+}
+
+at_status at_layer_create(const at_layer_desc *theirs, at_layer **result) {
+  if (!result) return invalid("the place for the layer is NULL");
+  *result = NULL;
+  at_layer_desc desc;
+  TRY(read_descriptor(&desc, sizeof desc, theirs));
+  at_layer *layer = calloc(1, sizeof *layer);
+  if (!layer) return out_of_memory(sizeof *layer);
+  layer->references = 1;
+  const at_status status = fill_layer(layer, &desc);
+  if (status == AT_OK)
+    *result = layer;
+  else
+    at_layer_free(layer);
+  return status;
+}
