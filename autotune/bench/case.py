@@ -8,12 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from autotune.ops.base import Array, Operand, Problem
+from autotune.ops import FUNCTIONS, Array, Expression, Operand, Problem
 
 Arrays = Mapping[str, Array]  # by the operand's name
 
 # Loose enough for any order of summation and for Winograd, too tight for bfloat16 or a dropped term.
 TOLERANCE = 2e-4
+# The share of an expression's elements that may lie at a pole or a step, where float32 settles nothing.
+UNSETTLED = 1e-3
+
+Range = tuple[float, float]
+
+_POSITIVE: Range = (0.1, 0.9)  # within the domain of every function
+_RANGES: dict[str, Range] = {"var": (0.5, 2), "slope": (0.01, 0.3), "low": (-4, -1), "high": (1, 4)}
 
 
 @dataclass(frozen=True)
@@ -29,28 +36,37 @@ class Form:
 class Case:
     arrays: Arrays
     expected: Array
+    allowed: Array  # the error of each element
+    outliers: int  # how many may pass it
 
     @classmethod
     def of(cls, problem: Problem) -> "Case":
         """Ordinary numbers: the special values that verify a kernel would put peers on slow paths."""
-        generator = np.random.default_rng(0)
-        case = cls._drawn(problem, lambda shape: generator.standard_normal(shape, np.float32))
-        if np.isfinite(case.expected).all():
-            return case
-        return cls._drawn(problem, lambda shape: generator.uniform(0.1, 0.9, shape))
+        case = cls._drawn(problem, FUNCTIONS[problem.op].domain if problem.op in FUNCTIONS else None)
+        return case if np.isfinite(case.expected).all() else cls._drawn(problem, _POSITIVE)
 
     @classmethod
-    def _drawn(cls, problem: Problem, draw: Callable[[tuple[int, ...]], Array]) -> "Case":
-        arrays = {x.name: aligned(np.asarray(draw(x.shape), x.dtype)) for x in problem.inputs()}
+    def _drawn(cls, problem: Problem, usual: Range | None) -> "Case":
+        generator = np.random.default_rng(0)
+
+        def draw(x: Operand) -> Array:
+            if span := _RANGES.get(x.name, usual):
+                return np.asarray(generator.uniform(*span, x.shape), x.dtype)
+            return np.asarray(generator.standard_normal(x.shape, np.float32), x.dtype)
+
+        arrays = {x.name: aligned(draw(x)) for x in problem.operands()}
         with np.errstate(all="ignore"):
-            return cls(arrays, problem.reference(*arrays.values()))
+            expected = np.asarray(problem.reference(*arrays.values()), np.float32)
+        size = np.where(np.isfinite(expected), np.abs(expected), 0)
+        outliers = int(UNSETTLED * expected.size) if isinstance(problem, Expression) else 0
+        return cls(arrays, expected, TOLERANCE * (size + float(size.mean(dtype=np.float64))), outliers)
 
     def is_solved_by(self, form: Form) -> bool:
-        output = form.read(form.call())
-        if output.shape != self.expected.shape:
-            return False
-        size = np.abs(self.expected)
-        return bool(np.all(np.abs(output - self.expected) <= TOLERANCE * (size + size.mean())))
+        with np.errstate(all="ignore"):
+            output = form.read(form.call())
+            if output.shape != self.expected.shape or np.any(np.isnan(output) > np.isnan(self.expected)):
+                return False
+            return int(np.count_nonzero(np.abs(output - self.expected) > self.allowed)) <= self.outliers
 
 
 def aligned(array: Array) -> Array:

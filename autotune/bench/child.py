@@ -1,6 +1,7 @@
 """The process that races. BLAS, OpenMP and malloc read their settings at start-up, so it is a new one."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -14,8 +15,9 @@ import msgspec
 
 from autotune.bench.overhead import measure_overheads
 from autotune.bench.peers import load_peer
-from autotune.bench.race import race
+from autotune.bench.race import Ours, race
 from autotune.bench.results import Run
+from autotune.bench.startup import measure_import, measure_packing
 from autotune.bench.tables import format_ratio
 from autotune.errors import AutotuneError
 from autotune.library import load
@@ -25,6 +27,7 @@ from autotune.workload import problem_from_entry
 
 class Task(msgspec.Struct, frozen=True):
     problem: dict[str, Any]  # a workload entry
+    count: int
     holdout: str | None  # the path of a library without its winner
 
 
@@ -33,7 +36,7 @@ class Job(msgspec.Struct, frozen=True, kw_only=True):
     threads: int
     peers: list[str]
     tasks: list[Task]
-    overheads: bool
+    costs: bool
 
 
 def run_in_child(job: Job) -> Run:
@@ -59,6 +62,9 @@ def race_environment(threads: int) -> dict[str, str]:
         "OMP_NUM_THREADS": str(threads),
         "OPENBLAS_NUM_THREADS": str(threads),
         "MKL_NUM_THREADS": str(threads),
+        "NUMEXPR_MAX_THREADS": str(threads),
+        # Else a pool of compiler processes starts up in the background, while we time.
+        "TORCHINDUCTOR_COMPILE_THREADS": "1",
         # Idle workers spin for 2²⁵ cycles: far longer than any gap between calls, and soon waited out.
         "OPENBLAS_THREAD_TIMEOUT": "25",
         # Freed memory stays mapped, so an op that must allocate its output pays for no page faults.
@@ -71,34 +77,43 @@ def serve(mailbox: Path) -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # the parent reports an interrupt
     outcome: Run | str
     try:
-        outcome = _run(msgspec.json.decode(mailbox.read_bytes(), type=Job))
+        outcome = _run(msgspec.json.decode(mailbox.read_bytes(), type=Job), mailbox.parent)
     except (AutotuneError, ImportError) as error:
         outcome = str(error)
     mailbox.write_bytes(msgspec.json.encode(outcome))
 
 
-def _run(job: Job) -> Run:
+def _run(job: Job, scratch: Path) -> Run:
     @cache
-    def library(path: str) -> ModuleType:
+    def library(path: str | Path, threads: int = job.threads) -> ModuleType:
         kernels = load(Path(path))
-        kernels.set_num_threads(job.threads)
+        kernels.set_num_threads(threads)
         return kernels
 
     tuned = library(job.library)
+    # The thread count belongs to the loaded file, so another count at the same time takes a copy.
+    copy = scratch / "kernels"
+    shutil.copytree(job.library, copy)
+    one_thread = library(copy, 1) if job.threads > 1 else None
     peers = [load_peer(name) for name in job.peers]
     races = []
     for number, task in enumerate(job.tasks, start=1):
         problem = problem_from_entry(task.problem)
         # Before the race, so that a crash leaves the problem's name on the screen.
         print(f"[{number}/{len(job.tasks)}] {problem.label()}: ", end="", file=sys.stderr, flush=True)
-        races.append(
-            race(problem, job.threads, tuned, library(task.holdout) if task.holdout else None, peers)
-        )
+        ours = Ours(tuned, library(task.holdout) if task.holdout else None, one_thread)
+        races.append(race(problem, task.count, job.threads, ours, peers))
         print(format_ratio(races[-1].ratio), file=sys.stderr)
+    costs = []
+    if job.costs:
+        counts = {problem_from_entry(task.problem): task.count for task in job.tasks}
+        costs += measure_overheads(tuned, job.peers)
+        costs += measure_packing(counts, tuned, job.peers, job.threads)
+        costs.append(measure_import(copy))
     return Run(
         threads=job.threads,
         cpu=host().cpu,
         versions={peer.name: peer.version for peer in peers},
         races=races,
-        overheads=measure_overheads(tuned, job.peers) if job.overheads else [],
+        costs=costs,
     )

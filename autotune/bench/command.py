@@ -22,7 +22,7 @@ def bench(library: Path, threads: int | None = None, *, only: str | None = None)
     """Races the library's problems at one of its tuned thread counts, or at each.
 
     `only` picks problems by a part of their label or a regular expression, and leaves out the
-    measurements of untuned shapes and of call overhead.
+    measurements of untuned shapes and of costs other than a kernel's.
     """
     manifest = read_manifest(library)
     read_bench(library)  # if it cannot be added to, say so before the race
@@ -35,7 +35,7 @@ def bench(library: Path, threads: int | None = None, *, only: str | None = None)
         for count in counts:
             _say(f"Racing {', '.join(peers)} on {plural(count, 'thread')}")
             tasks = [_task(kernel, holdouts) for kernel in kernels if kernel.threads == count]
-            job = Job(library=str(library), threads=count, peers=peers, tasks=tasks, overheads=only is None)
+            job = Job(library=str(library), threads=count, peers=peers, tasks=tasks, costs=only is None)
             run = run_in_child(job)
             print_run(run)
             record_run(library, run, partial=only is not None)
@@ -97,7 +97,7 @@ def _holdouts(manifest: Manifest, folder: Path) -> dict[Problem, Path]:
 
 def _task(kernel: KernelRecord, holdouts: dict[Problem, Path]) -> Task:
     holdout = holdouts.get(problem_from_entry(kernel.problem))
-    return Task(kernel.problem, str(holdout) if holdout else None)
+    return Task(kernel.problem, kernel.count, str(holdout) if holdout else None)
 
 
 def _say(message: str) -> None:

@@ -36,6 +36,7 @@ def write_holdouts(manifest: Manifest, folder: Path) -> dict[Problem, Path]:
             caches=Caches(**manifest.machine.caches),
             thread_counts=manifest.thread_counts,
             winners=[winner for winner in winners if winner.problem not in held_out],
+            problems=list(held_out),
             records={},
         )
         libraries |= held_out

@@ -6,12 +6,33 @@ from typing import Any
 
 from autotune.bench.case import Arrays, Form, ready_output
 from autotune.errors import AutotuneError
-from autotune.ops import Conv2d, Function, Linear, Matmul, Problem
+from autotune.ops import (
+    Array,
+    BatchNorm,
+    Conv2d,
+    Expression,
+    Function,
+    Linear,
+    Matmul,
+    Mean,
+    Problem,
+    Softmax,
+)
+
+_CONVOLUTION = ("stride", "padding", "dilation", "groups", "activation", "layout")
 
 
 def our_form(problem: Problem, arrays: Arrays, kernels: ModuleType) -> Form:
     call = _bind(problem, arrays, kernels)
     return Form(call.source, call)
+
+
+def our_convolution(problem: Conv2d, weight: Array, bias: Array | None, kernels: ModuleType) -> Any:
+    return kernels.Conv2d(weight, bias, **_fields(problem, *_CONVOLUTION, "winograd"))
+
+
+def _fields(problem: Problem, *names: str) -> dict[str, Any]:
+    return {name: getattr(problem, name) for name in names}
 
 
 @singledispatch
@@ -34,20 +55,27 @@ def _linear(problem: Linear, arrays: Arrays, kernels: ModuleType) -> Any:
 
 @_bind.register
 def _conv2d(problem: Conv2d, arrays: Arrays, kernels: ModuleType) -> Any:
-    layer = kernels.Conv2d(
-        arrays["weight"],
-        arrays["bias"],
-        stride=problem.stride,
-        padding=problem.padding,
-        dilation=problem.dilation,
-        groups=problem.groups,
-        activation=problem.activation,
-        layout=problem.layout,
-        winograd=problem.winograd,
-    )
+    layer = our_convolution(problem, arrays["weight"], arrays["bias"], kernels)
     return layer.bind(arrays["x"], residual=arrays.get("residual"), out=ready_output(problem.output()))
 
 
 @_bind.register
 def _function(problem: Function, arrays: Arrays, kernels: ModuleType) -> Any:
     return getattr(kernels, problem.op).bind(*arrays.values(), out=ready_output(problem.output()))
+
+
+@_bind.register
+def _expression(problem: Expression, arrays: Arrays, kernels: ModuleType) -> Any:
+    return getattr(kernels, problem.name).bind(*arrays.values(), out=ready_output(problem.output()))
+
+
+@_bind.register
+def _batchnorm(problem: BatchNorm, arrays: Arrays, kernels: ModuleType) -> Any:
+    x, *statistics = arrays.values()
+    layer = kernels.BatchNorm(*statistics, activation=problem.activation, layout=problem.layout)
+    return layer.bind(x, out=ready_output(problem.output()))
+
+
+@_bind.register
+def _reduction(problem: Mean | Softmax, arrays: Arrays, kernels: ModuleType) -> Any:
+    return getattr(kernels, problem.op).bind(arrays["x"], problem.axis, out=ready_output(problem.output()))

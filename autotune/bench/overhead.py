@@ -7,14 +7,14 @@ from types import ModuleType
 
 import numpy as np
 
-from autotune.bench.results import Overhead
+from autotune.bench.results import Cost
 from autotune.bench.timing import Effort, interleave
 
 ELEMENTS = 16
 EFFORT = Effort(seconds=0.3, rounds=7)
 
 
-def measure_overheads(kernels: ModuleType, peer_names: Collection[str]) -> list[Overhead]:
+def measure_overheads(kernels: ModuleType, peer_names: Collection[str]) -> list[Cost]:
     a, b, out = arrays = [np.ones(ELEMENTS, np.float32) for _ in range(3)]
     bound = Timer(kernels.add.bind(a, b, out=out))
     overheads = [_compare("bind", bound, "NumPy", _add_timer(np, *arrays))]
@@ -30,6 +30,7 @@ def _add_timer(module: ModuleType, a: object, b: object, out: object) -> Timer:
     return Timer("add(a, b, out=out)", globals={"add": module.add, "a": a, "b": b, "out": out})
 
 
-def _compare(call: str, ours: Timer, peer: str, theirs: Timer) -> Overhead:
+def _compare(call: str, ours: Timer, peer: str, theirs: Timer) -> Cost:
     our_time, their_time = interleave([ours.timeit, theirs.timeit], EFFORT, threads=1)
-    return Overhead(call=call, seconds=our_time.seconds, peer=peer, peer_seconds=their_time.seconds)
+    work = f"call overhead, {call}"
+    return Cost(work=work, seconds=our_time.seconds, against=peer, their_seconds=their_time.seconds)

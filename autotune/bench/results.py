@@ -21,10 +21,12 @@ class Timing(msgspec.Struct, frozen=True, kw_only=True):
 class Race(msgspec.Struct, frozen=True, kw_only=True):
     problem: dict[str, Any]  # a workload entry
     label: str
+    count: int = 1  # calls per run of the user's program
     groups: list[str]  # the rows of the summary that it counts in
     ours: Timing
     peers: dict[str, Timing]
     untuned: Timing | None = None  # ours again, from a library without this problem's winner
+    one_thread: Timing | None = None  # ours again, where the race has more threads
     failures: dict[str, str] = {}  # what a peer raised, by its name
 
     @property
@@ -45,16 +47,16 @@ class Race(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def we_are_correct(self) -> bool:
-        return self.ours.correct and (self.untuned is None or self.untuned.correct)
+        return all(timing.correct for timing in (self.ours, self.untuned, self.one_thread) if timing)
 
 
-class Overhead(msgspec.Struct, frozen=True, kw_only=True):
-    """The cost of a call that has next to nothing to compute."""
+class Cost(msgspec.Struct, frozen=True, kw_only=True):
+    """A time that is no kernel's: of a call itself, of packing weights, of the import."""
 
-    call: str
+    work: str
     seconds: float
-    peer: str
-    peer_seconds: float
+    against: str
+    their_seconds: float
 
 
 class Run(msgspec.Struct, frozen=True, kw_only=True):
@@ -64,7 +66,7 @@ class Run(msgspec.Struct, frozen=True, kw_only=True):
     cpu: str  # where they ran, which need not be where the library was tuned
     versions: dict[str, str]  # of the peers, by name
     races: list[Race]
-    overheads: list[Overhead] = []
+    costs: list[Cost] = []
 
     def updated_by(self, part: "Run") -> "Run":
         """This run with some of its problems raced again, unless machine or peers have changed since."""

@@ -1,11 +1,13 @@
 """A run in a few rows, each with the geometric mean and the worst of its ratios."""
 
 import statistics
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from autotune.bench.groups import GROUPS
-from autotune.bench.results import Run
+from autotune.bench.groups import GROUPS, ONE_THREAD, Group
+from autotune.bench.results import Race, Run
+
+_UNITS = ((1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns"))
 
 
 @dataclass(frozen=True)
@@ -20,17 +22,41 @@ class Row:
 
 def summarize(run: Run) -> Iterator[Row]:
     for group in GROUPS:
-        members = [race for race in run.races if group in race.groups]
-        yield from _row(group, "fastest peer", ((race.ratio, race.label) for race in members))
+        yield from _group_row(group, [race for race in run.races if group.work in race.groups], run)
     untuned = ((race.untuned_ratio, race.label) for race in run.races)
     yield from _row("a shape that was not tuned", "its tuned speed", untuned)
-    for overhead in run.overheads:
-        times = f"{overhead.seconds * 1e9:.0f} ns against {overhead.peer_seconds * 1e9:.0f} ns"
-        ratio = overhead.peer_seconds / overhead.seconds
-        yield from _row(f"call overhead, {overhead.call}", overhead.peer, [(ratio, times)])
+    for cost in run.costs:
+        yield _lone_row(cost.work, cost.against, 1, cost.seconds, cost.their_seconds)
+
+
+def _group_row(group: Group, members: Sequence[Race], run: Run) -> Iterator[Row]:
+    present = [rival for rival in group.rivals if rival in (*run.versions, ONE_THREAD)]
+    against = " or ".join(present) or "fastest peer"
+    contests = [(race, theirs) for race in members if (theirs := _best_rival(race, group.rivals))]
+    if not group.is_total:
+        yield from _row(group.work, against, ((t / race.ours.seconds, race.label) for race, t in contests))
+    elif contests:
+        our_total = sum(race.count * race.ours.seconds for race, _ in contests)
+        their_total = sum(race.count * seconds for race, seconds in contests)
+        yield _lone_row(group.work, against, len(contests), our_total, their_total)
+
+
+def _best_rival(race: Race, rivals: Sequence[str]) -> float | None:
+    timings = {**race.peers, ONE_THREAD: race.one_thread}
+    return min((t.seconds for name in rivals or race.peers if (t := timings.get(name))), default=None)
 
 
 def _row(work: str, against: str, cases: Iterable[tuple[float | None, str]]) -> Iterator[Row]:
     if measured := [(ratio, label) for ratio, label in cases if ratio is not None]:
         mean = statistics.geometric_mean(ratio for ratio, _ in measured)
         yield Row(work, against, len(measured), mean, *min(measured))
+
+
+def _lone_row(work: str, against: str, count: int, ours: float, theirs: float) -> Row:
+    return Row(work, against, count, theirs / ours, theirs / ours, f"{_spell(ours)} against {_spell(theirs)}")
+
+
+def _spell(seconds: float) -> str:
+    size, unit = next((pair for pair in _UNITS if seconds >= pair[0]), _UNITS[-1])
+    value = seconds / size
+    return f"{value:.{2 if value < 10 else 1 if value < 99.95 else 0}f} {unit}"

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from autotune.errors import InputError
-from autotune.ops import Problem
+from autotune.ops import Problem, ScalarFunction
 from autotune.workload.entry import op_of, problem_from_entry, unknown
 from autotune.workload.names import check_name, name_from_stem
 from autotune.workload.values import convert, spell
@@ -48,6 +48,7 @@ def read_workload(source: str | Path) -> Workload:
             raise InputError("expected one or more kernels, each under a line [[kernel]]")
 
     counts: Counter[Problem] = Counter()
+    definitions: dict[str, tuple[ScalarFunction, int]] = {}
     room = MAX_ENTRIES
     for number, table in enumerate(tables, start=1):
         place = f"{source}, kernel {number}"
@@ -59,7 +60,10 @@ def read_workload(source: str | Path) -> Workload:
                 op = op_of(entry)
             with _at(f"{place} ({op})"):
                 count = _count(entry.pop("count", 1))
-                counts[problem_from_entry(entry)] += count
+                problem = problem_from_entry(entry)
+                if function := problem.defines():
+                    _require_same(function, *definitions.setdefault(function.name, (function, number)))
+                counts[problem] += count
     return Workload(name, dict(counts))
 
 
@@ -111,6 +115,15 @@ def _expand(table: dict[str, Any], room: int) -> list[dict[str, Any]]:
     if math.prod(map(len, sweep.values())) > room:
         raise InputError(f"with sweeps expanded, the file passes the limit of {MAX_ENTRIES:,} entries")
     return [fixed | dict(zip(sweep, values, strict=True)) for values in itertools.product(*sweep.values())]
+
+
+def _require_same(function: ScalarFunction, first: ScalarFunction, first_number: int) -> None:
+    if function != first:
+        other = "other inputs" if function.arguments != first.arguments else "another expression"
+        raise InputError(
+            f"kernel {first_number} already gives the name {spell(function.name)} to a function "
+            f"with {other}; rename one of them"
+        )
 
 
 def _count(value: Any) -> int:

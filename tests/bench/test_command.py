@@ -37,6 +37,24 @@ kernel = 3
 [[kernel]]
 op = "add"
 shape = [64]
+
+[[kernel]]
+op = "elementwise"
+name = "gate"
+expr = "a * relu(b) + 1"
+shape = [64]
+count = 3
+
+[[kernel]]
+op = "batchnorm"
+shape = [2, 3, 4, 5]
+layout = "nchw"
+activation = "relu"
+
+[[kernel]]
+sweep.op = ["mean", "softmax"]
+shape = [4, 5]
+axis = 1
 """
 
 
@@ -57,12 +75,16 @@ def test_every_problem_is_raced_tuned_and_untuned(library: Path, capfd: pytest.C
     bench(library, None)
     run = read_bench(library).runs[1]
     output, progress = capfd.readouterr()
-    assert len(run.races) == 4
+    assert [race.count for race in run.races] == [1, 1, 1, 1, 3, 1, 1, 1]
     for race in run.races:
         assert race.we_are_correct and race.peers["NumPy"].correct
         assert race.untuned and race.untuned.form != "tuned"
         assert race.label in output and race.label in progress
-    assert [(overhead.call, overhead.peer) for overhead in run.overheads] == [("bind", "NumPy")]
+    assert [(cost.work, cost.against) for cost in run.costs] == [
+        ("call overhead, bind", "NumPy"),
+        ("packing convolution weights", "a plain copy"),
+        ("import, after NumPy", "NumPy's own import"),
+    ]
     assert "a shape that was not tuned" in output and "Not installed: PyTorch" in progress
 
 
@@ -77,7 +99,7 @@ def test_our_wrong_output_fails_after_it_is_recorded(library: Path, monkeypatch:
         bench(library, 1, only="^mat.* 8x9")
     run = read_bench(library).runs[1]
     assert [(race.problem["op"], race.untuned) for race in run.races] == [("matmul", None)]
-    assert not run.overheads
+    assert not run.costs
 
 
 @pytest.mark.parametrize(

@@ -7,9 +7,19 @@ import pytest
 
 from autotune.bench.case import Case, Form
 from autotune.bench.peers import PEERS, Peer, is_installed, load_peer
+from autotune.bench.peers.programs import UnsupportedError
+from autotune.ops import FUNCTIONS, Problem
 from autotune.workload import problem_from_entry
 
 CONV = {"op": "conv2d", "shape": [2, 9, 8, 6], "out_channels": 10}
+UNARY = [name for name, function in FUNCTIONS.items() if len(function.arguments) == 1]
+EXPRESSIONS = [
+    "a",
+    "a * exp(-b) + c / (2 * 3)",
+    "where(a * b <= c, 1 - a, sqrt(abs(b)) ** 2)",
+    "where(a != b, relu6(a + c), 2) * leaky_relu(b - c)",
+    "clip(a, -abs(c), abs(b)) + leaky_relu(a * b, c) + leaky_relu(a, 3)",
+]
 ENTRIES = [
     {"op": "matmul", "m": 5, "n": 7, "k": 9},
     {"op": "matmul", "m": 1, "n": 7, "k": 9, "transpose_b": True},
@@ -23,15 +33,29 @@ ENTRIES = [
     CONV | {"kernel": [3, 2], "padding": [0, 1, 2, 3], "dilation": [1, 2], "stride": [2, 1]},
     CONV | {"kernel": 3, "activation": ["clip", -1, 2], "residual": True},
     CONV | {"kernel": 3, "layout": "nchw", "activation": "relu", "residual": True},
+    CONV | {"kernel": 3, "groups": 2, "activation": "relu"},
+    CONV | {"kernel": 5, "padding": 2, "groups": 6, "out_channels": 12, "activation": "leaky_relu"},
+    CONV | {"kernel": 3, "layout": "nchw", "groups": 9, "out_channels": 9, "activation": "relu6"},
     {"op": "subtract", "shape": [5, 7], "other_shape": [7]},
+    *({"op": op, "shape": [5, 7]} for op in FUNCTIONS),
+    *({"op": "linear", "m": 2, "n": 7, "k": 1, "activation": name} for name in (*UNARY, "leaky_relu")),
     *(
-        {"op": op, "shape": [5, 7]}
-        for op in ("add", "multiply", "divide", "minimum", "maximum", "relu", "relu6")
+        {"op": "elementwise", "name": f"f{number}", "expr": expr, "shape": [5, 7]}
+        | ({"shapes": {"c": [7]}} if "c" in expr else {})
+        for number, expr in enumerate(EXPRESSIONS)
     ),
+    {"op": "batchnorm", "shape": [2, 3, 4, 5]},
+    {"op": "batchnorm", "shape": [2, 3, 4, 5], "layout": "nchw", "activation": "relu"},
+    {"op": "mean", "shape": [2, 3, 4, 5], "axis": [1, 2]},
+    {"op": "mean", "shape": [2, 3], "axis": [0, 1]},
+    {"op": "softmax", "shape": [2, 3, 4], "axis": 1},
 ]
+ONNX_LACKS = {"trunc", "expm1", "log1p", "atan2"}
+LACKS = {"NumPy": {"erf", "gelu"}, "ONNX Runtime": ONNX_LACKS, "OpenVINO": ONNX_LACKS}
+COMPILED = "torch.compile"  # seconds for each problem
 
 
-@pytest.fixture(scope="module", params=PEERS)
+@pytest.fixture(scope="module", params=[name for name in PEERS if name != COMPILED])
 def peer(request: pytest.FixtureRequest) -> Peer:
     # Not importorskip, which would import the peer before its telemetry is off.
     if not is_installed(request.param):
@@ -42,6 +66,33 @@ def peer(request: pytest.FixtureRequest) -> Peer:
 @pytest.mark.parametrize("entry", ENTRIES, ids=lambda entry: problem_from_entry(entry).label())
 def test_every_form_is_right_and_leaves_the_inputs_alone(peer: Peer, entry: dict[str, object]) -> None:
     problem = problem_from_entry(entry)
+    if LACKS.get(peer.name, set()) & {problem.op, str(entry.get("activation"))}:
+        with pytest.raises(UnsupportedError):
+            check_forms(peer, problem)
+    elif has_op(peer, entry):
+        check_forms(peer, problem)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not is_installed(COMPILED), reason="PyTorch is not installed")
+@pytest.mark.parametrize(
+    "entry",
+    [
+        {"op": "elementwise", "name": "f", "expr": EXPRESSIONS[3], "shape": [256, 256]},
+        {"op": "batchnorm", "shape": [2, 3, 4, 5], "layout": "nchw", "activation": "relu"},
+    ],
+)
+def test_the_compiled_form_is_right(entry: dict[str, object]) -> None:
+    check_forms(load_peer(COMPILED), problem_from_entry(entry))
+
+
+def has_op(peer: Peer, entry: dict[str, object]) -> bool:
+    if peer.name == "numexpr":
+        return entry["op"] in ("elementwise", "batchnorm")
+    return peer.name != "NumPy" or not ("groups" in entry or "pool" in str(entry["op"]))
+
+
+def check_forms(peer: Peer, problem: Problem) -> None:
     case = Case.of(problem)
     verdicts = {form.name: case.is_solved_by(form) for form in peer.forms(problem, case.arrays, 1)}
     assert verdicts

@@ -8,6 +8,7 @@ import pytest
 from autotune.bench import race as racing
 from autotune.bench.case import Arrays, Form
 from autotune.bench.peers import Peer
+from autotune.bench.peers.programs import UnsupportedError
 from autotune.bench.results import Race
 from autotune.bench.timing import Effort
 from autotune.ops import Problem
@@ -26,16 +27,20 @@ def race(monkeypatch: pytest.MonkeyPatch) -> Race:
         yield Form("fast", lambda: total)
         raise RuntimeError("no more\nforms")
 
+    def lacking(problem: Problem, arrays: Arrays, threads: int) -> Iterator[Form]:
+        raise UnsupportedError(problem.op)
+
     monkeypatch.setattr(
         racing, "our_form", lambda problem, arrays, kernels: Form("tuned", lambda: arrays["b"])
     )
-    monkeypatch.setattr(racing, "FINAL", Effort(seconds=0, rounds=2))
+    monkeypatch.setattr(racing, "SMALL_FINAL", Effort(seconds=0, rounds=2))
     peers = [
         Peer("careless", "1", careless),
         Peer("versatile", "1", versatile),
+        Peer("lacking", "1", lacking),
         Peer("idle", "1", lambda *_: ()),
     ]
-    return racing.race(problem_from_entry({"op": "add", "shape": [16]}), 1, time, None, peers)
+    return racing.race(problem_from_entry({"op": "add", "shape": [16]}), 1, 1, racing.Ours(time), peers)
 
 
 def test_each_peer_enters_its_fastest_correct_form(race: Race) -> None:

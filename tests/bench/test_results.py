@@ -6,11 +6,13 @@ from typing import Any
 import pytest
 
 from autotune.bench.groups import groups_of
-from autotune.bench.results import BENCH_FILE, Overhead, Race, Run, Timing, read_bench, record_run
+from autotune.bench.results import BENCH_FILE, Cost, Race, Run, Timing, read_bench, record_run
 from autotune.bench.summary import summarize
 from autotune.bench.tables import print_run
 from autotune.errors import InputError
 from autotune.workload import problem_from_entry
+
+CONV = {"op": "conv2d", "shape": [1, 7, 7, 8], "out_channels": 8, "kernel": 3}
 
 
 def timing(microseconds: float, correct: bool = True) -> Timing:
@@ -19,9 +21,8 @@ def timing(microseconds: float, correct: bool = True) -> Timing:
 
 def race(label: str, ours: float, numpy: float, torch: Timing | None = None, **fields: Any) -> Race:
     peers = {"NumPy": timing(numpy)} | ({"PyTorch": torch} if torch else {})
-    return Race(
-        problem={"op": label}, label=label, groups=["all problems"], ours=timing(ours), peers=peers, **fields
-    )
+    fields.setdefault("groups", ["all problems"])
+    return Race(problem={"op": label}, label=label, ours=timing(ours), peers=peers, **fields)
 
 
 def run(*races: Race, threads: int = 1, cpu: str = "a CPU", **fields: Any) -> Run:
@@ -29,8 +30,8 @@ def run(*races: Race, threads: int = 1, cpu: str = "a CPU", **fields: Any) -> Ru
 
 
 def test_the_summary_gives_the_geometric_mean_and_the_worst() -> None:
-    overhead = Overhead(call="bind", seconds=1e-7, peer="NumPy", peer_seconds=5e-7)
-    rows = summarize(run(race("win", 1, 8), race("loss", 4, 2, untuned=timing(5)), overheads=[overhead]))
+    cost = Cost(work="call overhead, bind", seconds=1e-7, against="NumPy", their_seconds=5e-7)
+    rows = summarize(run(race("win", 1, 8), race("loss", 4, 2, untuned=timing(5)), costs=[cost]))
     assert [
         (row.work, row.count, round(row.mean, 6), round(row.worst, 6), row.worst_case) for row in rows
     ] == [
@@ -38,6 +39,20 @@ def test_the_summary_gives_the_geometric_mean_and_the_worst() -> None:
         ("a shape that was not tuned", 1, 0.8, 0.8, "loss"),
         ("call overhead, bind", 1, 5.0, 5.0, "100 ns against 500 ns"),
     ]
+
+
+def test_the_total_weights_each_time_by_its_count() -> None:
+    groups = ["total, weighted by count"]
+    (row,) = summarize(run(race("a", 1, 8, count=3, groups=groups), race("b", 10, 2, groups=groups)))
+    assert (row.mean, row.worst_case) == (pytest.approx(2), "13.0 µs against 26.0 µs")
+
+
+def test_a_row_counts_only_its_own_rivals() -> None:
+    groups = ["batch norm alone", "expressions from 64K elements", "functions and expressions"]
+    rows = summarize(run(race("a", 1, 2, timing(6), groups=groups, one_thread=timing(1.5))))
+    assert {row.against: row.mean for row in rows} == pytest.approx(
+        {"NumPy or PyTorch": 2, "PyTorch": 6, "our one thread": 1.5}
+    )
 
 
 def test_a_wrong_peer_is_marked_and_still_beats_us(capsys: pytest.CaptureFixture[str]) -> None:
@@ -55,11 +70,27 @@ def test_a_wrong_peer_is_marked_and_still_beats_us(capsys: pytest.CaptureFixture
         ({"op": "linear", "m": 16, "n": 768, "k": 768}, ["linear with 1 to 16 rows"]),
         ({"op": "matmul", "m": 32, "n": 32, "k": 32}, ["matmul up to 32×32×32"]),
         ({"op": "matmul", "m": 64, "n": 64, "k": 64}, []),
-        ({"op": "conv2d", "shape": [1, 7, 7, 8], "out_channels": 8, "kernel": 3}, ["dense convolutions"]),
+        (CONV, ["dense convolutions", "dense 3×3, stride 1"]),
+        (CONV | {"shape": [1, 7, 7, 3], "stride": 2}, ["dense convolutions", "dense 1×1 and stems"]),
+        (CONV | {"groups": 8, "stride": 2}, ["depthwise 3×3 and 5×5, strides 1 and 2"]),
+        (CONV | {"groups": 2}, ["other grouped convolutions"]),
+        (CONV | {"layout": "nchw"}, ["dense convolutions", "convolutions with NCHW in and out"]),
+        (
+            {"op": "add", "shape": [256, 256]},
+            ["other functions from 64K elements", "functions and expressions"],
+        ),
+        (
+            {"op": "exp", "shape": [256, 256]},
+            ["exp log tanh sigmoid erf sin gelu silu, 64K elements", "functions and expressions"],
+        ),
+        (
+            {"op": "batchnorm", "shape": [2, 3], "activation": "relu"},
+            ["batch norm + ReLU", "all batch norms"],
+        ),
     ],
 )
 def test_problems_fall_into_their_groups(entry: dict[str, Any], groups: list[str]) -> None:
-    assert groups_of(problem_from_entry(entry)) == [*groups, "all problems"]
+    assert groups_of(problem_from_entry(entry)) == [*groups, "all problems", "total, weighted by count"]
 
 
 def test_a_run_replaces_only_that_of_its_thread_count(tmp_path: Path) -> None:

@@ -10,6 +10,7 @@ from autotune.workload import Workload, preset_names, problem_from_entry, read_w
 
 LINEAR = '[[kernel]]\nop = "linear"\nm = 8\nn = 768\nk = 64\nactivation = "relu"\n'
 CONV = '[[kernel]]\nop = "conv2d"\nshape = [1, 8, 8, 64]\nout_channels = 6\nkernel = 3\n'
+GATE = '[[kernel]]\nop = "elementwise"\nname = "gate"\nexpr = "a * b"\nshape = [4]\n'
 
 
 def read(folder: Path, content: str | bytes, name: str = "layers.toml") -> Workload:
@@ -30,6 +31,10 @@ def test_sweeps_multiply_in_the_files_order(tmp_path: Path) -> None:
 def test_entries_of_one_problem_merge_and_their_counts_add(tmp_path: Path) -> None:
     spelt_out = CONV.replace("kernel = 3", "kernel = [3, 3]") + 'stride = 1\ndtype = "float32"\ncount = 4'
     assert list(read(tmp_path, CONV + spelt_out).counts.values()) == [5]
+
+
+def test_one_expression_may_have_several_shapes_and_spellings(tmp_path: Path) -> None:
+    assert len(read(tmp_path, GATE + GATE.replace("a * b", "(a*b)").replace("[4]", "[8]")).counts) == 2
 
 
 def test_the_name_is_the_files_own_or_its_stem(tmp_path: Path) -> None:
@@ -60,6 +65,8 @@ def test_a_file_as_people_type_it_equals_a_clean_one(tmp_path: Path) -> None:
         (LINEAR.replace("768", "-1"), r", kernel 1 \(linear\): .*-1"),
         (LINEAR.replace("768", "1_000_000_000"), ".*limit of 16 GiB"),
         (LINEAR + 'dtype = "float64"', ".*float64"),
+        (GATE + GATE.replace("*", "+"), r', kernel 2 .*kernel 1 already .*"gate" .*another expression'),
+        (GATE + GATE + 'inputs = ["b", "a"]', ", kernel 2 .*kernel 1 already .*other inputs"),
         (LINEAR + "count = 0", ".*count = 0 is not between"),
         (LINEAR + "sweep.m = [1]", ".*both m and sweep.m"),
         (LINEAR + "sweep.residual = []", ".*is not a list of one or more"),

@@ -1,7 +1,8 @@
 """The libraries that we race. Each has a module here, which is imported only if it is installed.
 
 Such a module has `VERSION`, and `forms(problem, arrays, threads)`, which yields every way worth trying
-to compute the problem with that library, and none for an op that the library lacks.
+to compute the problem with that library, and none for an op that the library lacks. Where it lacks a
+function, it raises `UnsupportedError`.
 """
 
 import os
@@ -20,6 +21,8 @@ PEERS = {
     "PyTorch": ("torch_forms", ("torch",)),
     "ONNX Runtime": ("onnxruntime_forms", ("onnx", "onnxruntime")),
     "OpenVINO": ("openvino_forms", ("onnx", "openvino")),
+    "numexpr": ("numexpr_forms", ("numexpr",)),
+    "torch.compile": ("torch_compile_forms", ("torch",)),
 }
 
 

@@ -8,31 +8,32 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from autotune.bench.case import Arrays, Form, aligned, ready_output
+from autotune.bench.peers.eager import Eager, in_sequence
 from autotune.bench.peers.operands import Layer, is_linear, viewed_as
-from autotune.ops import Conv2d, Function, Linear, Matmul, Problem
-from autotune.ops.base import Array
+from autotune.bench.peers.programs import COMPARISONS, Pointwise, Program
+from autotune.ops import Array, Conv2d, Expression, Linear, Matmul, Mean, Problem, Softmax
 
 VERSION = np.__version__
 
-_ZERO = np.zeros((), np.float32)
+_SAME_NAME = """abs negative square reciprocal sqrt floor ceil trunc exp expm1 log log2 log10 log1p sin cos
+tan asin acos atan sinh cosh tanh add subtract multiply divide minimum maximum pow atan2"""
 
-# Each takes its operands, then an activation's parameters, and `out=`.
+
+def _where(condition: Array, a: Array, b: Array, out: Array | None = None) -> Array:
+    chosen = np.where(condition, a, b)
+    if out is None:
+        return chosen
+    out[...] = chosen
+    return out
+
+
 _FUNCTIONS: dict[str, Callable[..., Array]] = {
-    "abs": np.abs,
-    "negative": np.negative,
-    "square": np.square,
-    "reciprocal": np.reciprocal,
-    "sqrt": np.sqrt,
-    "add": np.add,
-    "subtract": np.subtract,
-    "multiply": np.multiply,
-    "divide": np.divide,
-    "minimum": np.minimum,
-    "maximum": np.maximum,
-    "relu": lambda x, out: np.maximum(x, _ZERO, out=out),
-    "relu6": lambda x, out: x.clip(0, 6, out=out),
-    "clip": np.ndarray.clip,
+    **{name: getattr(np, name) for name in (*_SAME_NAME.split(), *COMPARISONS)},
+    "round": np.rint,
+    "clip": lambda x, low, high, out=None: x.clip(low, high, out=out),
+    "where": _where,
 }
+_EAGER = Eager(_FUNCTIONS, np.asarray)
 
 
 @singledispatch
@@ -64,19 +65,43 @@ def _conv2d(problem: Conv2d, arrays: Arrays, threads: int) -> Iterator[Form]:
 
 
 @forms.register
-def _function(problem: Function, arrays: Arrays, threads: int) -> Iterator[Form]:
-    out = ready_output(problem.output())
-    yield Form("ufunc", partial(_FUNCTIONS[problem.op], *arrays.values(), out=out))
+def _pointwise(problem: Pointwise, arrays: Arrays, threads: int) -> Iterator[Form]:
+    program = Program.of(problem, arrays, _FUNCTIONS)
+    yield Form("ufuncs", _EAGER.in_buffers(program, ready_output(problem.output())))
+    if isinstance(problem, Expression):  # spares `where` its copy
+        function, inputs = _EAGER.allocating(program)
+        yield Form("ufuncs, allocating", partial(function, *inputs))
+
+
+@forms.register
+def _mean(problem: Mean, arrays: Arrays, threads: int) -> Iterator[Form]:
+    x, out = arrays["x"], ready_output(problem.output())
+    terms = np.array(x.size // out.size, np.float32)
+    total = partial(np.add.reduce, x, problem.axes, out=out)
+    yield Form("add.reduce", in_sequence(total, partial(np.divide, out, terms, out=out)))
+
+
+@forms.register
+def _softmax(problem: Softmax, arrays: Arrays, threads: int) -> Iterator[Form]:
+    x, out = arrays["x"], ready_output(problem.output())
+    reduced = x.max(problem.axis, keepdims=True)
+
+    def call() -> Array:
+        np.maximum.reduce(x, problem.axis, out=reduced, keepdims=True)
+        np.exp(np.subtract(x, reduced, out=out), out=out)
+        np.add.reduce(out, problem.axis, out=reduced, keepdims=True)
+        np.divide(out, reduced, out=out)
+        return out
+
+    yield Form("ufuncs", call)
 
 
 def _linear_forms(layer: Layer, problem: Problem) -> Iterator[Form]:
-    def call(weight: Array, out: Array) -> Array:
-        return _finish(layer, layer.x.dot(weight, out), layer.bias)
-
     for name, weight in (("dot, n×k weights", layer.weight.T), ("dot, k×n weights", aligned(layer.weight.T))):
         out = ready_output(problem.output())
         rows = out.reshape(len(layer.x), -1)
-        yield Form(name, partial(call, weight, rows), methodcaller("reshape", out.shape))
+        call = in_sequence(partial(layer.x.dot, weight, rows), _epilogue(layer, rows, layer.bias))
+        yield Form(name, call, methodcaller("reshape", out.shape))
 
 
 def _im2col(layer: Layer, problem: Conv2d) -> Form:
@@ -102,17 +127,13 @@ def _im2col(layer: Layer, problem: Conv2d) -> Form:
         multiply = partial(np.matmul, weight.T, images.mT, out.reshape(len(x), problem.out_channels, -1))
         bias = layer.bias.reshape(-1, 1, 1)
 
-    def call() -> Array:
-        interior[...] = x
-        columns[...] = patches
-        multiply()
-        return _finish(layer, out, bias)
-
-    return Form("im2col", call)
+    gather = partial(np.copyto, interior, x), partial(np.copyto, columns, patches)
+    return Form("im2col", in_sequence(*gather, multiply, _epilogue(layer, out, bias)))
 
 
-def _finish(layer: Layer, out: Array, bias: Array) -> Array:
-    out += bias
+def _epilogue(layer: Layer, out: Array, bias: Array) -> Callable[[], Array]:
+    program = Program(_FUNCTIONS)
+    y = program.apply("add", [out, bias])
     if layer.residual is not None:
-        out += layer.residual
-    return _FUNCTIONS[layer.activation](out, *layer.parameters, out=out) if layer.activation else out
+        y = program.apply("add", [y, layer.residual])
+    return _EAGER.in_buffers(program.activate(y, layer.activation, layer.parameters), out)

@@ -2,14 +2,17 @@
 
 from dataclasses import dataclass, replace
 
-from autotune.bench.case import Arrays
-from autotune.ops import Conv2d, Linear
-from autotune.ops.base import Array
+import numpy as np
+
+from autotune.bench.case import Arrays, aligned
+from autotune.ops import Array, BatchNorm, Conv2d, Linear
+from autotune.ops.activation import Activation
+from autotune.ops.batchnorm import EPS
 
 
 @dataclass(frozen=True)
 class Layer:
-    """activation(x · weight + bias + residual), for a linear layer or a convolution."""
+    """activation(x · weight + bias + residual), for any op with weights."""
 
     x: Array
     weight: Array
@@ -19,11 +22,9 @@ class Layer:
     parameters: tuple[float, ...]  # of the activation
 
     @classmethod
-    def of(cls, problem: Linear | Conv2d, arrays: Arrays) -> "Layer":
-        given = problem.activation
-        name, parameters = (str(given[0]), given[1:]) if isinstance(given, tuple) else (given, ())
-        numbers = tuple(map(float, parameters))
-        return cls(arrays["x"], arrays["weight"], arrays["bias"], arrays.get("residual"), name, numbers)
+    def of(cls, problem: Linear | Conv2d | BatchNorm, arrays: Arrays) -> "Layer":
+        activation = split_activation(problem.activation)
+        return cls(arrays["x"], arrays["weight"], arrays["bias"], arrays.get("residual"), *activation)
 
     def over_pixels(self) -> "Layer":
         """The linear layer that a convolution is if `is_linear`."""
@@ -34,6 +35,20 @@ class Layer:
             weight=self.weight.reshape(out_channels, channels),
             residual=None if self.residual is None else self.residual.reshape(-1, out_channels),
         )
+
+
+def split_activation(activation: Activation) -> tuple[str | None, tuple[float, ...]]:
+    if isinstance(activation, tuple):
+        return str(activation[0]), tuple(map(float, activation[1:]))
+    return activation, ()
+
+
+def folded_statistics(problem: BatchNorm, arrays: Arrays) -> tuple[Array, Array]:
+    """The scale and the shift that a batch norm comes to, shaped to broadcast against x."""
+    scale = arrays["weight"] / np.sqrt(arrays["var"] + EPS)
+    shift = arrays["bias"] - arrays["mean"] * scale
+    shape = (-1, *[1] * (len(problem.shape) - 2)) if problem.layout == "nchw" else (-1,)
+    return aligned(scale.reshape(shape)), aligned(shift.reshape(shape))
 
 
 def is_linear(problem: Conv2d) -> bool:

@@ -1,0 +1,77 @@
+"""PyTorch's ways to convolve and to pool. Every call gives an image with the axes N, C, H, W."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import torch
+
+from autotune.bench.case import aligned
+from autotune.bench.peers.operands import Layer, viewed_as
+from autotune.bench.peers.torch_functions import NO_POST_OP, finished, post_op
+from autotune.ops import Array, Conv2d
+
+Call = Callable[[], torch.Tensor]
+
+_HAS_ONEDNN = torch.backends.mkldnn.is_available()
+
+
+def conv2d_calls(layer: Layer, problem: Conv2d, layout: str) -> Iterator[tuple[str, Call]]:
+    x, residual, weight, bias = _tensors(layer, problem.layout, layout)
+    stride, dilation, groups = problem.stride, problem.dilation, problem.groups
+    top, left, bottom, right = problem.window.padding
+    padding = (top, left)
+    if padding != (bottom, right):  # PyTorch pads both sides alike; it gets the rest for nothing
+        x, padding = torch.nn.functional.pad(x, (left, right, top, bottom)), (0, 0)
+    eager = partial(torch.conv2d, x, weight, bias, stride, padding, dilation, groups)
+    yield "conv2d", finished(eager, layer, residual)
+
+    if not _HAS_ONEDNN:
+        return
+    geometry = (padding, stride, dilation, groups)
+    packed = torch.ops.mkldnn._reorder_convolution_weight(weight, *geometry, x.shape)
+    convolve = torch.ops.mkldnn._convolution_pointwise
+    if residual is None or layout == "nchw":
+        plain = partial(convolve.default, x, packed, bias, *geometry)
+        yield "oneDNN fused", _fused(plain, layer, residual, problem.layout)
+        return
+
+    fuses = layer.activation == "relu"  # the only one that it takes after a residual
+    options: tuple[object, ...] = (packed, bias, *geometry, "add", None, "relu" if fuses else None, [], None)
+    convolve_onto = torch.ops.mkldnn._convolution_pointwise_
+    for name, call in (
+        ("oneDNN fused", partial(convolve.binary, x, residual, *options)),
+        # As in a compiled model, whose residual is dead afterwards. Only the first call is checked.
+        ("oneDNN fused in place", partial(convolve_onto.binary, residual.clone(), x, *options)),
+    ):
+        yield name, call if fuses else finished(call, layer)
+
+
+def weight_reorder(problem: Conv2d, weight: Array) -> Call | None:
+    if not _HAS_ONEDNN:
+        return None
+    batch, height, width, channels = problem.nhwc
+    top, left, bottom, right = problem.window.padding
+    shape = (batch, channels, height + bottom - top, width + right - left)
+    geometry = ((top, left), problem.stride, problem.dilation, problem.groups, shape)
+    return partial(torch.ops.mkldnn._reorder_convolution_weight.default, torch.from_numpy(weight), *geometry)
+
+
+def _fused(
+    product: Callable[..., torch.Tensor], layer: Layer, residual: torch.Tensor | None, ours: str
+) -> Call:
+    """A oneDNN op that lacks only its post-op. It may give channels-last, whatever it was given."""
+    fused = post_op(layer) if residual is None else None
+    call = partial(product, *(fused or NO_POST_OP))
+    in_layout = call if ours == "nhwc" else lambda: call().contiguous()
+    return in_layout if fused else finished(in_layout, layer, residual)
+
+
+def _image(array: Array, source: str, layout: str) -> torch.Tensor:
+    return torch.from_numpy(viewed_as(aligned(viewed_as(array, source, layout)), layout, "nchw"))
+
+
+def _tensors(layer: Layer, source: str, layout: str) -> tuple[torch.Tensor, ...]:
+    """x, the residual, the weight and the bias, stored in `layout`."""
+    residual = None if layer.residual is None else _image(layer.residual, source, layout)
+    weight = _image(layer.weight, "nchw", layout)
+    return _image(layer.x, source, layout), residual, weight, torch.from_numpy(layer.bias)
