@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from autotune.ops import references
 from autotune.ops.base import Array
 
 
@@ -25,6 +26,8 @@ class Bound:
 
 _ROUNDED = Bound(ulps=0.5)
 _ELEMENTARY = Bound(ulps=3)
+_LOGISTIC = Bound(ulps=4, absolute=1e-35)
+_GELU = Bound(absolute=1e-6, of_argument=1e-6)
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,7 @@ class ScalarFunction:
 
 
 _X, _AB = ("x",), ("a", "b")
+_POSITIVE, _UNIT = (0.01, 100.0), (-1.0, 1.0)
 
 FUNCTIONS = {
     function.name: function
@@ -69,11 +73,36 @@ FUNCTIONS = {
         ScalarFunction("relu6", _X, lambda x: np.clip(x, 0, 6)),
         ScalarFunction("leaky_relu", ("x", "slope"), lambda x, slope: np.where(x < 0, x * slope, x)),
         ScalarFunction("clip", ("x", "low", "high"), np.clip),
-        ScalarFunction("sqrt", _X, np.sqrt, cost=24, domain=(0.01, 100.0)),
+        ScalarFunction("sqrt", _X, np.sqrt, cost=16, domain=_POSITIVE),
         ScalarFunction("floor", _X, np.floor),
         ScalarFunction("ceil", _X, np.ceil),
         ScalarFunction("round", _X, np.rint),
         ScalarFunction("trunc", _X, np.trunc),
         ScalarFunction("exp", _X, np.exp, 12, _ELEMENTARY),
+        ScalarFunction("expm1", _X, np.expm1, 22, _ELEMENTARY),
+        ScalarFunction("rsqrt", _X, references.rsqrt, 10, _ELEMENTARY, _POSITIVE),
+        ScalarFunction("log", _X, np.log, 14, _ELEMENTARY, _POSITIVE),
+        ScalarFunction("log2", _X, np.log2, 14, _ELEMENTARY, _POSITIVE),
+        ScalarFunction("log10", _X, np.log10, 14, _ELEMENTARY, _POSITIVE),
+        ScalarFunction("log1p", _X, np.log1p, 22, _ELEMENTARY, (-0.9, 100.0)),
+        ScalarFunction("sin", _X, np.sin, 18, _ELEMENTARY),
+        ScalarFunction("cos", _X, np.cos, 20, _ELEMENTARY),
+        ScalarFunction("tan", _X, np.tan, 30, _ELEMENTARY),
+        ScalarFunction("asin", _X, np.asin, 26, _ELEMENTARY, _UNIT),
+        ScalarFunction("acos", _X, np.acos, 28, _ELEMENTARY, _UNIT),
+        ScalarFunction("atan", _X, np.atan, 24, _ELEMENTARY),
+        ScalarFunction("sinh", _X, np.sinh, 30, _ELEMENTARY),
+        ScalarFunction("cosh", _X, np.cosh, 26, _ELEMENTARY),
+        ScalarFunction("tanh", _X, np.tanh, 18, _ELEMENTARY),
+        ScalarFunction("erf", _X, references.erf, 16, _ELEMENTARY),
+        ScalarFunction("sigmoid", _X, references.sigmoid, 20, _LOGISTIC),
+        ScalarFunction("silu", _X, references.silu, 20, _LOGISTIC),
+        ScalarFunction("softplus", _X, references.softplus, 24, _LOGISTIC),
+        ScalarFunction("gelu", _X, references.gelu, 14, _GELU),
+        ScalarFunction("gelu_tanh", _X, references.gelu_tanh, 14, _GELU),
+        ScalarFunction("hardsigmoid", _X, references.hardsigmoid, 6, _ELEMENTARY),
+        ScalarFunction("hardswish", _X, references.hardswish, 7, _ELEMENTARY),
+        ScalarFunction("pow", _AB, np.pow, 42, _ELEMENTARY, (0.1, 4.0)),
+        ScalarFunction("atan2", _AB, np.atan2, 32, _ELEMENTARY),
     )
 }

@@ -2,6 +2,13 @@
 #pragma once
 
 #include "math/exponential.h"
+#include "math/gaussian.h"
+#include "math/hyperbolic.h"
+#include "math/inverse_trigonometric.h"
+#include "math/logarithm.h"
+#include "math/logistic.h"
+#include "math/power.h"
+#include "math/trigonometric.h"
 #include "simd/vector.h"
 
 INLINE vf32 vf32_square(vf32 x) { return x * x; }

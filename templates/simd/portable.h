@@ -42,7 +42,7 @@ INLINE vf32 vf32_trunc(vf32 x) { return with_sign_of(x, vf32_floor((vf32)((vu32)
  *   vf32_mantissa(x)             x / 2^exponent, in [1, 2); 1 or -1 for zeros and infinity, NaN below zero
  *   vf32_reciprocal_estimate(x)  1 / x, to 14 bits
  *   vf32_rsqrt_estimate(x)       1 / sqrt(x), to 14 bits
- *   vf32_abs_at_most(x, bound)   min(|x|, bound); NaN gives either NaN or the bound
+ *   vf32_cap(x, bound)           min(x, bound), but the bound for a NaN x
  */
 #define HAS_TABLE_MATH 0
 

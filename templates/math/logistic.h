@@ -1,0 +1,47 @@
+/* sigmoid and its relatives. */
+#pragma once
+
+#include "math/exponential.h"
+
+/* Here exp(-x) has overflowed, so that the quotient below is zero. */
+#define LOGISTIC_FLOOR -89.0f
+
+/* numerator / (1 + exp(-x)), for x from LOGISTIC_FLOOR on. */
+INLINE vf32 times_sigmoid(vf32 numerator, vf32 x) {
+  const vf32 one = vf32_splat(1);
+  x = vf32_at_most(x, vf32_splat(30));
+#if HAS_TABLE_MATH
+  /* Reduces -x, with the sign in the constants; r is that of x. */
+  const vf32 rounded = times_plus(x, -LOG2_E, vf32_splat(ROUNDER / 32)), n = rounded - ROUNDER / 32;
+  const vf32 r = times_plus(n, LN2_REST, times_plus(n, LN2, x));
+  const vf32 power = vf32_scale(vf32_lookup(LOGISTIC_STEPS, (vu32)rounded), n);
+  const vf32 divisor = vf32_fma(power, POLYNOMIAL(r, LOGISTIC), one);
+
+  /* One Newton step is quicker than a division. Its remainder is NaN where an operand is infinite. */
+  const vf32 inverse = vf32_reciprocal_estimate(divisor), quotient = numerator * inverse;
+  const vf32 remainder = vf32_cap(vf32_fma(-divisor, quotient, numerator), vf32_splat(0x1p127f));
+  return vf32_fma(remainder, inverse, quotient);
+#else
+  const struct exp_reduction e = exp_reduce(-x);
+  return numerator / vf32_fma(power_of_two(e.rounded, 0), vf32_fma(e.r, POLYNOMIAL(e.r, EXP), one), one);
+#endif
+}
+
+INLINE vf32 vf32_sigmoid(vf32 x) { return times_sigmoid(vf32_splat(1), vf32_at_least(x, vf32_splat(LOGISTIC_FLOOR))); }
+
+INLINE vf32 vf32_silu(vf32 x) {
+  x = vf32_at_least(x, vf32_splat(LOGISTIC_FLOOR));
+  return times_sigmoid(x, x);
+}
+
+INLINE vf32 vf32_softplus(vf32 x) {
+  const vf32 small = vf32_exp(-vf32_abs(x));
+  return vf32_fma(small, POLYNOMIAL(small, SOFTPLUS), vf32_at_least(x, vf32_zero()));
+}
+
+INLINE vf32 vf32_hardsigmoid(vf32 x) { return vf32_clamp(x + 3.0f, vf32_zero(), vf32_splat(6)) * (1.0f / 6); }
+
+INLINE vf32 vf32_hardswish(vf32 x) {
+  x = vf32_at_least(x, vf32_splat(-3));
+  return x * (vf32_at_most(x + 3.0f, vf32_splat(6)) * (1.0f / 6));
+}
