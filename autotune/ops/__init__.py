@@ -3,18 +3,24 @@
 from autotune.ops.base import Array, Call, Constant, Default, Operand, Problem, Signature
 from autotune.ops.batchnorm import BatchNorm
 from autotune.ops.conv import Conv2d
+from autotune.ops.conv_transpose import ConvTranspose2d
 from autotune.ops.elementwise import Function
 from autotune.ops.expression import Expression
 from autotune.ops.functions import FUNCTIONS, ScalarFunction
 from autotune.ops.linear import Linear
 from autotune.ops.matmul import Matmul
+from autotune.ops.pool import POOLS, Pool
 from autotune.ops.reduce import Mean, Softmax
 from autotune.ops.space import Space, Variant
 from autotune.ops.syntax import Node
 from autotune.ops.tiles import SupportUnits, support_units
 
 OPS: dict[str, type[Problem]] = {
-    **{family.op: family for family in (Matmul, Linear, Conv2d, BatchNorm, Mean, Softmax, Expression)},
+    **{
+        family.op: family
+        for family in (Matmul, Linear, Conv2d, ConvTranspose2d, BatchNorm, Mean, Softmax, Expression)
+    },
+    **dict.fromkeys(POOLS, Pool),
     **dict.fromkeys(FUNCTIONS, Function),
 }
 
@@ -26,6 +32,7 @@ __all__ = [
     "Call",
     "Constant",
     "Conv2d",
+    "ConvTranspose2d",
     "Default",
     "Expression",
     "Function",
@@ -34,6 +41,7 @@ __all__ = [
     "Mean",
     "Node",
     "Operand",
+    "Pool",
     "Problem",
     "ScalarFunction",
     "Signature",

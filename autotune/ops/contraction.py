@@ -42,7 +42,7 @@ class Contraction(Problem):
         return words(
             variant.get("algorithm"),
             f"{variant['mr']}×{nr} {variant['bits']}b u{variant['unroll']}{prefetch}",
-            f"kc{variant['kc']} mc{variant['mc']} nc{variant['nc']}",
+            *(f"{block}{variant[block]}" for block in ("kc", "mc", "nc") if block in variant),
             variant.get("pack_a") and "packA",
             variant.get("pack_b") and "packB",
             describe_threads(variant),
@@ -73,18 +73,25 @@ def default_variant(target: Target, **overrides: Value) -> Variant:
 
 
 def contraction_groups(target: Target, default: Variant, rows: int, columns: int, terms: int) -> list[Group]:
+    return [
+        tile_group(target, default, rows, columns),
+        *choices(
+            kc=block_choices(_KC, terms, default["kc"]),
+            mc=block_choices(_MC, math.ceil(rows / int(default["mr"])), default["mc"]),
+            nc=block_choices(_NC, math.ceil(columns / (2 * target.isa.lanes)), default["nc"]),
+        ),
+        split_group(target),
+    ]
+
+
+def tile_group(target: Target, default: Variant, rows: int, columns: int) -> Group:
     tiles = _tiles(target.isa, rows, columns)
     tile_of_default = {name: default[name] for name in tiles[0]}
-    splits = ("auto", "rows", "columns", *(["both"] if target.threads >= 4 else []))
-    return [
-        tiles if tile_of_default in tiles else [tile_of_default, *tiles],
-        *choices(
-            kc=_blocks(_KC, terms, default["kc"]),
-            mc=_blocks(_MC, math.ceil(rows / int(default["mr"])), default["mc"]),
-            nc=_blocks(_NC, math.ceil(columns / (2 * target.isa.lanes)), default["nc"]),
-        ),
-        thread_group(target, splits),
-    ]
+    return tiles if tile_of_default in tiles else [tile_of_default, *tiles]
+
+
+def split_group(target: Target) -> Group:
+    return thread_group(target, ("auto", "rows", "columns", *(["both"] if target.threads >= 4 else [])))
 
 
 def favourites(target: Target) -> list[Variant]:
@@ -119,7 +126,7 @@ def _tiles(isa: Isa, rows: int, columns: int) -> list[Variant]:
     return found
 
 
-def _blocks(sizes: Sequence[int], extent: int, default: Value) -> list[int]:
+def block_choices(sizes: Sequence[int], extent: int, default: Value) -> list[int]:
     """All sizes that cover the extent run alike, so only one of them is offered."""
     covering = [size for size in sizes if size >= extent]
     return [size for size in sizes if size < extent] + (

@@ -1,39 +1,28 @@
 """Two-dimensional convolution. The algorithm is one of the searched parameters."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from autotune.errors import InputError
-from autotune.machine import Target
-from autotune.ops import activation
+from autotune.codegen.unit import Unit
+from autotune.machine import Isa, Target
+from autotune.ops import depthwise, winograd
 from autotune.ops.activation import Activation
-from autotune.ops.base import Array, Call, Constant, Default, Operand, Signature
+from autotune.ops.base import Array, Default
 from autotune.ops.contraction import contraction_groups, contraction_unit, default_variant, favourites
-from autotune.ops.fields import (
-    LAYOUTS,
-    Shape,
-    Sizes,
-    pair,
-    require_one_of,
-    require_positive,
-    require_shape,
-    settle,
-    sides,
-    times,
-    words,
-)
-from autotune.ops.layer import Layer
-from autotune.ops.space import Space, Variant
-from autotune.ops.window import Window, from_nhwc, to_nhwc
+from autotune.ops.convolution import CHANNELS, GROUPS, HEIGHT, OUT_CHANNELS, WIDTH, Convolution
+from autotune.ops.fields import Shape, Sizes
+from autotune.ops.space import Group, Space, Variant
+from autotune.ops.window import from_nhwc, to_nhwc
 
-_CHANNELS = 3  # index into the signature's dims
+_FEW = 3  # groups, below which vectors across the channels would be mostly empty
 
 
 @dataclass(frozen=True)
-class Conv2d(Layer):
+class Conv2d(Convolution):
     op = "conv2d"
 
     shape: Shape
@@ -49,108 +38,107 @@ class Conv2d(Layer):
     winograd: bool = True
     dtype: str = "float32"
 
-    def __post_init__(self) -> None:
-        require_positive(out_channels=self.out_channels, groups=self.groups)
-        require_one_of("layout", self.layout, LAYOUTS)
-        require_one_of("dtype", self.dtype, ["float32"])
-        window = self.window
-        settle(self, shape=require_shape("shape", self.shape, rank=4), **vars(window))
-        settle(self, activation=activation.canonical(self.activation))
-        for side, channels in (("input", self.nhwc[3]), ("output", self.out_channels)):
-            if channels % self.groups:
-                raise InputError(f"groups = {self.groups} does not divide the {channels} {side} channels")
-        window.output_size(*self.nhwc[1:3])
+    def output_size(self) -> tuple[int, int]:
+        return self.window.output_size(*self.nhwc[1:3])
 
-    @property
-    def window(self) -> Window:
-        return Window(
-            pair("kernel", self.kernel),
-            pair("stride", self.stride),
-            sides("padding", self.padding),
-            pair("dilation", self.dilation),
-        )
+    def weight_shape(self) -> Shape:
+        return self.out_channels, self.nhwc[3] // self.groups, *self.window.kernel
 
-    @property
-    def nhwc(self) -> Shape:
-        return tuple(self.shape[axis] for axis in to_nhwc(self.layout))
+    def own_options(self) -> Mapping[str, Any]:
+        return {"forbid_winograd": not self.winograd}
 
-    def shapes(self) -> tuple[Shape, Shape, Shape]:
-        weight = (self.out_channels, self.nhwc[3] // self.groups, *self.window.kernel)
-        return (
-            self.shape,
-            weight,
-            (self.out_channels, 1, 1) if self.layout == "nchw" else (self.out_channels,),
-        )
-
-    def output(self) -> Operand:
-        nhwc = (self.nhwc[0], *self.window.output_size(*self.nhwc[1:3]), self.out_channels)
-        return Operand("out", tuple(nhwc[axis] for axis in from_nhwc(self.layout)))
+    def terms(self) -> int:
+        return math.prod(self.weight_shape()[1:])
 
     def product(self, x: Array, weight: Array) -> Array:
         filters = weight.reshape(self.groups, -1, *weight.shape[1:])
-        total = 0
-        for (ky, kx), pixels in self.window.taps(x.transpose(to_nhwc(self.layout))):
-            grouped = pixels.reshape(-1, self.groups, weight.shape[1]).swapaxes(0, 1)
-            total += grouped @ np.ascontiguousarray(filters[..., ky, kx].mT)
-        result = np.asarray(total).swapaxes(0, 1).reshape(*pixels.shape[:3], self.out_channels)
-        return result.transpose(from_nhwc(self.layout))
+        total = np.zeros((self.nhwc[0], *self.output_size(), *filters.shape[:2]))
+        for (ky, kx), pixels in self.window.taps(x.transpose(to_nhwc(self.layout)), self.output_size()):
+            if weight.shape[1] == 1:
+                total += pixels[..., None] * filters[:, :, 0, ky, kx]
+            else:
+                grouped = pixels.reshape(-1, self.groups, weight.shape[1]).swapaxes(0, 1)
+                products = grouped @ np.ascontiguousarray(filters[..., ky, kx].mT)
+                total += products.swapaxes(0, 1).reshape(total.shape)
+        return total.reshape(*total.shape[:3], -1).transpose(from_nhwc(self.layout))
 
-    def terms(self) -> int:
-        return math.prod(self.shapes()[1][1:])
+    def product_error(self, variant: Variant, arrays: Sequence[Array]) -> Array | float:
+        if variant["algorithm"] not in winograd.SIDES:
+            return 0.0
+        x, weight = (np.abs(arrays[index].astype(np.float64)) for index in (0, -2))
+        bound = winograd.ERROR * x.max() * weight.sum(axis=(1, 2, 3))
+        return np.asarray(bound.reshape(self.shapes()[2]))
 
     def applies(self, variant: Variant) -> bool:
         """As each algorithm's `applies` in templates/conv."""
-        window, size = self.window, self.nhwc[1:3]
-        return {
-            "gemm": window.kernel == window.stride == (1, 1) and window.output_size(*size) == size,
-            "direct": self.groups == 1 and window.dilation[1] == 1 and window.kernel[1] > 1,
-            "indirect": True,
-        }[str(variant["algorithm"])]
+        window = self.window
+        match variant["algorithm"]:
+            case "gemm":
+                return window.kernel == window.stride == (1, 1) and not any(window.padding)
+            case "direct":
+                return self.groups == 1 and window.dilation[1] == 1 and window.kernel[1] > 1
+            case "depthwise":
+                return 1 < self.groups == self.nhwc[3] and depthwise.fits_window(variant, window)
+            case "winograd2" | "winograd4":
+                plain = window.kernel == (3, 3) and window.stride == window.dilation == (1, 1)
+                return plain and self.groups == 1 and self.winograd
+        return True
 
     def space(self, target: Target) -> Space:
-        default = self.default(target)
-        pixels = math.prod(self.output().shape) // self.out_channels
-        groups = contraction_groups(target, default, pixels, self.out_channels // self.groups, self.terms())
+        default, (height, width) = self.default(target), self.output_size()
+        products: list[Sequence[Group]] = []
+        hints: list[Variant] = []
+        if self.applies({"algorithm": "depthwise", "taps": 0}):
+            products += [depthwise.depthwise_groups(target, default, self.window, self.out_channels, width)]
+            hints += [
+                {"algorithm": "depthwise", "prefetch": not default["prefetch"]},
+                {"kc": 64},
+                {"kc": 4096},
+            ]
+        if default["algorithm"] == "depthwise":
+            return Space(default, products, hints)
+
+        columns = self.out_channels // self.groups
+        for name, side in winograd.SIDES.items():
+            if self.applies({"algorithm": name}):
+                tiles = self.nhwc[0] * math.ceil(height / side) * math.ceil(width / side)
+                products += [winograd.winograd_groups(target, name, tiles, columns)]
+                hints += [{"algorithm": name}, {"algorithm": name, "mc": 8}]
         names = ["gemm"] if self.applies({"algorithm": "gemm"}) else ["indirect", "direct"]
         algorithms = [setting for name in names if self.applies(setting := {"algorithm": name})]
-        return Space(default, [[algorithms, *groups]], [*algorithms, *favourites(target)])
+        plain = default_variant(target) if default["algorithm"] in winograd.SIDES else default
+        groups = contraction_groups(target, plain, self.nhwc[0] * height * width, columns, self.terms())
+        return Space(default, [*products, [algorithms, *groups]], [*hints, *algorithms, *favourites(target)])
+
+    def unit(self, variant: Variant, isa: Isa) -> Unit:
+        return _unit(variant, isa)
+
+    def describe(self, variant: Variant) -> str:
+        is_depthwise = variant["algorithm"] == "depthwise"
+        return depthwise.describe_depthwise(variant) if is_depthwise else super().describe(variant)
 
     @classmethod
     def defaults(cls, target: Target) -> Iterator[Default]:
-        for algorithm, at_most in (("gemm", {}), ("direct", {_CHANNELS: 32}), ("indirect", {})):
-            variant = default_variant(target, algorithm=algorithm, mc=16)
-            yield Default("conv2d float32", variant, contraction_unit(variant, target.isa), at_most=at_most)
+        def row(variant: Variant, at_least: Mapping[int, int], at_most: Mapping[int, int]) -> Default:
+            return Default("conv2d float32", variant, _unit(variant, target.isa), at_least, at_most)
 
-    def signature(self) -> Signature:
-        window = self.window
-        batch, height, width, channels = self.nhwc
-        per_group = channels // self.groups, self.out_channels // self.groups
-        options = (
-            self.epilogue_signature(),
-            int(self.winograd),
-            *window.stride,
-            *window.dilation,
-            *window.padding,
-        )
-        return Signature(
-            f"{self.op} float32 {self.layout}",
-            (batch, height, width, *per_group, *window.kernel, self.groups),
-            " ".join(map(str, options)),
-        )
+        for large, height in ((True, 32), (False, 0)):
+            for variant in depthwise.depthwise_defaults(target, large):
+                yield row(variant, {HEIGHT: height, GROUPS: _FEW}, {})
+        # The transforms cost too much for few channels, and large tiles waste too much of a small image.
+        for name, size in (("winograd4", 10), ("winograd2", 4)):
+            least = {HEIGHT: size, WIDTH: size, CHANNELS: 16, OUT_CHANNELS: 16}
+            yield row(winograd.winograd_default(target, name), least, {})
+        for name, at_most in (("gemm", {}), ("direct", {CHANNELS: 32}), ("indirect", {})):
+            # Few outputs would leave most of a wide tile's registers idle.
+            yield row(
+                default_variant(target, algorithm=name, nv=2),
+                {},
+                {OUT_CHANNELS: 2 * target.isa.lanes, **at_most},
+            )
+            yield row(default_variant(target, algorithm=name), {}, at_most)
 
-    def call(self) -> Call:
-        options = {name: getattr(self, name) for name in ("stride", "padding", "dilation", "groups")}
-        return self.layer_call(
-            options | {"layout": Constant(self.layout.upper()), "forbid_winograd": not self.winograd}
-        )
 
-    def label(self) -> str:
-        return words(
-            self.op,
-            f"{times(self.shape)}→{self.out_channels}",
-            self.window.label(),
-            self.groups > 1 and ("depthwise" if self.groups == self.nhwc[3] else f"g{self.groups}"),
-            self.layout == "nchw" and self.layout,
-            self.epilogue_label(),
-            not self.winograd and "no-winograd",
-        )
+def _unit(variant: Variant, isa: Isa) -> Unit:
+    is_depthwise = variant["algorithm"] == "depthwise"
+    return depthwise.depthwise_unit(variant, isa) if is_depthwise else contraction_unit(variant, isa)

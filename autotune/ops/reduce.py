@@ -8,15 +8,15 @@ import numpy as np
 from autotune.codegen.unit import Unit
 from autotune.errors import InputError
 from autotune.machine import Isa, Target
-from autotune.ops.base import SIGNATURE_DIMS, Array, Call, Default, Operand, Problem, Signature
+from autotune.ops.base import SIGNATURE_DIMS, Array, Call, Default, Operand, Signature
 from autotune.ops.fields import Shape, Sizes, folded, require_one_of, require_shape, settle, times, words
-from autotune.ops.space import Space, Variant, choices
-from autotune.ops.threads import all_threads, describe_threads, thread_group
+from autotune.ops.space import Variant
+from autotune.ops.unrolled import Unrolled, unrolled_default, unrolled_unit
 
 _ROUNDING = 2.0**-24
 
 
-class Reduction(Problem):
+class Reduction(Unrolled):
     shape: Shape
     axis: Sizes
     dtype: str
@@ -28,19 +28,12 @@ class Reduction(Problem):
     def operands(self) -> Sequence[Operand]:
         return [Operand("x", self.shape)]
 
-    def test_inputs(self, generator: np.random.Generator) -> list[Array]:
-        return [generator.uniform(-3, 5, self.shape).astype(np.float32)]
-
-    def space(self, target: Target) -> Space:
-        groups = choices(bits=[width.bits for width in target.isa.widths], unroll=[1, 2, 4])
-        return Space(self.default(target), [[*groups, thread_group(target)]], [{"threads": 1}])
-
     def unit(self, variant: Variant, isa: Isa) -> Unit:
         return _unit(self.op, variant, isa)
 
     @classmethod
     def defaults(cls, target: Target) -> Iterator[Default]:
-        variant = {"bits": target.isa.bits, "unroll": 2, **all_threads(target)}
+        variant = unrolled_default(target)
         yield Default(f"{cls.op} float32 axes", variant, _unit(cls.op, variant, target.isa))
 
     def signature(self) -> Signature:
@@ -52,12 +45,6 @@ class Reduction(Problem):
 
     def label(self) -> str:
         return words(self.op, times(self.shape), "over", ",".join(map(str, self.axes)) or "nothing")
-
-    def describe(self, variant: Variant) -> str:
-        return words(f"{variant['bits']}b u{variant['unroll']}", describe_threads(variant))
-
-    def flops(self) -> int:
-        return 0
 
     def _checked_axes(self) -> tuple[int, ...]:
         require_one_of("dtype", self.dtype, ["float32"])
@@ -119,7 +106,4 @@ class Softmax(Reduction):
 
 
 def _unit(op: str, variant: Variant, isa: Isa) -> Unit:
-    width, unroll = isa.width(int(variant["bits"])), int(variant["unroll"])
-    return Unit(
-        f"reduce/{op}.c.j2", f"{op}_f32_{width.header}_unroll{unroll}", "reduce_kernels", width, unroll
-    )
+    return unrolled_unit("reduce", op, "reduce_kernels", variant, isa)

@@ -54,9 +54,10 @@ class SupportUnits:
 
     edge_tiles: tuple[Unit, ...]  # for a last panel of one, two, ... vectors
     reorder: Unit
+    winograd: tuple[Unit, ...]
 
     def all(self) -> list[Unit]:
-        return [*self.edge_tiles, self.reorder]
+        return [*self.edge_tiles, self.reorder, *self.winograd]
 
 
 def support_units(isa: Isa) -> SupportUnits:
@@ -64,4 +65,10 @@ def support_units(isa: Isa) -> SupportUnits:
     return SupportUnits(
         edge_tiles=tuple(tiles_unit(isa, isa.bits, nv) for nv in range(1, max_vectors(isa) + 1)),
         reorder=Unit("gemm/reorder.c.j2", f"reorder_f32_{widest.header}", "reorder_kernels", widest),
+        winograd=tuple(
+            Unit(
+                "conv/winograd.c.j2", f"winograd{side}_f32_{widest.header}", "winograd_kernels", widest, side
+            )
+            for side in (2, 4)
+        ),
     )

@@ -1,14 +1,14 @@
-"""A window that slides over images."""
+"""A window that slides over images, and the images in either layout."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from autotune.errors import InputError
-from autotune.ops.base import Array
-from autotune.ops.fields import Shape, times, words
+from autotune.ops.base import Array, Operand, Signature
+from autotune.ops.fields import LAYOUTS, Shape, require_one_of, require_shape, settle, times, words
 
 
 @dataclass(frozen=True)
@@ -21,23 +21,30 @@ class Window:
     def span(self, axis: int) -> int:
         return (self.kernel[axis] - 1) * self.dilation[axis] + 1
 
-    def output_size(self, height: int, width: int) -> tuple[int, int]:
-        padded = height + sum(self.padding[0::2]), width + sum(self.padding[1::2])
-        spans = self.span(0), self.span(1)
-        if padded[0] < spans[0] or padded[1] < spans[1]:
-            raise InputError(f"the kernel spans {times(spans)}, more than the padded image's {times(padded)}")
-        return (padded[0] - spans[0]) // self.stride[0] + 1, (padded[1] - spans[1]) // self.stride[1] + 1
+    def output_size(self, height: int, width: int, ceil_mode: bool = False) -> tuple[int, int]:
+        size = self._outputs(0, height, ceil_mode), self._outputs(1, width, ceil_mode)
+        if min(size) < 1:
+            padded = height + sum(self.padding[0::2]), width + sum(self.padding[1::2])
+            spans = times((self.span(0), self.span(1)))
+            raise InputError(f"the kernel spans {spans}, more than the padded image's {times(padded)}")
+        return size
 
-    def taps(self, images: Array) -> Iterator[tuple[tuple[int, int], Array]]:
-        """For each tap, what it reads of zero-padded NHWC images at every output pixel."""
+    def shifted(self, images: Array, tap: Sequence[int], size: Sequence[int]) -> Array:
+        """The pixels of NHWC images that one tap touches, at `size` places of the window."""
+        top, left = tap[0] * self.dilation[0], tap[1] * self.dilation[1]
+        return images[:, top :: self.stride[0], left :: self.stride[1]][:, : size[0], : size[1]]
+
+    def taps(
+        self, images: Array, size: Sequence[int], padding: float = 0.0, beyond: float = 0.0
+    ) -> Iterator[tuple[Shape, Array]]:
+        """What each tap reads at every output pixel. With ceil_mode a window may reach beyond the padding."""
         top, left, bottom, right = self.padding
-        height, width = self.output_size(*images.shape[1:3])
-        padded = np.pad(images, ((0, 0), (top, bottom), (left, right), (0, 0)))
-        for ky, kx in itertools.product(*map(range, self.kernel)):
-            shifted = padded[
-                :, ky * self.dilation[0] :: self.stride[0], kx * self.dilation[1] :: self.stride[1]
-            ]
-            yield (ky, kx), shifted[:, :height, :width]
+        padded = np.pad(images, ((0, 0), (top, bottom), (left, right), (0, 0)), constant_values=padding)
+        reach = [(size[axis] - 1) * self.stride[axis] + self.span(axis) for axis in (0, 1)]
+        below, beside = (max(0, reach[axis] - padded.shape[1 + axis]) for axis in (0, 1))
+        padded = np.pad(padded, ((0, 0), (0, below), (0, beside), (0, 0)), constant_values=beyond)
+        for tap in itertools.product(*map(range, self.kernel)):
+            yield tap, self.shifted(padded, tap, size)
 
     def label(self) -> str:
         usual_padding = tuple((self.span(axis) - 1) // 2 for axis in (0, 1)) * 2
@@ -47,6 +54,42 @@ class Window:
             self.padding != usual_padding and f"p{_short(self.padding)}",
             self.dilation != (1, 1) and f"d{_short(self.dilation)}",
         )
+
+    def _outputs(self, axis: int, size: int, ceil_mode: bool) -> int:
+        room, stride = size + sum(self.padding[axis::2]) - self.span(axis), self.stride[axis]
+        if not ceil_mode:
+            return room // stride + 1
+        last = -(-room // stride)
+        return last + (last * stride < size + self.padding[axis])
+
+
+class Images:
+    """The part of a problem that is a batch of images."""
+
+    shape: Shape
+    layout: str
+    dtype: str
+
+    @property
+    def nhwc(self) -> Shape:
+        return tuple(self.shape[axis] for axis in to_nhwc(self.layout))
+
+    def check_images(self) -> None:
+        require_one_of("layout", self.layout, LAYOUTS)
+        require_one_of("dtype", self.dtype, ["float32"])
+        settle(self, shape=require_shape("shape", self.shape, rank=4))
+
+    def output_images(self, size: tuple[int, int], channels: int) -> Operand:
+        nhwc = (self.nhwc[0], *size, channels)
+        return Operand("out", tuple(nhwc[axis] for axis in from_nhwc(self.layout)))
+
+    def window_signature(
+        self, op: str, window: Window, out_channels: int, groups: int, details: Sequence[object]
+    ) -> Signature:
+        """As geometry_signature() in C."""
+        dims = (*self.nhwc[:3], self.nhwc[3] // groups, out_channels // groups, *window.kernel, groups)
+        options = (*details, *window.stride, *window.dilation, *window.padding)
+        return Signature(f"{op} float32 {self.layout}", dims, " ".join(map(str, options)))
 
 
 def to_nhwc(layout: str) -> Shape:

@@ -1,10 +1,11 @@
 """Layers: constant weights, copied once and packed at the first call."""
 
+import os
 from functools import partial
 from typing import Any
 
 from ._arrays import Array, Shape, as_input, require_shape
-from ._native import c_shape, create, ffi, lib
+from ._native import c_shape, check, construct, create, ffi, lib, text
 from ._options import Activation, Sizes, c_activation, c_layout, c_tensor, integers
 from ._plans import Bound, Plan, Plans
 
@@ -19,8 +20,15 @@ class Layer:
             "bias": c_tensor("bias", bias),
             "activation": c_activation(activation),
         }
-        self._handle = create("layer", "layer_create", "layer_desc", fields)
-        self._plans = Plans(partial(_make_plan, self._family, self._handle))
+        self._adopt(create("layer", "layer_create", "layer_desc", fields))
+
+    def _adopt(self, handle: Any) -> None:
+        self._handle = handle
+        self._plans = Plans(partial(_make_plan, self._family, handle))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Stores the weights, and every layout that calls so far have packed them in."""
+        check(lib.tuned_layer_save(self._handle, _c_path(path)))
 
     def __call__(self, x: Any, *, residual: Any = None, out: Any = None) -> Array:
         plan, inputs = self._prepare(x, residual)
@@ -73,12 +81,6 @@ class BatchNorm(Layer):
         self._create(weight, bias, activation, eps=float(eps), layout=c_layout(layout), **statistics)
 
 
-def _c_batchnorm(batchnorm: BatchNorm | None) -> Any:
-    if batchnorm is not None and not isinstance(batchnorm, BatchNorm):
-        raise TypeError(f"batchnorm is a {type(batchnorm).__name__}, expected a BatchNorm of this library")
-    return ffi.NULL if batchnorm is None else batchnorm._handle
-
-
 class Conv2d(Layer):
     """activation(batchnorm(conv(x) + bias) + residual). The weight is (out, in / groups, height, width)."""
 
@@ -98,15 +100,61 @@ class Conv2d(Layer):
         layout: str = "nhwc",
         winograd: bool = True,
     ) -> None:
-        self._create(
-            as_input("weight", weight),
-            bias,
-            activation,
-            batchnorm=_c_batchnorm(batchnorm),
-            stride=integers("stride", stride, 2),
-            padding=integers("padding", padding, 4),
-            dilation=integers("dilation", dilation, 2),
-            groups=integers("groups", groups, 1)[0],
-            layout=c_layout(layout),
-            forbid_winograd=not winograd,
-        )
+        fields = _convolution_fields(stride, padding, dilation, groups, batchnorm, layout)
+        self._create(as_input("weight", weight), bias, activation, forbid_winograd=not winograd, **fields)
+
+
+class ConvTranspose2d(Layer):
+    """As Conv2d, but transposed. The weight is (in, out / groups, height, width)."""
+
+    _family = "conv_transpose2d"
+
+    def __init__(
+        self,
+        weight: Any,
+        bias: Any = None,
+        *,
+        stride: Sizes = 1,
+        padding: Sizes = 0,
+        output_padding: Sizes = 0,
+        dilation: Sizes = 1,
+        groups: int = 1,
+        activation: Activation = None,
+        batchnorm: BatchNorm | None = None,
+        layout: str = "nhwc",
+    ) -> None:
+        fields = _convolution_fields(stride, padding, dilation, groups, batchnorm, layout)
+        fields["output_padding"] = integers("output_padding", output_padding, 2)
+        self._create(as_input("weight", weight), bias, activation, **fields)
+
+
+def load_layer(path: str | os.PathLike[str]) -> Layer:
+    """Maps a saved layer into memory. One from another tuning or CPU is packed again when it is called."""
+    handle = construct("layer", "layer_load", _c_path(path))
+    family = text(lib.tuned_layer_op(handle))
+    kind = next(kind for kind in (Linear, BatchNorm, Conv2d, ConvTranspose2d) if kind._family == family)
+    layer: Layer = object.__new__(kind)
+    layer._adopt(handle)
+    return layer
+
+
+def _convolution_fields(
+    stride: Sizes, padding: Sizes, dilation: Sizes, groups: int, batchnorm: BatchNorm | None, layout: str
+) -> dict[str, Any]:
+    if batchnorm is not None and not isinstance(batchnorm, BatchNorm):
+        raise TypeError(f"batchnorm is a {type(batchnorm).__name__}, expected a BatchNorm of this library")
+    return {
+        "stride": integers("stride", stride, 2),
+        "padding": integers("padding", padding, 4),
+        "dilation": integers("dilation", dilation, 2),
+        "groups": integers("groups", groups, 1)[0],
+        "batchnorm": ffi.NULL if batchnorm is None else batchnorm._handle,
+        "layout": c_layout(layout),
+    }
+
+
+def _c_path(path: str | os.PathLike[str]) -> bytes:
+    encoded = os.fsencode(path)
+    if b"\0" in encoded:
+        raise ValueError(f"path is {path!r}, expected no NUL character")
+    return encoded

@@ -30,6 +30,7 @@ _EXCEPTIONS: dict[int, type[Exception]] = {
     lib.TUNED_INVALID_ARGUMENT: ValueError,
     lib.TUNED_UNSUPPORTED_CPU: ImportError,
     lib.TUNED_OUT_OF_MEMORY: MemoryError,
+    lib.TUNED_BAD_FILE: ValueError,
 }
 
 
@@ -38,19 +39,26 @@ def text(pointer: Any) -> str:
 
 
 def check(status: int) -> None:
+    if status == lib.TUNED_SYSTEM_ERROR:
+        raise OSError(ffi.errno, text(lib.tuned_last_error()))
     if status:
         raise _EXCEPTIONS[status](text(lib.tuned_last_error()))
 
 
-def create(kind: str, function: str, descriptor: str, fields: dict[str, Any]) -> Any:
-    """Makes a C object of that kind from a descriptor's fields. It is freed with its last reference."""
+def construct(kind: str, function: str, argument: Any) -> Any:
+    """Makes a C object of that kind. It is freed with its last reference."""
     result = ffi.new(f"tuned_{kind} **")
+    check(getattr(lib, f"tuned_{function}")(argument, result))
+    return ffi.gc(result[0], getattr(lib, f"tuned_{kind}_free"))
+
+
+def create(kind: str, function: str, descriptor: str, fields: dict[str, Any]) -> Any:
+    """The same, from a descriptor's fields."""
     try:
         filled = ffi.new(f"tuned_{descriptor} *", {"size": ffi.sizeof(f"tuned_{descriptor}"), **fields})
     except OverflowError as error:
         raise ValueError(f"an argument is too large: {error}") from None
-    check(getattr(lib, f"tuned_{function}")(filled, result))
-    return ffi.gc(result[0], getattr(lib, f"tuned_{kind}_free"))
+    return construct(kind, function, filled)
 
 
 def c_shape(shape: tuple[int, ...]) -> tuple[int, tuple[int, ...]]:

@@ -1,21 +1,30 @@
-/* What the algorithms for convolution share. All of them work on NHWC; planar.c adapts NCHW. */
+/* What the algorithms for windows over images share. All work on NHWC; layout.c adapts NCHW. */
 #pragma once
 
+#include "conv/axis.h"
 #include "gemm/contraction.h"
-
-/* Along one axis, tap t of output o reads input o * stride + t * dilation - before, if there is one. */
-struct axis {
-  int64_t in, out, kernel, stride, dilation, before;
-};
 
 struct geometry {
   size_t batch, in_channels, out_channels, groups;
   struct axis y, x;
+  bool transposed;
 };
 
-static inline int64_t axis_span(const struct axis *axis) { return (axis->kernel - 1) * axis->dilation + 1; }
-
 static inline size_t output_pixels(const struct geometry *g) { return g->batch * g->y.out * g->x.out; }
+
+/* Checks x against the options, and gives the output's shape in the same layout. */
+at_status geometry_init(struct geometry *g, const struct layer_options *options, bool ceil_mode,
+                        const at_shape *input, at_shape *output);
+
+/* Some output rows of one image as an image of their own, whose input starts at line `first_line`. */
+struct geometry geometry_band(const struct geometry *g, int64_t row, int64_t rows, int64_t *first_line);
+
+/* The rows of a band whose input and output take about that many floats. */
+size_t band_rows_for(const struct geometry *g, size_t floats);
+
+/* `details` are the op's own options. */
+struct signature geometry_signature(const struct geometry *g, const struct layer_options *options, const char *op,
+                                    const char *details);
 
 struct images {
   struct geometry geometry; /* the plan's own, or that of a band of its rows */
@@ -29,17 +38,28 @@ struct conv_plan {
   const struct conv_algorithm *algorithm;
   const float *weights; /* packed */
   struct blocking blocking;
-  size_t band_rows; /* NCHW only */
+  bool counts_padding; /* average pooling only */
+  size_t band_rows;    /* NCHW only */
 };
 
 struct conv_algorithm {
   const char *name;
-  bool (*applies)(const struct conv_plan *plan); /* NULL if it always does */
+  bool (*applies)(const struct conv_plan *plan, const struct variant *variant);
   at_status (*prepare)(struct conv_plan *plan); /* packs the weights, and asks for scratch space */
   void (*run)(const struct conv_plan *plan, const struct images *images, const struct team *team);
 };
 
-extern const struct conv_algorithm conv_gemm, conv_indirect, conv_direct;
+extern const struct conv_algorithm conv_gemm, conv_indirect, conv_direct, conv_depthwise, conv_winograd2,
+    conv_winograd4, conv_phases;
 
-/* Makes a prepared plan take and give NCHW. */
-void plan_planar(struct conv_plan *plan);
+/* Makes a prepared plan run its algorithm on arrays in that layout. */
+void plan_layout(struct conv_plan *plan, at_layout layout);
+
+/* A contraction for each group, whose rows of A are the windows of the images' geometry. */
+struct contraction window_contraction(const struct conv_plan *plan, const struct blocking *blocking,
+                                      const struct images *images);
+void contract_groups(const struct conv_plan *plan, const struct contraction *first, const struct team *team);
+
+/* Cuts up such a contraction. With `whole_rows`, one run of A is a whole row of the window. */
+void window_blocking(struct blocking *blocking, const struct conv_plan *plan, const struct geometry *g,
+                     bool whole_rows);

@@ -71,40 +71,53 @@ static void select_group(struct contraction *c, size_t group, const void *contex
   const struct geometry *g = context;
   const struct blocking *b = c->blocking;
   c->a += group * (g->in_channels / g->groups);
-  c->b += group * panel_floats(panel_packing(b), b->columns, b->taps * b->depth);
+  c->b += group * panel_floats(panel_packing(b), b->columns, c->panel_terms);
   c->c += group * b->columns;
   c->bias += group * b->columns;
   if (c->residual) c->residual += group * b->columns;
 }
 
-static void run(const struct conv_plan *plan, const struct images *images, const struct team *team) {
+struct contraction window_contraction(const struct conv_plan *plan, const struct blocking *blocking,
+                                      const struct images *images) {
   const struct geometry *g = &images->geometry;
-  const struct contraction first = {
-      .blocking = &plan->blocking,
+  return (struct contraction){
+      .blocking = blocking,
       .rows = output_pixels(g),
       .locate = plan->algorithm == &conv_gemm ? locate_rows : locate_windows,
       .geometry = g,
       .a = images->input,
       .a_stride = g->in_channels,
       .b = plan->weights,
+      .panel_terms = blocking->taps * blocking->depth,
       .c = images->output,
       .c_stride = g->out_channels,
       .bias = plan->base.layer->bias,
       .residual = images->residual,
       .activation = &plan->base.layer->activation,
   };
-  contract(&first, (struct batch){g->groups, select_group, g}, team, plan_tasks(&plan->base));
 }
 
-static at_status prepare(struct conv_plan *plan) {
-  const struct geometry *g = &plan->geometry;
-  const bool whole_rows = plan->algorithm == &conv_direct;
+void contract_groups(const struct conv_plan *plan, const struct contraction *first, const struct team *team) {
+  contract(first, (struct batch){plan->geometry.groups, select_group, first->geometry}, team, plan_tasks(&plan->base));
+}
+
+void window_blocking(struct blocking *blocking, const struct conv_plan *plan, const struct geometry *g,
+                     bool whole_rows) {
   const size_t pixels_in_run = whole_rows ? g->x.kernel : 1;
   struct variant variant = *plan->base.choice.variant;
   variant.kc = (int)min_size(variant.kc, MAX_RUN);
-  blocking_init(&plan->blocking, &variant, output_pixels(g), g->out_channels / g->groups,
+  blocking_init(blocking, &variant, output_pixels(g), g->out_channels / g->groups,
                 g->y.kernel * g->x.kernel / pixels_in_run, g->in_channels / g->groups * pixels_in_run,
                 whole_rows ? COPIES_A : 0);
+}
+
+static void run(const struct conv_plan *plan, const struct images *images, const struct team *team) {
+  const struct contraction first = window_contraction(plan, &plan->blocking, images);
+  contract_groups(plan, &first, team);
+}
+
+static at_status prepare(struct conv_plan *plan) {
+  window_blocking(&plan->blocking, plan, &plan->geometry, plan->algorithm == &conv_direct);
   plan->base.scratch_bytes = plan->blocking.scratch_bytes;
   return layer_panels(plan->base.layer, &plan->blocking, &plan->weights);
 }
@@ -113,11 +126,13 @@ static bool is_identity(const struct axis *axis) {
   return axis->kernel == 1 && axis->stride == 1 && axis->out == axis->in;
 }
 
-static bool is_pointwise(const struct conv_plan *plan) {
+static bool is_pointwise(const struct conv_plan *plan, const struct variant *variant) {
+  (void)variant;
   return is_identity(&plan->geometry.y) && is_identity(&plan->geometry.x);
 }
 
-static bool has_dense_rows(const struct conv_plan *plan) {
+static bool has_dense_rows(const struct conv_plan *plan, const struct variant *variant) {
+  (void)variant;
   return plan->geometry.groups == 1 && plan->geometry.x.dilation == 1 && plan->geometry.x.kernel > 1;
 }
 

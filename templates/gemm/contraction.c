@@ -1,7 +1,5 @@
 #include "gemm/contraction.h"
 
-#include <string.h>
-
 const float no_bias[MAX_TILE_COLUMNS];
 
 static void point_at_rows(const struct a_block *block, const float *first, size_t stride) {
@@ -48,7 +46,7 @@ static inline struct panel panel_of(const struct contraction *c, const struct b_
   const struct gemm_tiles *tiles = index + 1 == b->panels ? b->last_tiles : b->tiles;
   const size_t column = index * b->nr, columns = min_size(b->nr, b->columns - column);
   const size_t term = block->taps.begin * b->depth + block->terms.begin, width = tiles->columns;
-  if (!c->b_stride) return (struct panel){tiles, c->b + column * b->taps * b->depth + term * width, width, columns};
+  if (!c->b_stride) return (struct panel){tiles, c->b + column * c->panel_terms + (c->first_term + term) * width, width, columns};
   if (!b->pack_b && columns == width) return (struct panel){tiles, c->b + term * c->b_stride + column, c->b_stride, columns};
   const size_t place = b->pack_b ? index - block->panels.begin : 0;
   return (struct panel){tiles, block->copies + place * b->nr * block_terms(block), width, columns};
@@ -72,6 +70,11 @@ static void pack_b(const struct contraction *c, const struct b_block *block) {
         build.reorder->copy(to, panel.stride, c->b + term * c->b_stride + column, c->b_stride, count, panel.columns,
                             panel.stride);
     }
+}
+
+static inline size_t row_offset(const struct contraction *c, size_t row) {
+  if (!c->segment_rows) return row * c->c_stride;
+  return row / c->segment_rows * c->segment_stride + row % c->segment_rows * c->c_stride;
 }
 
 /* Multiplies a block of A, whose tiles start at the rows `edges`, by a block of B. */
@@ -105,7 +108,7 @@ static void multiply_blocks(const struct contraction *c, const struct a_block *a
 
     /* Weights come from far away the first time, so each tile fetches a share of the next panel. */
     if (cold) {
-      const size_t whole = b->taps * b->depth;
+      const size_t whole = c->panel_terms;
       const float *next = index + 1 < block->panels.end ? panel_of(c, block, index + 1).b
                           : last ? panel.b + terms * panel.stride
                                  : panel.b - (index - block->panels.begin) * b->nr * whole + terms * b->nr;
@@ -113,7 +116,7 @@ static void multiply_blocks(const struct contraction *c, const struct a_block *a
       args.ahead_step = divide_up(b->nr * sizeof(float), tiles);
     }
     for (size_t tile = 0; tile < tiles; tile++) {
-      const size_t rows = edges[tile + 1] - edges[tile], offset = edges[tile] * c->c_stride + column;
+      const size_t rows = edges[tile + 1] - edges[tile], offset = row_offset(c, edges[tile]) + column;
       args.a = a->pointers + (edges[tile] - edges[0]);
       args.c = c->c + offset;
       args.addend = addend ? addend + offset : NULL;
@@ -137,13 +140,20 @@ static void sweep_rows(const struct contraction *c, struct range rows, const str
       .pointers = (const float **)(scratch + b->pointers_offset),
       .copies = (float *)(scratch + b->a_offset),
   };
-  for (size_t tile = 0; tile < tiles; tile += step) {
-    const size_t here = min_size(step, tiles - tile);
-    edges[0] = a.rows.end;
-    for (size_t i = 0; i < here; i++) edges[i + 1] = edges[i] + height + (tile + i < taller);
-    a.rows = (struct range){edges[0], edges[here]};
+  for (size_t tile = 0, left_in_segment = 0; a.rows.end < rows.end;) {
+    const bool cold = tile == 0 && !c->b_stride && count > STREAMING_ROWS;
+    size_t here = 0, row = edges[0] = a.rows.end;
+    for (; here < step && row < rows.end; edges[++here] = row, tile++) {
+      size_t tile_rows = height + (tile < taller);
+      if (c->segment_rows) {
+        if (!left_in_segment) left_in_segment = min_size(c->segment_rows - row % c->segment_rows, rows.end - row);
+        left_in_segment -= tile_rows = even_block(left_in_segment, b->mr);
+      }
+      row += tile_rows;
+    }
+    a.rows = (struct range){edges[0], row};
     c->locate(c, &a);
-    multiply_blocks(c, &a, edges, here, block, tile == 0 && !c->b_stride && count > STREAMING_ROWS);
+    multiply_blocks(c, &a, edges, here, block, cold);
   }
 }
 
@@ -188,27 +198,14 @@ static void run_task(const void *context, size_t task, void *scratch) {
   }
 }
 
-/* Cuts the preferred axis first, and the other only if that gives too few parts. */
-static void split(struct job *job, size_t parts, size_t threads) {
-  const struct blocking *b = job->first->blocking;
-  const size_t rows = job->first->rows, tiles = divide_up(rows, b->mr);
-  size_t column_limit = rows > b->columns ? 1 : parts;
-  if (b->split && !strcmp(b->split, "rows")) column_limit = 1;
-  if (b->split && !strcmp(b->split, "columns")) column_limit = parts;
-  if (b->split && !strcmp(b->split, "both"))
-    for (column_limit = 1; column_limit * column_limit < parts;) column_limit *= 2;
-
-  job->column_parts = min_size(b->panels, max_size(column_limit, parts / tiles));
-  const bool enough = job->column_parts >= column_limit ? column_limit >= parts : job->column_parts % threads == 0;
-  job->row_parts = enough ? 1 : min_size(tiles, divide_up(parts, job->column_parts));
-}
-
 void contract(const struct contraction *first, struct batch batch, const struct team *team, size_t tasks) {
   if (tasks == 1 && batch.count == 1) {
     contract_part(first, (struct range){0, first->rows}, (struct range){0, first->blocking->panels}, team->scratch);
     return;
   }
   struct job job = {first, batch, min_size(batch.count, tasks), 1, 1};
-  if (batch.count < tasks) split(&job, divide_up(tasks, batch.count), team->threads);
+  if (batch.count < tasks)
+    split_contraction(first->blocking, first->rows, first->rows > first->blocking->columns, divide_up(tasks, batch.count),
+                      team->threads, &job.row_parts, &job.column_parts);
   parallel_for(team, job.batch_parts * job.row_parts * job.column_parts, run_task, &job);
 }

@@ -64,9 +64,11 @@ struct contraction {
   const float *b;
   size_t b_stride; /* 0 for panels that were packed beforehand */
   bool b_transposed;
+  size_t panel_terms, first_term; /* of such panels, which may hold more terms than this sum uses */
 
   float *c;
   size_t c_stride;
+  size_t segment_rows, segment_stride; /* if not zero, C's rows come in runs of so many, so far apart */
   const float *bias, *residual;        /* either may be NULL */
   const struct activation *activation; /* may be NULL */
 };
@@ -82,6 +84,10 @@ struct batch {
 
 /* Runs a batch of contractions of one shape, cut into about `tasks` tasks. */
 void contract(const struct contraction *first, struct batch batch, const struct team *team, size_t tasks);
+
+/* Cuts the variant's preferred axis first, and the other only if that gives too few parts. */
+void split_contraction(const struct blocking *blocking, size_t rows, bool rows_by_default, size_t parts, size_t threads,
+                       size_t *row_parts, size_t *column_parts);
 
 /* Vector instructions that a contraction is worth, for choosing a number of threads. */
 double contraction_work(double rows, double columns, double terms);

@@ -20,6 +20,7 @@ static void execute(const at_plan *base, const struct run *run) {
       .a = run->inputs[0],
       .a_stride = plan->blocking.depth,
       .b = plan->panels,
+      .panel_terms = plan->blocking.depth,
       .c = run->output,
       .c_stride = plan->blocking.columns,
       .bias = base->layer->bias,

@@ -26,8 +26,5 @@ static void pack_panels(const at_layer *layer, struct packing packing, void *pac
 at_status layer_panels(at_layer *layer, const struct blocking *blocking, const float **panels) {
   const struct packing packing = panel_packing(blocking);
   const size_t floats = panel_floats(packing, blocking->columns, blocking->taps * blocking->depth);
-  const void *packed;
-  TRY(layer_packed(layer, packing, layer->options.groups * floats * sizeof(float), pack_panels, &packed));
-  *panels = packed;
-  return AT_OK;
+  return layer_packed(layer, packing, layer->options.groups * floats, pack_panels, panels);
 }

@@ -50,6 +50,9 @@ INLINE void vf32_store_upto(float *to, vf32 x, size_t count) {
 INLINE void prefetch_l1(const void *address) { __builtin_prefetch(address, 0, 3); }
 INLINE void prefetch_l2(const void *address) { __builtin_prefetch(address, 0, 2); }
 
+/* Keeps a pointer that steps along as one register, rather than as many offsets on the stack. */
+#define KEEP_POINTER(p) __asm__("" : "+r"(p))
+
 /* Keeps a vector in a register: compilers otherwise load it again for each of its uses, or put off
  * computing it until its operands crowd others out. */
 #ifdef VECTOR_REGISTER

@@ -3,18 +3,44 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
-static const char *const kind_names[] = {[AT_LINEAR] = "linear", [AT_CONV2D] = "conv2d", [AT_BATCHNORM] = "batchnorm"};
+const char *layer_kind_name(int64_t kind) {
+  static const char *const names[] = {
+      [AT_LINEAR] = "linear", [AT_CONV2D] = "conv2d", [AT_BATCHNORM] = "batchnorm", [AT_CONV_TRANSPOSE2D] = "conv_transpose2d",
+  };
+  return (uint64_t)kind < sizeof names / sizeof *names ? names[kind] : NULL;
+}
+
+const char *at_layer_op(const at_layer *layer) { return layer ? layer_kind_name(layer->options.kind) : NULL; }
+
+at_status layer_new(at_status (*fill)(at_layer *layer, const void *source), const void *source, at_layer **result) {
+  if (!result) return invalid("the place for the layer is NULL");
+  *result = NULL;
+  at_layer *layer = calloc(1, sizeof *layer);
+  if (!layer) return out_of_memory(sizeof *layer);
+  layer->references = 1;
+  const at_status status = fill(layer, source);
+  if (status == AT_OK)
+    *result = layer;
+  else
+    at_layer_free(layer);
+  return status;
+}
 
 void at_layer_free(at_layer *layer) {
   if (!layer || --layer->references) return;
   for (struct packed *packed = layer->packed, *next; packed; packed = next) {
     next = packed->next;
-    free(packed->data);
+    if (!packed->mapped) free(packed->data);
     free(packed);
   }
-  free(layer->weight);
-  free(layer->bias);
+  if (layer->mapping) {
+    munmap(layer->mapping, layer->mapped_bytes);
+  } else {
+    free(layer->weight);
+    free(layer->bias);
+  }
   free(layer);
 }
 
@@ -38,12 +64,14 @@ static const struct packed *find_or_pack(at_layer *layer, struct packing packing
     return NULL;
   }
   pack(layer, packing, data);
-  *packed = (struct packed){packing, bytes, data, layer->packed};
-  return layer->packed = packed;
+  *packed = (struct packed){packing, bytes, data, false, layer->packed};
+  layer->packed = packed;
+  return packed;
 }
 
-at_status layer_packed(at_layer *layer, struct packing packing, size_t bytes, pack_function *pack,
-                       const void **data) {
+at_status layer_packed(at_layer *layer, struct packing packing, size_t floats, pack_function *pack,
+                       const float **data) {
+  const size_t bytes = floats * sizeof(float);
   lock_packing();
   const struct packed *packed = find_or_pack(layer, packing, bytes, pack);
   unlock_packing();
@@ -55,7 +83,7 @@ at_status layer_packed(at_layer *layer, struct packing packing, size_t bytes, pa
 at_status plan_use_layer(at_plan *plan, const at_linear_desc *desc, at_layer_kind kind) {
   if (!desc->layer) return invalid("the layer is NULL");
   if (desc->layer->options.kind != kind)
-    return invalid("the layer is %s, expected %s", kind_names[desc->layer->options.kind], kind_names[kind]);
+    return invalid("the layer is %s, expected %s", at_layer_op(desc->layer), layer_kind_name(kind));
   plan->layer = desc->layer;
   plan->layer->references++;
   return shape_check(&desc->input, "x");

@@ -6,13 +6,6 @@
 
 #include "support/layer.h"
 
-static at_status check_range(const char *name, const int64_t *values, size_t count, int64_t least) {
-  for (size_t i = 0; i < count; i++)
-    if (values[i] < least || values[i] > INT32_MAX)
-      return invalid("%s is %" PRId64 ", expected %" PRId64 " to %d", name, values[i], least, INT32_MAX);
-  return AT_OK;
-}
-
 static at_status read_linear(struct layer_options *options, const at_shape *weight) {
   if (weight->rank != 2)
     return invalid("weight has shape %s, expected (out_features, in_features)", SHAPE_TEXT(weight));
@@ -25,29 +18,26 @@ static at_status read_linear(struct layer_options *options, const at_shape *weig
 
 static at_status read_convolution(struct layer_options *options, const at_layer_desc *desc) {
   const at_shape *weight = &desc->weight.shape;
+  const bool transposed = desc->kind == AT_CONV_TRANSPOSE2D;
   if (weight->rank != 4)
-    return invalid("weight has shape %s, expected (out_channels, in_channels / groups, height, width)",
-                   SHAPE_TEXT(weight));
-  TRY(check_range("the kernel's size", weight->dims + 2, 2, 1));
-  TRY(check_range("stride", desc->stride, 2, 1));
-  TRY(check_range("dilation", desc->dilation, 2, 1));
-  TRY(check_range("padding", desc->padding, 4, 0));
+    return invalid("weight has shape %s, expected (%s / groups, height, width)", SHAPE_TEXT(weight),
+                   transposed ? "in_channels, out_channels" : "out_channels, in_channels");
   TRY(check_range("groups", &desc->groups, 1, 1));
-  if (weight->dims[0] % desc->groups)
-    return invalid("groups = %" PRId64 " does not divide the %" PRId64 " output channels of weight", desc->groups,
-                   weight->dims[0]);
+  TRY(check_range("the number of channels", weight->dims, 2, 0));
+  const int64_t first = weight->dims[0], second = weight->dims[1] * desc->groups;
   *options = (struct layer_options){
       .kind = desc->kind,
       .layout = desc->layout,
-      .forbid_winograd = desc->forbid_winograd,
-      .out_channels = weight->dims[0],
-      .in_channels = weight->dims[1] * desc->groups,
+      .forbid_winograd = desc->forbid_winograd && !transposed,
+      .out_channels = transposed ? second : first,
+      .in_channels = transposed ? first : second,
       .groups = desc->groups,
       .kernel = {weight->dims[2], weight->dims[3]},
   };
   memcpy(options->stride, desc->stride, sizeof desc->stride);
   memcpy(options->dilation, desc->dilation, sizeof desc->dilation);
   memcpy(options->padding, desc->padding, sizeof desc->padding);
+  if (transposed) memcpy(options->output_padding, desc->output_padding, sizeof desc->output_padding);
   return AT_OK;
 }
 
@@ -65,12 +55,11 @@ static at_status read_batchnorm(struct layer_options *options, const at_layer_de
 }
 
 static at_status read_options(struct layer_options *options, const at_layer_desc *desc) {
-  if (desc->layout != AT_NHWC && desc->layout != AT_NCHW)
-    return invalid("layout is %d, expected NHWC or NCHW", (int)desc->layout);
   TRY(shape_check(&desc->weight.shape, "weight"));
   switch (desc->kind) {
     case AT_LINEAR: return read_linear(options, &desc->weight.shape);
-    case AT_CONV2D: return read_convolution(options, desc);
+    case AT_CONV2D:
+    case AT_CONV_TRANSPOSE2D: return read_convolution(options, desc);
     case AT_BATCHNORM: return read_batchnorm(options, desc);
   }
   return invalid("the layer's kind is %d, which this library does not know", (int)desc->kind);
@@ -100,6 +89,14 @@ static at_status copy_statistics(at_layer *layer, const at_layer_desc *desc) {
   return AT_OK;
 }
 
+static void scale_weights(at_layer *layer, const at_layer_desc *desc, size_t first, size_t count, float scale) {
+  typedef float four __attribute__((vector_size(16), aligned(1), may_alias));
+  size_t i = 0;
+  for (const four *from = (const four *)((const char *)desc->weight.data + first * sizeof(float)); i + 4 <= count; i += 4)
+    *(four *)(layer->weight + first + i) = *from++ * scale;
+  for (; i < count; i++) layer->weight[first + i] = element(&desc->weight, first + i, 0) * scale;
+}
+
 static at_status copy_weights(at_layer *layer, const at_layer_desc *desc) {
   const size_t outputs = layer->options.out_channels, floats = layer_weight_floats(&layer->options);
   const at_layer *norm = desc->batchnorm;
@@ -112,17 +109,27 @@ static at_status copy_weights(at_layer *layer, const at_layer_desc *desc) {
     return invalid("batchnorm must be a batch norm layer without an activation");
   if ((size_t)norm->options.out_channels != outputs)
     return invalid("batchnorm has %" PRId64 " channels, expected %zu", norm->options.out_channels, outputs);
-  for (size_t output = 0; output < outputs; output++) {
-    const float scale = batchnorm_scale(norm)[output];
-    const size_t terms = floats / outputs;
-    for (size_t i = output * terms; i < (output + 1) * terms; i++) layer->weight[i] = element(&desc->weight, i, 0) * scale;
-    layer->bias[output] = (float)(((double)layer->bias[output] - batchnorm_mean(norm)[output]) * scale + norm->bias[output]);
+  const struct layer_options *o = &layer->options;
+  const float *scale = batchnorm_scale(norm);
+  if (o->kind == AT_CONV_TRANSPOSE2D) {
+    const size_t taps = o->kernel[0] * o->kernel[1], each = outputs / o->groups;
+    for (size_t channel = 0, first = 0; first < floats; channel++)
+      for (size_t output = 0; output < each; output++, first += taps)
+        scale_weights(layer, desc, first, taps, scale[channel / (o->in_channels / o->groups) * each + output]);
+  } else {
+    for (size_t output = 0; output < outputs; output++)
+      scale_weights(layer, desc, output * (floats / outputs), floats / outputs, scale[output]);
   }
+  for (size_t c = 0; c < outputs; c++)
+    layer->bias[c] = (float)(((double)layer->bias[c] - batchnorm_mean(norm)[c]) * scale[c] + norm->bias[c]);
   return AT_OK;
 }
 
-static at_status fill_layer(at_layer *layer, const at_layer_desc *desc) {
+static at_status fill_layer(at_layer *layer, const void *theirs) {
+  at_layer_desc ours, *desc = &ours;
+  TRY(read_descriptor(desc, sizeof ours, theirs));
   TRY(read_options(&layer->options, desc));
+  TRY(layer_options_check(&layer->options));
   TRY(activation_resolve(&layer->activation, &desc->activation));
   TRY(check_per_channel("bias", &desc->bias, layer->options.out_channels));
   const size_t outputs = layer->options.out_channels, bytes = layer_weight_floats(&layer->options) * sizeof(float);
@@ -133,18 +140,4 @@ static at_status fill_layer(at_layer *layer, const at_layer_desc *desc) {
   return desc->kind == AT_BATCHNORM ? copy_statistics(layer, desc) : copy_weights(layer, desc);
 }
 
-at_status at_layer_create(const at_layer_desc *theirs, at_layer **result) {
-  if (!result) return invalid("the place for the layer is NULL");
-  *result = NULL;
-  at_layer_desc desc;
-  TRY(read_descriptor(&desc, sizeof desc, theirs));
-  at_layer *layer = calloc(1, sizeof *layer);
-  if (!layer) return out_of_memory(sizeof *layer);
-  layer->references = 1;
-  const at_status status = fill_layer(layer, &desc);
-  if (status == AT_OK)
-    *result = layer;
-  else
-    at_layer_free(layer);
-  return status;
-}
+at_status at_layer_create(const at_layer_desc *desc, at_layer **layer) { return layer_new(fill_layer, desc, layer); }

@@ -14,6 +14,7 @@ extern const struct build {
   int threads; /* the largest tuned count */
   const struct gemm_tiles *const *edge_tiles; /* one, two, ... widest vectors across */
   const struct reorder_kernels *reorder;
+  const struct winograd_kernels *winograd[2]; /* F(2, 3) and F(4, 3) */
 } build;
 
 /* Both lists end with a row whose kind is NULL. */

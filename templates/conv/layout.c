@@ -1,4 +1,7 @@
-/* NCHW in and out. A band of rows is turned to NHWC, convolved and turned back while it is in cache. */
+/* Runs an algorithm in either layout.
+ *
+ * In NCHW a band of rows is turned to NHWC, convolved and turned back while it is in cache.
+ */
 #include "conv/conv.h"
 
 struct turn {
@@ -30,30 +33,25 @@ static void transpose(const struct team *team, float *to, size_t to_stride, cons
 }
 
 static size_t band_input_floats(const struct geometry *g, size_t rows) {
-  const size_t lines = min_size(g->y.in, (rows - 1) * g->y.stride + axis_span(&g->y));
-  return round_up(lines * g->x.in * g->in_channels, CACHE_LINE / sizeof(float));
+  const int64_t span = axis_span(&g->y);
+  const size_t lines = g->transposed ? (rows + span) / g->y.stride + 1 : (rows - 1) * g->y.stride + span;
+  return round_up(min_size(g->y.in, lines) * g->x.in * g->in_channels, CACHE_LINE / sizeof(float));
 }
 
-static void execute(const at_plan *base, const struct run *run) {
+static void execute_nchw(const at_plan *base, const struct run *run) {
   const struct conv_plan *plan = (const struct conv_plan *)base;
   const struct geometry *g = &plan->geometry;
   const size_t in_plane = g->y.in * g->x.in, out_plane = g->y.out * g->x.out;
   const float *residual = residual_of(base, run);
   float *band_input = run->shared, *band_output = band_input + band_input_floats(g, plan->band_rows);
-  struct images band = {*g, band_input, residual ? band_output : NULL, band_output};
-  struct axis *y = &band.geometry.y;
-  band.geometry.batch = 1;
-
   for (size_t image = 0; image < g->batch; image++)
-    for (int64_t row = 0; row < g->y.out; row += plan->band_rows) {
-      y->out = min_size(plan->band_rows, g->y.out - row);
-      const int64_t top = row * y->stride - g->y.before, first_line = clamp_index(top, 0, g->y.in);
-      y->in = clamp_index(top + (y->out - 1) * y->stride + axis_span(y), 0, g->y.in) - first_line;
-      y->before = first_line - top;
-
-      const float *input = (const float *)run->inputs[0] + image * g->in_channels * in_plane + first_line * g->x.in;
-      const size_t offset = image * g->out_channels * out_plane + row * g->x.out, pixels = y->out * g->x.out;
-      transpose(&run->team, band_input, g->in_channels, input, in_plane, g->in_channels, y->in * g->x.in);
+    for (int64_t row = 0, line; row < g->y.out; row += plan->band_rows) {
+      const struct images band = {geometry_band(g, row, min_size(plan->band_rows, g->y.out - row), &line), band_input,
+                                  residual ? band_output : NULL, band_output};
+      const float *input = (const float *)run->inputs[0] + image * g->in_channels * in_plane + line * g->x.in;
+      const size_t offset = image * g->out_channels * out_plane + row * g->x.out;
+      const size_t pixels = output_pixels(&band.geometry);
+      transpose(&run->team, band_input, g->in_channels, input, in_plane, g->in_channels, band.geometry.y.in * g->x.in);
       if (residual)
         transpose(&run->team, band_output, g->out_channels, residual + offset, out_plane, g->out_channels, pixels);
       plan->algorithm->run(plan, &band, &run->team);
@@ -62,14 +60,21 @@ static void execute(const at_plan *base, const struct run *run) {
     }
 }
 
-void plan_planar(struct conv_plan *plan) {
-  /* Each band reads all the weights again, so it must not be much smaller than they are. */
+static void execute_nhwc(const at_plan *base, const struct run *run) {
+  const struct conv_plan *plan = (const struct conv_plan *)base;
+  const struct images images = {plan->geometry, run->inputs[0], residual_of(base, run), run->output};
+  plan->algorithm->run(plan, &images, &run->team);
+}
+
+void plan_layout(struct conv_plan *plan, at_layout layout) {
   const struct geometry *g = &plan->geometry;
-  const size_t weight_floats = layer_weight_floats(&plan->base.layer->options);
-  const size_t floats = max_size(plan->base.threads * build.l2_bytes / 2 / sizeof(float), weight_floats);
-  const size_t row_floats = g->y.stride * g->x.in * g->in_channels + g->x.out * g->out_channels;
-  plan->band_rows = even_block(g->y.out, max_size(1, floats / max_size(row_floats, 1)));
+  /* An image of one pixel has the same bytes in both layouts. */
+  const bool turns = layout == AT_NCHW && (g->y.in * g->x.in != 1 || g->y.out * g->x.out != 1);
+  plan->base.execute = turns ? execute_nchw : execute_nhwc;
+  if (!turns) return;
+  /* Each band reads all the weights again, so it must not be much smaller than they are. */
+  const size_t weight_floats = plan->base.layer ? layer_weight_floats(&plan->base.layer->options) : 0;
+  plan->band_rows = band_rows_for(g, max_size(plan->base.threads * build.l2_bytes / 2 / sizeof(float), 2 * weight_floats));
   plan->base.shared_bytes =
       (band_input_floats(g, plan->band_rows) + plan->band_rows * g->x.out * g->out_channels) * sizeof(float);
-  plan->base.execute = execute;
 }

@@ -1,0 +1,34 @@
+"""Ops on one array whose kernels vary in vector width and unrolling alone."""
+
+import numpy as np
+
+from autotune.codegen.unit import Unit
+from autotune.machine import Isa, Target
+from autotune.ops.base import Array, Problem
+from autotune.ops.fields import words
+from autotune.ops.space import Space, Variant, choices
+from autotune.ops.threads import all_threads, describe_threads, thread_group
+
+
+class Unrolled(Problem):
+    def test_inputs(self, generator: np.random.Generator) -> list[Array]:
+        return [generator.uniform(-3, 5, x.shape).astype(np.float32) for x in self.operands()]
+
+    def space(self, target: Target) -> Space:
+        groups = choices(bits=[width.bits for width in target.isa.widths], unroll=[1, 2, 4])
+        return Space(self.default(target), [[*groups, thread_group(target)]], [{"threads": 1}])
+
+    def describe(self, variant: Variant) -> str:
+        return words(f"{variant['bits']}b u{variant['unroll']}", describe_threads(variant))
+
+    def flops(self) -> int:
+        return 0
+
+
+def unrolled_default(target: Target) -> Variant:
+    return {"bits": target.isa.bits, "unroll": 2, **all_threads(target)}
+
+
+def unrolled_unit(folder: str, op: str, record: str, variant: Variant, isa: Isa) -> Unit:
+    width, unroll = isa.width(int(variant["bits"])), int(variant["unroll"])
+    return Unit(f"{folder}/{op}.c.j2", f"{op}_f32_{width.header}_unroll{unroll}", record, width, unroll)

@@ -1,0 +1,16 @@
+/* The contract between the loops of pooling and its generated kernels. */
+#pragma once
+
+#include <stddef.h>
+
+/* One output pixel. Its window is already clipped to the image. */
+struct pooling_args {
+  const float *corner;
+  size_t rows, columns, line_stride, channels;
+  double share; /* of each value in an average */
+  float *output;
+};
+
+struct pooling_kernel {
+  void (*pixel)(const struct pooling_args *args);
+};
