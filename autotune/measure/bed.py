@@ -11,6 +11,7 @@ from autotune.measure.core import Candidate, Core, Plan
 from autotune.measure.guarded import guarded, guarded_copy
 from autotune.ops import Array, Problem, Variant
 
+_CACHE_LINE = 64
 _BATCH_SECONDS = 1e-3
 _WARM_UP_BELOW_SECONDS = 0.02  # a longer call warms the caches by itself
 
@@ -24,9 +25,9 @@ class TestBed:
         operands = dict(zip(problem.operands(), self._arrays, strict=True))
         self._layer: Any = core.layer(problem.call(), {x.name: array for x, array in operands.items()})
 
-        # Timing uses ordinary arrays: their alignment and page size are those that users have.
-        self._inputs = [array for operand, array in operands.items() if not operand.constant]
-        self._output = np.empty(problem.output().shape, problem.output().dtype)
+        # Timing uses arrays like the library's own outputs: from NumPy's allocator, on a cache line.
+        self._inputs = [_aligned(array) for operand, array in operands.items() if not operand.constant]
+        self._output = _aligned(np.zeros(problem.output().shape, problem.output().dtype))
         self._guarded_inputs = [guarded_copy(array) for array in self._inputs]
         self._guarded_output = guarded(self._output.shape, self._output.dtype)
         self._accepted: dict[object, Array] = {}
@@ -70,6 +71,13 @@ class TestBed:
 
     def _plan(self, candidate: Candidate, threads: int) -> Plan:
         return self._core.plan(self.problem.call(), self._layer, candidate, threads)
+
+
+def _aligned(array: Array) -> Array:
+    memory = np.empty(array.nbytes + _CACHE_LINE, np.uint8)
+    copy: Array = np.ndarray(array.shape, array.dtype, memory, -memory.ctypes.data % _CACHE_LINE)
+    copy[...] = array
+    return copy
 
 
 def _same_bytes(a: Array, b: Array) -> bool:

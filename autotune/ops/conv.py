@@ -91,9 +91,9 @@ class Conv2d(Convolution):
         if self.applies({"algorithm": "depthwise", "taps": 0}):
             products += [depthwise.depthwise_groups(target, default, self.window, self.out_channels, width)]
             hints += [
-                {"algorithm": "depthwise", "prefetch": not default["prefetch"]},
-                {"kc": 64},
-                {"kc": 4096},
+                {"algorithm": "depthwise", "kc": 128},
+                {"pixels": 10},
+                {"pixels": 14},
             ]
         if default["algorithm"] == "depthwise":
             return Space(default, products, hints)
@@ -103,7 +103,7 @@ class Conv2d(Convolution):
             if self.applies({"algorithm": name}):
                 tiles = self.nhwc[0] * math.ceil(height / side) * math.ceil(width / side)
                 products += [winograd.winograd_groups(target, name, tiles, columns)]
-                hints += [{"algorithm": name}, {"algorithm": name, "mc": 8}]
+                hints += [{"algorithm": name}, {"algorithm": name, "mc": 2}, {"algorithm": name, "mc": 16}]
         names = ["gemm"] if self.applies({"algorithm": "gemm"}) else ["indirect", "direct"]
         algorithms = [setting for name in names if self.applies(setting := {"algorithm": name})]
         plain = default_variant(target) if default["algorithm"] in winograd.SIDES else default
@@ -122,9 +122,8 @@ class Conv2d(Convolution):
         def row(variant: Variant, at_least: Mapping[int, int], at_most: Mapping[int, int]) -> Default:
             return Default("conv2d float32", variant, _unit(variant, target.isa), at_least, at_most)
 
-        for large, height in ((True, 32), (False, 0)):
-            for variant in depthwise.depthwise_defaults(target, large):
-                yield row(variant, {HEIGHT: height, GROUPS: _FEW}, {})
+        for variant in depthwise.depthwise_defaults(target):
+            yield row(variant, {GROUPS: _FEW}, {})
         # The transforms cost too much for few channels, and large tiles waste too much of a small image.
         for name, size in (("winograd4", 10), ("winograd2", 4)):
             least = {HEIGHT: size, WIDTH: size, CHANNELS: 16, OUT_CHANNELS: 16}

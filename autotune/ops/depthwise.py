@@ -11,7 +11,7 @@ from autotune.ops.threads import all_threads, describe_threads, thread_group
 from autotune.ops.window import Window
 
 _PIXELS = (4, 5, 7, 8, 10, 14)
-_CHANNEL_BLOCKS = (32, 64, 128, 256, 4096)
+_CHANNEL_BLOCKS = (64, 128, 256, 4096)
 _MAX_COLUMNS = 63  # each takes a bit of a mask
 _COMMON_WINDOWS = ((3, 1), (3, 2), (5, 1), (5, 2), (7, 1))
 
@@ -23,7 +23,6 @@ class DepthwiseKernel:
     taps: int  # 0 for any window
     stride: int
     pixels: int
-    prefetch: bool
 
     @property
     def columns(self) -> int:
@@ -40,17 +39,15 @@ class DepthwiseKernel:
 def depthwise_unit(variant: Variant, isa: Isa) -> Unit:
     width, kernel = isa.width(int(variant["bits"])), _kernel(variant)
     window = f"k{kernel.taps}s{kernel.stride}" if kernel.taps else "any"
-    symbol = (
-        f"depthwise_f32_{window}_{kernel.pixels}x{width.lanes}_{width.header}" + "_prefetch" * kernel.prefetch
-    )
+    symbol = f"depthwise_f32_{window}_{kernel.pixels}x{width.lanes}_{width.header}"
     return Unit("conv/depthwise.c.j2", symbol, "depthwise_kernel", width, kernel)
 
 
-def depthwise_defaults(target: Target, large: bool) -> Iterator[Variant]:
-    """Large images stream through memory with all their channels; small ones go in blocks that fit L1."""
+def depthwise_defaults(target: Target) -> Iterator[Variant]:
+    """All channels go in one block: memory is then read and written in order, which counts most."""
     for taps, stride in (*_COMMON_WINDOWS, (0, 0)):
-        tile = {"taps": taps, "step": stride, "bits": target.isa.bits, "pixels": 7, "prefetch": int(large)}
-        yield {"algorithm": "depthwise", **tile, "kc": 4096 if large else 128, **all_threads(target)}
+        tile = {"taps": taps, "step": stride, "bits": target.isa.bits, "pixels": 7}
+        yield {"algorithm": "depthwise", **tile, "kc": _CHANNEL_BLOCKS[-1], **all_threads(target)}
 
 
 def fits_window(variant: Variant, window: Window) -> bool:
@@ -62,7 +59,7 @@ def depthwise_groups(
 ) -> list[Group]:
     isa = target.isa
     taps, stride, dilation = _along_row(window)
-    if dilation > 1 or not DepthwiseKernel(taps, stride, _PIXELS[0], False).fits(isa):
+    if dilation > 1 or not DepthwiseKernel(taps, stride, _PIXELS[0]).fits(isa):
         taps, stride = 0, 0
     # A tile that overhangs the row does its work for nothing.
     by_waste = sorted(_PIXELS, key=lambda pixels: -width % pixels)
@@ -70,18 +67,17 @@ def depthwise_groups(
         {"taps": taps, "step": stride, "bits": bits, "pixels": pixels}
         for bits in [each.bits for each in isa.widths if each.bits == isa.bits or channels % isa.lanes][:2]
         for pixels in by_waste[:4]
-        if DepthwiseKernel(taps, stride, pixels, False).fits(isa)
+        if DepthwiseKernel(taps, stride, pixels).fits(isa)
     ]
     blocks = [size for size in _CHANNEL_BLOCKS if size < channels] + [_CHANNEL_BLOCKS[-1]]
     if default["algorithm"] == "depthwise":
         own = {name: default[name] for name in ("taps", "step", "bits", "pixels")}
         tiles += [own] * (own not in tiles)
-        blocks[-1] = int(default["kc"]) if int(default["kc"]) >= channels else blocks[-1]
-    return [[{"algorithm": "depthwise"}], tiles, *choices(prefetch=[0, 1], kc=blocks), thread_group(target)]
+    return [[{"algorithm": "depthwise"}], tiles, *choices(kc=blocks), thread_group(target)]
 
 
 def describe_depthwise(variant: Variant) -> str:
-    tile = f"{variant['pixels']}px {variant['bits']}b{' p' if variant['prefetch'] else ''}"
+    tile = f"{variant['pixels']}px {variant['bits']}b"
     return words(
         "depthwise", not variant["taps"] and "any", tile, f"kc{variant['kc']}", describe_threads(variant)
     )
@@ -89,7 +85,7 @@ def describe_depthwise(variant: Variant) -> str:
 
 def _kernel(variant: Variant) -> DepthwiseKernel:
     taps, stride, pixels = (int(variant[name]) for name in ("taps", "step", "pixels"))
-    return DepthwiseKernel(taps, stride, pixels, bool(variant["prefetch"]))
+    return DepthwiseKernel(taps, stride, pixels)
 
 
 def _along_row(window: Window) -> tuple[int, int, int]:

@@ -14,7 +14,7 @@ _DEFAULT_MC = 4
 
 
 def winograd_default(target: Target, name: str) -> Variant:
-    variant = default_variant(target, algorithm=name, mc=_DEFAULT_MC * 4 // SIDES[name])
+    variant = default_variant(target, algorithm=name, prefetch=0, mc=_DEFAULT_MC * 4 // SIDES[name])
     return {key: value for key, value in variant.items() if key not in ("kc", "nc")}
 
 

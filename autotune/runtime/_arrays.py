@@ -1,13 +1,37 @@
 """Turns what callers pass into NumPy arrays, with errors that name the argument."""
 
+import math
+from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
+
+from ._native import ffi
 
 Array: TypeAlias = "np.ndarray[Any, np.dtype[Any]]"
 Shape: TypeAlias = tuple[int, ...]
 
 FLOAT32 = np.dtype(np.float32)
+
+
+_CACHE_LINE = 64
+_ALIGNED_FROM_BYTES = 1 << 15
+
+
+def allocator(shape: Shape) -> Callable[[], Array]:
+    """Makes outputs. A large one starts on a cache line, so that no vector straddles two."""
+    size = math.prod(shape) * FLOAT32.itemsize
+    if size < _ALIGNED_FROM_BYTES:
+        return partial(np.empty, shape, FLOAT32)
+
+    def allocate() -> Array:
+        memory = np.empty(size + _CACHE_LINE, np.uint8)
+        return np.ndarray(
+            shape, FLOAT32, memory, -int(ffi.cast("uintptr_t", ffi.from_buffer(memory))) % _CACHE_LINE
+        )
+
+    return allocate
 
 
 def view(name: str, value: Any) -> Array:

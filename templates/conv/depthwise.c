@@ -49,7 +49,6 @@ static void convolve_rows(const struct job *job, struct range rows, size_t chann
       .bias = layer->bias + channel,
       .low = activation->clamps ? activation->low : -INFINITY,
       .high = activation->clamps ? activation->high : INFINITY,
-      .ahead = line_floats,
   };
   const float *image = job->images->input + rows.begin / g->y.out * g->y.in * line_floats;
   int64_t row_in_image = rows.begin % g->y.out;

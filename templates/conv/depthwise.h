@@ -17,7 +17,6 @@ struct depthwise_args {
   const float *bias, *residual;
   float *output;
   float low, high;
-  ptrdiff_t ahead; /* floats from the last line to one that the next row brings in */
 };
 
 struct depthwise_kernel {
