@@ -5,7 +5,19 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeGuard
 
-from autotune.ops import BatchNorm, Conv2d, Expression, Function, Linear, Matmul, Mean, Problem, Softmax
+from autotune.ops import (
+    BatchNorm,
+    Conv2d,
+    ConvTranspose2d,
+    Expression,
+    Function,
+    Linear,
+    Matmul,
+    Mean,
+    Pool,
+    Problem,
+    Softmax,
+)
 
 LARGE_ELEMENTS = 1 << 16  # from here on the kernel counts, not the call
 ONE_THREAD = "our one thread"
@@ -76,11 +88,12 @@ GROUPS = (
     Group("dense 1×1 and stems", lambda p: _dense(p) and (p.kernel == (1, 1) or p.nhwc[3] <= _STEM_CHANNELS)),
     Group("depthwise 3×3 and 5×5, strides 1 and 2", _usual_depthwise),
     Group("other grouped convolutions", _other_grouped),
-    Group("transposed convolutions", lambda p: p.op == "conv_transpose2d"),
+    Group("transposed convolutions", lambda p: isinstance(p, ConvTranspose2d)),
     Group(
-        "convolutions with NCHW in and out", lambda p: "conv" in p.op and p.entry().get("layout") == "nchw"
+        "convolutions with NCHW in and out",
+        lambda p: isinstance(p, Conv2d | ConvTranspose2d) and p.layout == "nchw",
     ),
-    Group("pools", lambda p: p.op in ("max_pool2d", "avg_pool2d")),
+    Group("pools", lambda p: isinstance(p, Pool)),
     Group(f"{' '.join(_COMMON)}, 64K elements", lambda p: p.op in _COMMON and _elements(p) == LARGE_ELEMENTS),
     Group(f"{' '.join(_COMMON)}, larger", lambda p: p.op in _COMMON and _elements(p) > LARGE_ELEMENTS),
     Group("other functions from 64K elements", _other_large_function),

@@ -10,11 +10,13 @@ from autotune.ops import (
     Array,
     BatchNorm,
     Conv2d,
+    ConvTranspose2d,
     Expression,
     Function,
     Linear,
     Matmul,
     Mean,
+    Pool,
     Problem,
     Softmax,
 )
@@ -57,6 +59,22 @@ def _linear(problem: Linear, arrays: Arrays, kernels: ModuleType) -> Any:
 def _conv2d(problem: Conv2d, arrays: Arrays, kernels: ModuleType) -> Any:
     layer = our_convolution(problem, arrays["weight"], arrays["bias"], kernels)
     return layer.bind(arrays["x"], residual=arrays.get("residual"), out=ready_output(problem.output()))
+
+
+@_bind.register
+def _conv_transpose2d(problem: ConvTranspose2d, arrays: Arrays, kernels: ModuleType) -> Any:
+    options = _fields(problem, *_CONVOLUTION, "output_padding")
+    layer = kernels.ConvTranspose2d(arrays["weight"], arrays["bias"], **options)
+    return layer.bind(arrays["x"], residual=arrays.get("residual"), out=ready_output(problem.output()))
+
+
+@_bind.register
+def _pool(problem: Pool, arrays: Arrays, kernels: ModuleType) -> Any:
+    options = _fields(problem, "stride", "padding", "ceil_mode", "layout")
+    if problem.op == "avg_pool2d":
+        options["count_include_pad"] = problem.count_include_pad
+    pool = getattr(kernels, problem.op)
+    return pool.bind(arrays["x"], problem.kernel, **options, out=ready_output(problem.output()))
 
 
 @_bind.register

@@ -55,6 +55,19 @@ activation = "relu"
 sweep.op = ["mean", "softmax"]
 shape = [4, 5]
 axis = 1
+
+[[kernel]]
+sweep.op = ["max_pool2d", "avg_pool2d"]
+shape = [1, 6, 6, 4]
+kernel = 2
+
+[[kernel]]
+op = "conv_transpose2d"
+shape = [1, 3, 3, 4]
+out_channels = 8
+kernel = 3
+stride = 2
+output_padding = 1
 """
 
 
@@ -75,9 +88,10 @@ def test_every_problem_is_raced_tuned_and_untuned(library: Path, capfd: pytest.C
     bench(library, None)
     run = read_bench(library).runs[1]
     output, progress = capfd.readouterr()
-    assert [race.count for race in run.races] == [1, 1, 1, 1, 3, 1, 1, 1]
+    assert [race.count for race in run.races] == [1] * 4 + [3] + [1] * 6
+    assert [list(race.peers) for race in run.races] == [["NumPy"]] * 8 + [[]] * 3
     for race in run.races:
-        assert race.we_are_correct and race.peers["NumPy"].correct
+        assert race.we_are_correct and all(peer.correct for peer in race.peers.values()) and not race.failures
         assert race.untuned and race.untuned.form != "tuned"
         assert race.label in output and race.label in progress
     assert [(cost.work, cost.against) for cost in run.costs] == [

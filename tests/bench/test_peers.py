@@ -12,6 +12,7 @@ from autotune.ops import FUNCTIONS, Problem
 from autotune.workload import problem_from_entry
 
 CONV = {"op": "conv2d", "shape": [2, 9, 8, 6], "out_channels": 10}
+UP = CONV | {"op": "conv_transpose2d", "stride": 2}
 UNARY = [name for name, function in FUNCTIONS.items() if len(function.arguments) == 1]
 EXPRESSIONS = [
     "a",
@@ -36,6 +37,19 @@ ENTRIES = [
     CONV | {"kernel": 3, "groups": 2, "activation": "relu"},
     CONV | {"kernel": 5, "padding": 2, "groups": 6, "out_channels": 12, "activation": "leaky_relu"},
     CONV | {"kernel": 3, "layout": "nchw", "groups": 9, "out_channels": 9, "activation": "relu6"},
+    UP | {"kernel": 2},
+    UP | {"kernel": 4, "padding": 1, "activation": "relu", "layout": "nchw"},
+    UP | {"kernel": 3, "padding": [0, 2, 1, 1], "output_padding": [1, 0], "residual": True},
+    UP | {"kernel": 3, "dilation": 2, "groups": 2, "activation": "relu6"},
+    *(
+        {"op": op, "shape": [2, 9, 8, 6], **options}
+        for op in ("max_pool2d", "avg_pool2d")
+        for options in (
+            {"kernel": 3, "stride": 2, "padding": 1},
+            {"kernel": 2, "ceil_mode": True, "layout": "nchw"},
+        )
+    ),
+    {"op": "avg_pool2d", "shape": [2, 9, 8, 6], "kernel": 3, "padding": 1, "count_include_pad": False},
     {"op": "subtract", "shape": [5, 7], "other_shape": [7]},
     *({"op": op, "shape": [5, 7]} for op in FUNCTIONS),
     *({"op": "linear", "m": 2, "n": 7, "k": 1, "activation": name} for name in (*UNARY, "leaky_relu")),
@@ -89,7 +103,9 @@ def test_the_compiled_form_is_right(entry: dict[str, object]) -> None:
 def has_op(peer: Peer, entry: dict[str, object]) -> bool:
     if peer.name == "numexpr":
         return entry["op"] in ("elementwise", "batchnorm")
-    return peer.name != "NumPy" or not ("groups" in entry or "pool" in str(entry["op"]))
+    return peer.name != "NumPy" or not (
+        "groups" in entry or entry["op"] in ("conv_transpose2d", "max_pool2d", "avg_pool2d")
+    )
 
 
 def check_forms(peer: Peer, problem: Problem) -> None:

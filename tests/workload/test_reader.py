@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from autotune.errors import InputError
+from autotune.ops import FUNCTIONS
 from autotune.workload import Workload, preset_names, problem_from_entry, read_workload
 
 LINEAR = '[[kernel]]\nop = "linear"\nm = 8\nn = 768\nk = 64\nactivation = "relu"\n'
@@ -93,10 +94,22 @@ def test_every_problem_of_a_preset_can_be_written_as_an_entry(preset: str) -> No
     assert [problem_from_entry(problem.entry()) for problem in problems] == problems
 
 
+@pytest.mark.parametrize(
+    ("preset", "layers"), [("resnet18", 20), ("resnet50", 53), ("mobilenet_v2", 52), ("efficientnet_b3", 130)]
+)
+def test_a_networks_preset_has_all_its_convolutions(preset: str, layers: int) -> None:
+    counts = read_workload(preset).counts
+    assert sum(count for problem, count in counts.items() if problem.op == "conv2d") == layers
+
+
 def test_the_default_preset_has_all_of_resnet50s_convolutions() -> None:
     workload = read_workload("default")
     assert workload.name == "kernels"
-    assert sum(count for problem, count in workload.counts.items() if problem.op == "conv2d") == 53
+    assert read_workload("resnet50").counts.items() <= workload.counts.items()
+
+
+def test_the_pointwise_preset_has_every_function() -> None:
+    assert {problem.op for problem in read_workload("pointwise").counts} >= set(FUNCTIONS)
 
 
 SCALARS = st.integers(-2, 9) | st.integers() | st.floats() | st.booleans() | st.sampled_from(["clip", "nchw"])

@@ -1,23 +1,24 @@
 """A problem as one-layer ONNX models, for the peers that run those."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import partial, singledispatch
 
 import numpy as np
 
 from autotune.bench.case import Arrays, aligned, ready_output
 from autotune.bench.peers.onnx_builder import OPS, Builder, Graph
-from autotune.bench.peers.operands import Layer, layouts_for, viewed_as
+from autotune.bench.peers.operands import Layer, Windowed, layouts_for, viewed_as
 from autotune.bench.peers.programs import Program
 from autotune.ops import (
     Array,
     BatchNorm,
-    Conv2d,
+    ConvTranspose2d,
     Expression,
     Function,
     Linear,
     Matmul,
     Mean,
+    Pool,
     Problem,
     Softmax,
 )
@@ -53,13 +54,13 @@ def _linear(problem: Linear, arrays: Arrays) -> Iterator[Graph]:
 
 
 @graphs.register
-def _conv2d(problem: Conv2d, arrays: Arrays) -> Iterator[Graph]:
+def _windowed(problem: Windowed, arrays: Arrays) -> Iterator[Graph]:
     for layout in layouts_for(problem):
-        yield _conv2d_in(layout, problem, Layer.of(problem, arrays))
+        yield _windowed_in(layout, problem, arrays)
 
 
-def _conv2d_in(layout: str, problem: Conv2d, layer: Layer) -> Graph:
-    """ONNX convolves NCHW only. A runtime merges transposes around it into its own changes of layout."""
+def _windowed_in(layout: str, problem: Windowed, arrays: Arrays) -> Graph:
+    """ONNX has only NCHW. A runtime merges the transposes around an op into its own changes of layout."""
     graph = Builder()
 
     def stored(image: Array) -> Array:
@@ -68,21 +69,30 @@ def _conv2d_in(layout: str, problem: Conv2d, layer: Layer) -> Graph:
     def nchw_input(image: Array) -> str:
         return graph.transposed(graph.input(stored(image)), layout, "nchw")
 
-    y = graph.node(
-        "Conv",
-        nchw_input(layer.x),
-        graph.constant(layer.weight),
-        graph.constant(layer.bias),
-        kernel_shape=problem.kernel,
-        strides=problem.stride,
-        pads=problem.padding,
-        dilations=problem.dilation,
-        group=problem.groups,
-    )
-    y = graph.epilogue(y, layer, None if layer.residual is None else nchw_input(layer.residual))
+    op, attributes = _windowed_op(problem)
+    x = nchw_input(arrays["x"])
+    if isinstance(problem, Pool):
+        y = graph.node(op, x, **attributes)
+    else:
+        layer = Layer.of(problem, arrays)
+        y = graph.node(op, x, graph.constant(layer.weight), graph.constant(layer.bias), **attributes)
+        y = graph.epilogue(y, layer, None if layer.residual is None else nchw_input(layer.residual))
     y = graph.transposed(y, "nchw", layout)
     to_our_layout = partial(viewed_as, source=layout, target=problem.layout)
-    return graph.build(f"Conv, {layout}", y, stored(ready_output(problem.output())), to_our_layout)
+    return graph.build(f"{op}, {layout}", y, stored(ready_output(problem.output())), to_our_layout)
+
+
+def _windowed_op(problem: Windowed) -> tuple[str, Mapping[str, object]]:
+    window = {"kernel_shape": problem.kernel, "strides": problem.stride, "pads": problem.padding}
+    if isinstance(problem, Pool):
+        pool = {**window, "ceil_mode": int(problem.ceil_mode)}
+        if problem.op == "max_pool2d":
+            return "MaxPool", pool
+        return "AveragePool", {**pool, "count_include_pad": int(bool(problem.count_include_pad))}
+    convolution = {**window, "dilations": problem.dilation, "group": problem.groups}
+    if isinstance(problem, ConvTranspose2d):
+        return "ConvTranspose", {**convolution, "output_padding": problem.output_padding}
+    return "Conv", convolution
 
 
 @graphs.register

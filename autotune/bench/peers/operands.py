@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from autotune.bench.case import Arrays, aligned
-from autotune.ops import Array, BatchNorm, Conv2d, Linear
+from autotune.ops import Array, BatchNorm, Conv2d, ConvTranspose2d, Linear, Pool
 from autotune.ops.activation import Activation
 from autotune.ops.batchnorm import EPS
+
+Windowed = Conv2d | ConvTranspose2d | Pool
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,7 @@ class Layer:
     parameters: tuple[float, ...]  # of the activation
 
     @classmethod
-    def of(cls, problem: Linear | Conv2d | BatchNorm, arrays: Arrays) -> "Layer":
+    def of(cls, problem: Linear | Conv2d | ConvTranspose2d | BatchNorm, arrays: Arrays) -> "Layer":
         activation = split_activation(problem.activation)
         return cls(arrays["x"], arrays["weight"], arrays["bias"], arrays.get("residual"), *activation)
 
@@ -56,7 +58,7 @@ def is_linear(problem: Conv2d) -> bool:
     return pointwise and problem.groups == 1 and problem.layout == "nhwc"
 
 
-def layouts_for(problem: Conv2d) -> tuple[str, ...]:
+def layouts_for(problem: Windowed) -> tuple[str, ...]:
     """NHWC is our best layout, so a peer may use its own best. Whoever asks for NCHW is bound to it."""
     return ("nhwc", "nchw") if problem.layout == "nhwc" else ("nchw",)
 

@@ -1,23 +1,33 @@
 """PyTorch: its eager ops, and the packed and fused oneDNN and MKL ops that its compiler emits."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial, singledispatch
 
 import torch
 
 from autotune.bench.case import Arrays, Form, aligned, ready_output
-from autotune.bench.peers.operands import Layer, folded_statistics, is_linear, layouts_for, viewed_as
+from autotune.bench.peers.operands import (
+    Layer,
+    Windowed,
+    folded_statistics,
+    is_linear,
+    layouts_for,
+    viewed_as,
+)
 from autotune.bench.peers.programs import Program
 from autotune.bench.peers.torch_functions import EAGER, NO_POST_OP, finished, post_op
-from autotune.bench.peers.torch_windows import Call, conv2d_calls
+from autotune.bench.peers.torch_windows import Call, conv2d_calls, conv_transpose2d_calls, pool_calls
 from autotune.ops import (
+    Array,
     BatchNorm,
     Conv2d,
+    ConvTranspose2d,
     Expression,
     Function,
     Linear,
     Matmul,
     Mean,
+    Pool,
     Problem,
     Softmax,
 )
@@ -54,9 +64,17 @@ def _conv2d(problem: Conv2d, arrays: Arrays) -> Iterator[Form]:
     layer = Layer.of(problem, arrays)
     if is_linear(problem):
         yield from _linear_forms(layer.over_pixels(), problem)
-    for layout in layouts_for(problem):
-        for name, call in conv2d_calls(layer, problem, layout):
-            yield Form(f"{name}, {layout}", call, lambda y: viewed_as(y.numpy(), "nchw", problem.layout))
+    yield from _image_forms(partial(conv2d_calls, layer, problem), problem)
+
+
+@_forms.register
+def _conv_transpose2d(problem: ConvTranspose2d, arrays: Arrays) -> Iterator[Form]:
+    yield from _image_forms(partial(conv_transpose2d_calls, Layer.of(problem, arrays), problem), problem)
+
+
+@_forms.register
+def _pool(problem: Pool, arrays: Arrays) -> Iterator[Form]:
+    yield from _image_forms(partial(pool_calls, arrays["x"], problem), problem)
 
 
 @_forms.register
@@ -90,6 +108,15 @@ def _mean(problem: Mean, arrays: Arrays) -> Iterator[Form]:
 def _softmax(problem: Softmax, arrays: Arrays) -> Iterator[Form]:
     x = torch.from_numpy(arrays["x"])
     yield Form("softmax", partial(torch._softmax, x, problem.axis, False, out=_output(problem)))
+
+
+def _image_forms(calls: Callable[[str], Iterator[tuple[str, Call]]], problem: Windowed) -> Iterator[Form]:
+    def read(y: torch.Tensor) -> Array:
+        return viewed_as(y.to_dense().numpy(), "nchw", problem.layout)
+
+    for layout in layouts_for(problem):
+        for name, call in calls(layout):
+            yield Form(f"{name}, {layout}", call, read)
 
 
 def _linear_forms(layer: Layer, problem: Problem) -> Iterator[Form]:

@@ -6,9 +6,9 @@ from functools import partial
 import torch
 
 from autotune.bench.case import aligned
-from autotune.bench.peers.operands import Layer, viewed_as
+from autotune.bench.peers.operands import Layer, permutation, viewed_as
 from autotune.bench.peers.torch_functions import NO_POST_OP, finished, post_op
-from autotune.ops import Array, Conv2d
+from autotune.ops import Array, Conv2d, ConvTranspose2d, Pool
 
 Call = Callable[[], torch.Tensor]
 
@@ -44,6 +44,50 @@ def conv2d_calls(layer: Layer, problem: Conv2d, layout: str) -> Iterator[tuple[s
         ("oneDNN fused in place", partial(convolve_onto.binary, residual.clone(), x, *options)),
     ):
         yield name, call if fuses else finished(call, layer)
+
+
+def conv_transpose2d_calls(layer: Layer, problem: ConvTranspose2d, layout: str) -> Iterator[tuple[str, Call]]:
+    x, residual, weight, bias = _tensors(layer, problem.layout, layout)
+    stride, dilation, groups = problem.stride, problem.dilation, problem.groups
+    top, left, bottom, right = problem.window.padding
+    padding, extra = (min(top, bottom), min(left, right)), problem.output_padding
+    _, _, height, width = (problem.output().shape[axis] for axis in permutation(problem.layout, "nchw"))
+    row, column = top - padding[0], left - padding[1]
+
+    def cropped(call: Callable[..., torch.Tensor]) -> Callable[..., torch.Tensor]:
+        """PyTorch crops both sides alike; the rest is a view."""
+        if (top, left) == (bottom, right):
+            return call
+        return lambda *rest: call(*rest)[..., row : row + height, column : column + width]
+
+    eager = partial(torch.conv_transpose2d, x, weight, bias, stride, padding, extra, groups, dilation)
+    yield "conv_transpose2d", finished(cropped(eager), layer, residual)
+
+    if _HAS_ONEDNN:
+        geometry = (padding, extra, stride, dilation, groups)
+        packed = torch.ops.mkldnn._reorder_convolution_transpose_weight(weight, *geometry, x.shape)
+        plain = partial(torch.ops.mkldnn._convolution_transpose_pointwise.default, x, packed, bias, *geometry)
+        yield "oneDNN fused", _fused(cropped(plain), layer, residual, problem.layout)
+
+
+def pool_calls(images: Array, problem: Pool, layout: str) -> Iterator[tuple[str, Call]]:
+    top, left, bottom, right = problem.window.padding
+    height, width = problem.window.kernel
+    if (top, left) != (bottom, right) or 2 * top > height or 2 * left > width:  # beyond PyTorch
+        return
+    x = _image(images, problem.layout, layout)
+    options: tuple[object, ...] = (problem.kernel, problem.stride, (top, left))
+    if problem.op == "max_pool2d":
+        pool, options = torch.max_pool2d, (*options, 1, problem.ceil_mode)
+    else:
+        pool, options = (
+            torch.nn.functional.avg_pool2d,
+            (*options, problem.ceil_mode, problem.count_include_pad),
+        )
+    yield problem.op, partial(pool, x, *options)
+    # Only this form of max_pool2d finds no indices, which inference has no use for.
+    if _HAS_ONEDNN and layout == "nchw" and not problem.ceil_mode:
+        yield "oneDNN", partial(pool, x.to_mkldnn(), *options)
 
 
 def weight_reorder(problem: Conv2d, weight: Array) -> Call | None:
