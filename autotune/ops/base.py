@@ -59,7 +59,7 @@ class Default:
     variant: Variant
     unit: Unit
     at_least: Mapping[int, int] = dataclasses.field(default_factory=dict)  # by index into dims
-    at_most: Mapping[int, int] = dataclasses.field(default_factory=dict)
+    at_most: Mapping[int, int] = dataclasses.field(default_factory=dict)  # 0 sets no bound
     min_volume: int = 0  # of the dims' product
 
     @property
@@ -74,7 +74,7 @@ class Default:
         return (
             signature.kind.startswith(self.kind)
             and all(signature.dims[index] >= low for index, low in self.at_least.items())
-            and all(signature.dims[index] <= high for index, high in self.at_most.items())
+            and all(signature.dims[index] <= high for index, high in self.at_most.items() if high)
             and math.prod(signature.dims) >= self.min_volume
         )
 

@@ -1,7 +1,7 @@
 """What matmul, linear layers and convolutions share: C = A × B, cut into tiles and cache blocks."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -17,6 +17,7 @@ _KC = (64, 128, 256, 384, 512, 768, 1024, 2048, 4096)  # terms
 _MC = (1, 4, 16, 64)  # tiles
 _NC = (1, 2, 4, 8, 16, 32, 64)  # panels
 _PREFETCH_ROWS = 8
+_ROWS_WITHOUT_SPILLS = 8  # of their pointers, on x86
 _EXACT_INTEGERS = 2**24
 
 
@@ -70,6 +71,15 @@ def default_variant(target: Target, **overrides: Value) -> Variant:
     tile = {"bits": isa.bits, "nv": nv, "mr": max_rows(isa, nv), "unroll": DEFAULT_UNROLL}
     tile["prefetch"] = _PREFETCH_ROWS
     return {**tile, "kc": kc, "mc": 16, "nc": nc, **all_threads(target, "auto"), **overrides}
+
+
+def defaults_by_width(target: Target, **overrides: Value) -> Iterator[tuple[Variant, int]]:
+    """Each with the most columns that it is for, or 0. Few columns would leave a wide tile's registers idle."""
+    general = default_variant(target, **overrides)
+    for nv in range(1, int(general["nv"])):
+        narrow = default_variant(target, **overrides, nv=nv, prefetch=0)
+        yield {**narrow, "mr": min(int(narrow["mr"]), _ROWS_WITHOUT_SPILLS)}, nv * target.isa.lanes
+    yield general, 0
 
 
 def contraction_groups(target: Target, default: Variant, rows: int, columns: int, terms: int) -> list[Group]:

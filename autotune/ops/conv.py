@@ -12,7 +12,13 @@ from autotune.machine import Isa, Target
 from autotune.ops import depthwise, winograd
 from autotune.ops.activation import Activation
 from autotune.ops.base import Array, Default
-from autotune.ops.contraction import contraction_groups, contraction_unit, default_variant, favourites
+from autotune.ops.contraction import (
+    contraction_groups,
+    contraction_unit,
+    default_variant,
+    defaults_by_width,
+    favourites,
+)
 from autotune.ops.convolution import CHANNELS, GROUPS, HEIGHT, OUT_CHANNELS, WIDTH, Convolution
 from autotune.ops.fields import Shape, Sizes
 from autotune.ops.space import Group, Space, Variant
@@ -75,6 +81,8 @@ class Conv2d(Convolution):
         match variant["algorithm"]:
             case "gemm":
                 return window.kernel == window.stride == (1, 1) and not any(window.padding)
+            case "planes":
+                return self.layout == "nchw" and self.groups == 1 and self.applies({"algorithm": "gemm"})
             case "direct":
                 return self.groups == 1 and window.dilation[1] == 1 and window.kernel[1] > 1
             case "depthwise":
@@ -104,6 +112,12 @@ class Conv2d(Convolution):
                 tiles = self.nhwc[0] * math.ceil(height / side) * math.ceil(width / side)
                 products += [winograd.winograd_groups(target, name, tiles, columns)]
                 hints += [{"algorithm": name}, {"algorithm": name, "mc": 2}, {"algorithm": name, "mc": 16}]
+        if self.applies({"algorithm": "planes"}):
+            groups = contraction_groups(
+                target, default_variant(target), columns, height * width, self.terms()
+            )
+            products += [[[{"algorithm": "planes"}], *groups]]
+            hints += [{"algorithm": "planes"}]
         names = ["gemm"] if self.applies({"algorithm": "gemm"}) else ["indirect", "direct"]
         algorithms = [setting for name in names if self.applies(setting := {"algorithm": name})]
         plain = default_variant(target) if default["algorithm"] in winograd.SIDES else default
@@ -128,14 +142,10 @@ class Conv2d(Convolution):
         for name, size in (("winograd4", 10), ("winograd2", 4)):
             least = {HEIGHT: size, WIDTH: size, CHANNELS: 16, OUT_CHANNELS: 16}
             yield row(winograd.winograd_default(target, name), least, {})
+        yield row(default_variant(target, algorithm="planes"), {HEIGHT: 10, WIDTH: 10}, {})
         for name, at_most in (("gemm", {}), ("direct", {CHANNELS: 32}), ("indirect", {})):
-            # Few outputs would leave most of a wide tile's registers idle.
-            yield row(
-                default_variant(target, algorithm=name, nv=2),
-                {},
-                {OUT_CHANNELS: 2 * target.isa.lanes, **at_most},
-            )
-            yield row(default_variant(target, algorithm=name), {}, at_most)
+            for variant, columns in defaults_by_width(target, algorithm=name):
+                yield row(variant, {}, at_most | {OUT_CHANNELS: columns})
 
 
 def _unit(variant: Variant, isa: Isa) -> Unit:

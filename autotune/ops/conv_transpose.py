@@ -12,8 +12,8 @@ from autotune.errors import InputError
 from autotune.machine import Target
 from autotune.ops.activation import Activation
 from autotune.ops.base import Array, Default
-from autotune.ops.contraction import contraction_groups, contraction_unit, default_variant, favourites
-from autotune.ops.convolution import Convolution
+from autotune.ops.contraction import contraction_groups, contraction_unit, defaults_by_width, favourites
+from autotune.ops.convolution import OUT_CHANNELS, Convolution
 from autotune.ops.fields import Shape, Sizes, pair, settle, times
 from autotune.ops.space import Space
 from autotune.ops.window import from_nhwc, to_nhwc
@@ -93,5 +93,6 @@ class ConvTranspose2d(Convolution):
 
     @classmethod
     def defaults(cls, target: Target) -> Iterator[Default]:
-        variant = default_variant(target, algorithm="phases")
-        yield Default("conv_transpose2d float32", variant, contraction_unit(variant, target.isa))
+        for variant, columns in defaults_by_width(target, algorithm="phases"):
+            unit = contraction_unit(variant, target.isa)
+            yield Default("conv_transpose2d float32", variant, unit, at_most={OUT_CHANNELS: columns})

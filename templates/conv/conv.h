@@ -1,4 +1,4 @@
-/* What the algorithms for windows over images share. All work on NHWC; layout.c adapts NCHW. */
+/* What the algorithms for windows over images share. All but planes.c work on NHWC; layout.c adapts NCHW. */
 #pragma once
 
 #include "conv/axis.h"
@@ -50,7 +50,7 @@ struct conv_algorithm {
 };
 
 extern const struct conv_algorithm conv_gemm, conv_indirect, conv_direct, conv_depthwise, conv_winograd2,
-    conv_winograd4, conv_phases;
+    conv_winograd4, conv_phases, conv_planes;
 
 /* Makes a prepared plan run its algorithm on arrays in that layout. */
 void plan_layout(struct conv_plan *plan, at_layout layout);

@@ -53,17 +53,29 @@ static void locate_windows(const struct contraction *c, struct a_block *block) {
   const size_t lines_before = block->rows.begin / g->x.out;
   int64_t x = block->rows.begin % g->x.out, y = lines_before % g->y.out;
   const float *image = c->a + lines_before / g->y.out * g->y.in * line;
-  for (size_t row = 0; row < rows; row++) {
+  const int64_t inside_end = last_left + g->x.before < 0 ? 0 : (last_left + g->x.before) / g->x.stride + 1;
+  const size_t step = g->x.stride * g->in_channels;
+  for (size_t row = 0, count; row < rows; row += count) {
     const int64_t top = y * g->y.stride - g->y.before, left = x * g->x.stride - g->x.before;
     if (top >= 0 && top <= last_top && left >= 0 && left <= last_left) {
+      /* All the windows up to the right border, at once. */
+      count = min_size(rows - row, min_size(inside_end, g->x.out) - x);
       const float *corner = image + top * line + left * g->in_channels;
-      for (size_t i = 0; i < taps; i++) block->pointers[i * rows + row] = corner + offsets[i];
+      for (size_t i = 0; i < taps; i++) point_at_rows(block->pointers + i * rows + row, count, corner + offsets[i], step);
     } else {
+      count = 1;
       locate_at_border(c, block, row, image, top, left);
     }
-    if (++x < g->x.out) continue;
+    if ((x += count) < g->x.out) continue;
     x = 0;
     if (++y == g->y.out) y = 0, image += g->y.in * line;
+  }
+
+  /* The image is read in order, so the next block brings in what follows this one's last line. */
+  if (g->groups == 1 && c->blocking->block_taps == c->blocking->taps && g->y.stride <= axis_span(&g->y)) {
+    const int64_t new_line = y * g->y.stride + axis_span(&g->y) - g->y.stride - g->y.before;
+    block->next = image + new_line * (int64_t)line + x * step * g->y.stride;
+    block->next_floats = rows * step * g->y.stride;
   }
 }
 

@@ -69,7 +69,8 @@ static void execute_nhwc(const at_plan *base, const struct run *run) {
 void plan_layout(struct conv_plan *plan, at_layout layout) {
   const struct geometry *g = &plan->geometry;
   /* An image of one pixel has the same bytes in both layouts. */
-  const bool turns = layout == AT_NCHW && (g->y.in * g->x.in != 1 || g->y.out * g->x.out != 1);
+  const bool turns = layout == AT_NCHW && plan->algorithm != &conv_planes &&
+                     (g->y.in * g->x.in != 1 || g->y.out * g->x.out != 1);
   plan->base.execute = turns ? execute_nchw : execute_nhwc;
   if (!turns) return;
   /* Each band reads all the weights again, so it must not be much smaller than they are. */

@@ -33,7 +33,7 @@ void blocking_init(struct blocking *blocking, const struct variant *variant, siz
   const size_t packed_columns = b.pack_b ? b.block_panels * nr + build.lanes : needs & MAY_PACK_B ? last_tiles->columns : 0;
   const size_t runs = min_size(b.block_tiles * mr, rows) * b.block_taps;
   const size_t copied_floats = b.pack_a || (needs & COPIES_A) ? runs * copy_stride(b.block_depth) : 0;
-  b.pointers_offset = round_up((b.block_tiles + 1) * sizeof(size_t), CACHE_LINE);
+  b.pointers_offset = round_up((b.block_tiles + 1) * sizeof(struct tile_place), CACHE_LINE);
   b.a_offset = b.pointers_offset + round_up(runs * sizeof(float *), CACHE_LINE);
   b.b_offset = b.a_offset + copied_floats * sizeof(float);
   b.scratch_bytes = b.b_offset + packed_columns * b.block_depth * sizeof(float);

@@ -2,27 +2,23 @@
 
 const float no_bias[MAX_TILE_COLUMNS];
 
-static void point_at_rows(const struct a_block *block, const float *first, size_t stride) {
-  for (size_t row = 0; row < block->rows.end - block->rows.begin; row++) block->pointers[row] = first + row * stride;
-}
-
 void locate_rows(const struct contraction *c, struct a_block *block) {
   const float *corner = c->a + block->rows.begin * c->a_stride + block->terms.begin;
   const size_t rows = block->rows.end - block->rows.begin, terms = block->terms.end - block->terms.begin;
   if (terms == c->a_stride) block->next = corner + rows * terms, block->next_floats = rows * terms;
   if (!c->blocking->pack_a) {
-    point_at_rows(block, corner, c->a_stride);
+    point_at_rows(block->pointers, rows, corner, c->a_stride);
     return;
   }
   build.reorder->copy(block->copies, copy_stride(terms), corner, c->a_stride, rows, terms, terms);
-  point_at_rows(block, block->copies, copy_stride(terms));
+  point_at_rows(block->pointers, rows, block->copies, copy_stride(terms));
 }
 
 void locate_columns(const struct contraction *c, struct a_block *block) {
   const float *corner = c->a + block->terms.begin * c->a_stride + block->rows.begin;
   const size_t rows = block->rows.end - block->rows.begin, terms = block->terms.end - block->terms.begin;
   build.reorder->transpose(block->copies, copy_stride(terms), corner, c->a_stride, terms, rows, terms);
-  point_at_rows(block, block->copies, copy_stride(terms));
+  point_at_rows(block->pointers, rows, block->copies, copy_stride(terms));
 }
 
 /* One KC x NC block of B. */
@@ -72,14 +68,9 @@ static void pack_b(const struct contraction *c, const struct b_block *block) {
     }
 }
 
-static inline size_t row_offset(const struct contraction *c, size_t row) {
-  if (!c->segment_rows) return row * c->c_stride;
-  return row / c->segment_rows * c->segment_stride + row % c->segment_rows * c->c_stride;
-}
-
-/* Multiplies a block of A, whose tiles start at the rows `edges`, by a block of B. */
-static void multiply_blocks(const struct contraction *c, const struct a_block *a, const size_t *edges, size_t tiles,
-                            const struct b_block *block, bool cold) {
+/* Multiplies a block of A, whose tiles start at `places`, by a block of B. */
+static void multiply_blocks(const struct contraction *c, const struct a_block *a, const struct tile_place *places,
+                            size_t tiles, const struct b_block *block, bool cold) {
   const struct blocking *b = c->blocking;
   const bool first = block->taps.begin == 0 && block->terms.begin == 0;
   const bool last = block->taps.end == b->taps && block->terms.end == b->depth;
@@ -116,9 +107,10 @@ static void multiply_blocks(const struct contraction *c, const struct a_block *a
       args.ahead_step = divide_up(b->nr * sizeof(float), tiles);
     }
     for (size_t tile = 0; tile < tiles; tile++) {
-      const size_t rows = edges[tile + 1] - edges[tile], offset = row_offset(c, edges[tile]) + column;
-      args.a = a->pointers + (edges[tile] - edges[0]);
+      const size_t row = places[tile].row, rows = places[tile + 1].row - row, offset = places[tile].offset + column;
+      args.a = a->pointers + (row - a->rows.begin);
       args.c = c->c + offset;
+      args.row_bias = first && c->row_bias ? c->row_bias + row : NULL;
       args.addend = addend ? addend + offset : NULL;
       panel.tiles->with_rows[rows](&args);
       if (activation && activation->function) activation_apply(activation, args.c, rows, panel.columns, c->c_stride);
@@ -127,33 +119,49 @@ static void multiply_blocks(const struct contraction *c, const struct a_block *a
   }
 }
 
-/* Takes one block of B down the rows. Tiles differ by one row at the most: a short one would be slow. */
+/* Deals out rows as tiles that differ by one row at the most, since a short one would be slow. */
+struct tiler {
+  struct tile_place next;
+  size_t tiles_left, taller_left, height; /* within the segment */
+};
+
+static void start_segment(struct tiler *tiler, const struct contraction *c, size_t end) {
+  const size_t row = tiler->next.row, within = c->segment_rows ? row % c->segment_rows : row;
+  const size_t count = c->segment_rows ? min_size(c->segment_rows - within, end - row) : end - row;
+  const size_t tiles = divide_up(count, c->blocking->mr);
+  const size_t offset = within * c->c_stride + (c->segment_rows ? row / c->segment_rows * c->segment_stride : 0);
+  *tiler = (struct tiler){{row, offset}, tiles, count % tiles, count / tiles};
+}
+
+static inline struct tile_place take_tile(struct tiler *tiler, const struct contraction *c, size_t end) {
+  if (!tiler->tiles_left) start_segment(tiler, c, end);
+  const struct tile_place place = tiler->next;
+  const size_t rows = tiler->height + (tiler->taller_left > 0);
+  tiler->tiles_left--;
+  tiler->taller_left -= tiler->taller_left > 0;
+  tiler->next = (struct tile_place){place.row + rows, place.offset + rows * c->c_stride};
+  return place;
+}
+
+/* Takes one block of B down the rows. */
 static void sweep_rows(const struct contraction *c, struct range rows, const struct b_block *block, char *scratch) {
   const struct blocking *b = c->blocking;
-  const size_t count = rows.end - rows.begin, tiles = divide_up(count, b->mr);
-  const size_t height = count / tiles, taller = count % tiles, step = even_block(tiles, b->block_tiles);
-  size_t *edges = (size_t *)scratch;
+  const size_t count = rows.end - rows.begin, step = even_block(divide_up(count, b->mr), b->block_tiles);
+  struct tile_place *places = (struct tile_place *)scratch;
   struct a_block a = {
-      .rows = {.end = rows.begin},
       .taps = block->taps,
       .terms = block->terms,
       .pointers = (const float **)(scratch + b->pointers_offset),
       .copies = (float *)(scratch + b->a_offset),
   };
-  for (size_t tile = 0, left_in_segment = 0; a.rows.end < rows.end;) {
-    const bool cold = tile == 0 && !c->b_stride && count > STREAMING_ROWS;
-    size_t here = 0, row = edges[0] = a.rows.end;
-    for (; here < step && row < rows.end; edges[++here] = row, tile++) {
-      size_t tile_rows = height + (tile < taller);
-      if (c->segment_rows) {
-        if (!left_in_segment) left_in_segment = min_size(c->segment_rows - row % c->segment_rows, rows.end - row);
-        left_in_segment -= tile_rows = even_block(left_in_segment, b->mr);
-      }
-      row += tile_rows;
-    }
-    a.rows = (struct range){edges[0], row};
+  for (struct tiler tiler = {.next.row = rows.begin}; tiler.next.row < rows.end;) {
+    size_t tiles = 0;
+    while (tiles < step && tiler.next.row < rows.end) places[tiles++] = take_tile(&tiler, c, rows.end);
+    places[tiles] = tiler.next;
+    a.rows = (struct range){places[0].row, tiler.next.row};
     c->locate(c, &a);
-    multiply_blocks(c, &a, edges, here, block, cold);
+    const bool cold = a.rows.begin == rows.begin && !c->b_stride && count > STREAMING_ROWS;
+    multiply_blocks(c, &a, places, tiles, block, cold);
   }
 }
 

@@ -45,6 +45,16 @@ struct a_block {
 /* An odd number of cache lines, so that neighbouring runs fall in different sets. */
 static inline size_t copy_stride(size_t terms) { return (divide_up(terms, 16) | 1) * 16; }
 
+static inline void point_at_rows(const float **pointers, size_t count, const float *first, size_t stride) {
+#pragma GCC unroll 4
+  for (size_t row = 0; row < count; row++) pointers[row] = first + row * stride;
+}
+
+/* Where a register tile starts, in the rows and in C. */
+struct tile_place {
+  size_t row, offset;
+};
+
 struct contraction;
 typedef void locate_function(const struct contraction *contraction, struct a_block *block);
 
@@ -70,6 +80,7 @@ struct contraction {
   size_t c_stride;
   size_t segment_rows, segment_stride; /* if not zero, C's rows come in runs of so many, so far apart */
   const float *bias, *residual;        /* either may be NULL */
+  const float *row_bias;               /* one value for each row, or NULL */
   const struct activation *activation; /* may be NULL */
 };
 

@@ -17,6 +17,7 @@ struct tile_args {
   const float *b; /* whole vectors, one row for each term */
   size_t b_stride;
   const float *bias;   /* whole vectors */
+  const float *row_bias; /* one value for each row, or NULL */
   const float *addend; /* laid out like C, and maybe C itself; or NULL */
   float *c;
   size_t c_stride;
