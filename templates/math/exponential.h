@@ -39,7 +39,7 @@ INLINE vf32 exp_of_sum(vf32 x, vf32 low) {
 #endif
 }
 
-/* Adding -0 changes nothing, so it compiles to nothing. */
+/* Within 3 ULP; the worst found is 2.26, at 16.3318958. Adding -0 changes nothing, so it compiles to nothing. */
 INLINE vf32 vf32_exp(vf32 x) { return exp_of_sum(x, vf32_splat(-0.0f)); }
 
 /* expm1(x) * 2^offset, where 2^(n + offset) is a normal number. */
@@ -49,7 +49,7 @@ INLINE vf32 scaled_expm1(vf32 x, int offset) {
   return vf32_fma(power, vf32_fma(e.r * e.r, POLYNOMIAL(e.r, EXPM1), e.r), power - one);
 }
 
-/* Halved, because 2^n overflows before the result does. */
+/* Within 3 ULP; the worst found is 1.66, at 0.40037173. Halved, because 2^n overflows before the result does. */
 INLINE vf32 vf32_expm1(vf32 x) {
   const vf32 half = scaled_expm1(vf32_clamp(x, vf32_splat(-20), vf32_splat(89)), -1);
   return vf32_select(is_below(vf32_abs(x), 0x1p-30f), x, half + half);

@@ -20,12 +20,15 @@ INLINE struct hyperbolic sinh_and_cosh(vf32 x) {
   };
 }
 
+/* Within 3 ULP; the worst found is 2.03, at 0.383589804. */
 INLINE vf32 vf32_sinh(vf32 x) {
   return vf32_select(is_below(vf32_abs(x), 0x1p-30f), x, times_sign(sinh_and_cosh(x).sinh, x));
 }
 
+/* Within 3 ULP; the worst found is 2.08, at 8.01199532. */
 INLINE vf32 vf32_cosh(vf32 x) { return sinh_and_cosh(x).cosh; }
 
+/* Within 3 ULP; the worst found is 2.61, at 0.062424507. */
 INLINE vf32 vf32_tanh(vf32 x) {
   const vf32 size = vf32_at_most(vf32_abs(x), vf32_splat(TANH_LIMIT));
 #if HAS_TABLE_MATH

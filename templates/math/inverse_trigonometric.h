@@ -20,12 +20,14 @@ INLINE vf32 folded_asin(vf32 size, vmask near) {
   return vf32_fma(r * square, POLYNOMIAL(square, ASIN), r);
 }
 
+/* Within 3 ULP; the worst found is 2.37, at 0.500645816. */
 INLINE vf32 vf32_asin(vf32 x) {
   const vmask near = is_below(vf32_abs(x), 0.5f);
   const vf32 y = folded_asin(vf32_abs(x), near);
   return times_sign(vf32_select(near, y, times_plus(y, -2, vf32_splat(PI / 2))), x);
 }
 
+/* Within 3 ULP; the worst found is 1.27, at -0.500427961. */
 INLINE vf32 vf32_acos(vf32 x) {
   const vmask near = is_below(vf32_abs(x), 0.5f);
   const vf32 y = times_sign(folded_asin(vf32_abs(x), near), x);
@@ -39,12 +41,14 @@ INLINE vf32 angle_of(vf32 slope, vmask steep) {
   return vf32_select(steep, PI / 2 - y, y);
 }
 
+/* Within 3 ULP; the worst found is 2.13, at 1.1564275. */
 INLINE vf32 vf32_atan(vf32 x) {
   const vf32 size = vf32_abs(x);
   const vmask steep = is_above(size, 1);
   return times_sign(angle_of(vf32_select(steep, 1.0f / size, size), steep), x);
 }
 
+/* Within 3 ULP; the worst found is 2.15, at (1.6913145, 1.6563976). */
 INLINE vf32 vf32_atan2(vf32 y, vf32 x) {
   const vf32 rise = vf32_abs(y), run = vf32_abs(x), one = vf32_splat(1);
   const vmask steep = vf32_less(run, rise);

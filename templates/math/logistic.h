@@ -27,20 +27,25 @@ INLINE vf32 times_sigmoid(vf32 numerator, vf32 x) {
 #endif
 }
 
+/* Within 4 ULP or 1e-35; the worst found is 3.55 ULP, at -16.758503. */
 INLINE vf32 vf32_sigmoid(vf32 x) { return times_sigmoid(vf32_splat(1), vf32_at_least(x, vf32_splat(LOGISTIC_FLOOR))); }
 
+/* Within 4 ULP or 1e-35; the worst found is 3.70 ULP, at -16.7737675. */
 INLINE vf32 vf32_silu(vf32 x) {
   x = vf32_at_least(x, vf32_splat(LOGISTIC_FLOOR));
   return times_sigmoid(x, x);
 }
 
+/* Within 4 ULP or 1e-35; the worst found is 3.48 ULP, at -2.74558282. */
 INLINE vf32 vf32_softplus(vf32 x) {
   const vf32 small = vf32_exp(-vf32_abs(x));
   return vf32_fma(small, POLYNOMIAL(small, SOFTPLUS), vf32_at_least(x, vf32_zero()));
 }
 
+/* Within 3 ULP; the worst found is 1.34, at 1.0004642. */
 INLINE vf32 vf32_hardsigmoid(vf32 x) { return vf32_clamp(x + 3.0f, vf32_zero(), vf32_splat(6)) * (1.0f / 6); }
 
+/* Within 3 ULP; the worst found is 2.48, at 0.0155357122. */
 INLINE vf32 vf32_hardswish(vf32 x) {
   x = vf32_at_least(x, vf32_splat(-3));
   return x * (vf32_at_most(x + 3.0f, vf32_splat(6)) * (1.0f / 6));

@@ -4,6 +4,7 @@
 #include "math/exponential.h"
 #include "math/logarithm.h"
 
+/* Within 3 ULP; the worst found is 1.50, at 0.251546472. */
 INLINE vf32 vf32_rsqrt(vf32 x) {
 #if HAS_TABLE_MATH
   const vf32 y = vf32_rsqrt_estimate(x), one = vf32_splat(1);
@@ -43,7 +44,8 @@ RARE vf32 pow_any(vf32 x, vf32 y) {
   const vf32 size = vf32_abs(x), one = vf32_splat(1);
   const struct two_floats t = pow_exponent(size, y);
   const vmask moderate = is_below(vf32_abs(t.high), POW_EXPONENT_LIMIT);
-  vf32 result = exp_of_sum(vf32_select(moderate, t.high, y * vf32_log(size)), vf32_select(moderate, t.low, vf32_zero()));
+  const vf32 high = vf32_select(moderate, t.high, y * vf32_log(size));
+  vf32 result = exp_of_sum(high, vf32_select(moderate, t.low, vf32_zero()));
   result = vf32_select(is_exactly(size, 1), one, result);
 
   const vmask whole = vf32_equal(vf32_round(y), y), odd = whole & ~vf32_equal(vf32_round(y * 0.5f), y * 0.5f);
@@ -53,6 +55,7 @@ RARE vf32 pow_any(vf32 x, vf32 y) {
   return vf32_select(is_exactly(y, 0), one, result);
 }
 
+/* Within 3 ULP; the worst found is 2.35, at (0.00042490967, 7.7168407). */
 INLINE vf32 vf32_pow(vf32 x, vf32 y) {
   const struct two_floats t = pow_exponent(x, y);
   return USUALLY(is_below(vf32_abs(t.high), POW_EXPONENT_LIMIT)) ? exp_of_sum(t.high, t.low) : pow_any(x, y);

@@ -15,15 +15,15 @@ INLINE vf32 less_multiple_of_pi(vf32 x, vf32 n) {
 #endif
 }
 
-/* The same, with what rounding it to one float would lose. */
+/* The same, with what rounding it to one float would lose: -0 for x = -0. */
 INLINE struct two_floats less_multiple_of_pi_closely(vf32 x, vf32 n) {
 #if HAS_FMA
-  /* The second step is not fused: `exact - high` is then exact too, however much has cancelled. */
+  /* The second step is not fused: `high - exact` is then exact too, however much has cancelled. */
   const vf32 exact = times_plus(n, -PI_PARTS[0], x), high = exact - n * PI_PARTS[1];
-  return (struct two_floats){high, times_plus(n, -PI_PARTS[2], times_plus(n, -PI_PARTS[1], exact - high))};
+  return (struct two_floats){high, -times_plus(n, PI_PARTS[2], times_plus(n, PI_PARTS[1], high - exact))};
 #else
   const vf64_pair r = WIDEN(x) - WIDEN(n) * PI_DOUBLE_PARTS[0] - WIDEN(n) * PI_DOUBLE_PARTS[1];
-  return (struct two_floats){NARROW(r), NARROW(r - WIDEN(NARROW(r)))};
+  return (struct two_floats){NARROW(r), -NARROW(WIDEN(NARROW(r)) - r)};
 #endif
 }
 
@@ -65,7 +65,8 @@ INLINE vf32 sin_of_parts(vu32 n, vf32 r) {
 /* tan(n pi / 2 + r). */
 INLINE vf32 tan_of_parts(vu32 n, struct two_floats r) {
   const vf32 square = r.high * r.high, y = r.high + vf32_fma(square * r.high, POLYNOMIAL(square, TAN), r.low);
-  return vf32_select(is_exactly((vf32)(n << 30 & 1u << 30), 0), y, -1.0f / y);
+  const vmask even = is_exactly((vf32)(n << 30), 0); /* as a float, that is 0, 2, -0 or -2 */
+  return vf32_select(even, y, -1.0f / y);
 }
 
 INLINE vmask is_moderate_angle(vf32 x) { return is_below(vf32_abs(x), HUGE_ANGLE); }
@@ -81,20 +82,23 @@ RARE vf32 tan_huge(vf32 x, vf32 y) {
   return vf32_select(is_moderate_angle(x), y, tan_of_parts(parts.n, parts.r));
 }
 
+/* Within 3 ULP; the worst found is 2.10, at 3.08675761e+38. */
 INLINE vf32 vf32_sin(vf32 x) {
   const vf32 rounded = times_plus(x, 1 / PI, vf32_splat(ROUNDER));
   const vf32 y = sin_of_parts((vu32)rounded, less_multiple_of_pi(x, rounded - ROUNDER));
   return USUALLY(is_moderate_angle(x)) ? y : sin_huge(x, y, 0);
 }
 
+/* Within 3 ULP; the worst found is 2.10, at -0.000107705586. */
 INLINE vf32 vf32_cos(vf32 x) {
   const vf32 rounded = times_plus(x, 1 / PI, vf32_splat(0.5f)) + ROUNDER;
   const vf32 y = sin_of_parts((vu32)rounded, less_multiple_of_pi(x, rounded - ROUNDER - 0.5f));
   return USUALLY(is_moderate_angle(x)) ? y : sin_huge(x, y, 1);
 }
 
+/* Within 3 ULP; the worst found is 2.00, at 19.9188423. */
 INLINE vf32 vf32_tan(vf32 x) {
-  const vf32 size = vf32_abs(x), rounded = times_plus(size, 1 / PI, vf32_splat(ROUNDER / 2));
-  const vf32 y = times_sign(tan_of_parts((vu32)rounded, less_multiple_of_pi_closely(size, rounded - ROUNDER / 2)), x);
+  const vf32 rounded = times_plus(x, 1 / PI, vf32_splat(ROUNDER / 2));
+  const vf32 y = tan_of_parts((vu32)rounded, less_multiple_of_pi_closely(x, rounded - ROUNDER / 2));
   return USUALLY(is_moderate_angle(x)) ? y : tan_huge(x, y);
 }

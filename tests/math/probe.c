@@ -1,6 +1,6 @@
 /* Runs the vector functions of one ISA. FUNCTIONS(F) lists them as F(name, arguments...).
  *
- *   probe apply NAME                    reads vectors of x and y in turn, and writes the results
+ *   probe apply NAME                    reads pairs of x and y, and writes the results
  *   probe sweep NAME FIRST LAST STRIDE  tries those bit patterns against double libm; prints the worst error
  *                                       and its argument, where 1 is an ULP, or for a gelu 1e-6 max(1, |x|)
  */
