@@ -18,7 +18,7 @@ def mismatch(output: Array, expected: Array, allowed: Array | float) -> str | No
         wrong = np.asarray(output != expected.astype(output.dtype))
         if wrong.any():
             wrong = wrong & ~(np.abs(output - expected) <= allowed) & ~(np.isnan(output) & np.isnan(expected))
-            wrong = wrong & ~(np.isinf(allowed) & np.isfinite(expected))  # no bound, so NaN is as good as any
+            wrong = wrong & ~np.isinf(allowed)  # no bound, so NaN is as good as any number
     if not wrong.any():
         return None
     first = tuple(map(int, np.unravel_index(np.argmax(wrong), wrong.shape)))

@@ -49,7 +49,8 @@ class ScalarFunction:
         """How far a result may be from `expected`, the reference's value for these float64 arguments."""
         allowed = np.maximum(self.bound.ulps * ulp(expected), self.bound.absolute)
         if self.bound.of_argument:
-            allowed = np.maximum(allowed, self.bound.of_argument * np.abs(arguments[0]))
+            size = np.minimum(np.abs(arguments[0]), 2.0**128)  # an infinite bound would accept anything
+            allowed = np.maximum(allowed, self.bound.of_argument * size)
         return np.asarray(allowed)
 
 

@@ -90,7 +90,8 @@ def _bounded(node: Node, inputs: Mapping[str, Array]) -> tuple[Array, Array | fl
     if not children:
         return value, 0.0
     if node.op in _SELECTIONS:
-        return value, np.where(np.abs(operands[0] - operands[1]) < errors[0] + errors[1], np.inf, 0)
+        doubt = errors[0] + errors[1]
+        return value, np.where((np.abs(operands[0] - operands[1]) < doubt) | np.isinf(doubt), np.inf, 0)
     if node.op == "where":
         return value, errors[0] + np.where(operands[0], errors[1], errors[2])
     return value, propagated_error(node.op, operands, errors, value)

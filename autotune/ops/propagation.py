@@ -23,9 +23,13 @@ def propagated_error(
                 for shift in (-error, error)
             )
             moved = np.maximum(np.abs(low - value), np.abs(high - value))
-            inherited = inherited + np.where(np.isinf(error), np.inf, moved)
+            # Between two exponents that give NaN may lie a whole number, which does not.
+            if (name, index) != ("pow", 1):
+                moved = np.where(np.isnan(low) & np.isnan(value) & np.isnan(high), 0, moved)
+            inherited = inherited + np.where(np.isinf(error) | np.isnan(moved), np.inf, moved)
     size = np.abs(value)
     if name not in _WELL_CONDITIONED:  # a pole or a step may lie between the two probes
         inherited = np.where(inherited > size / 100, np.inf, inherited)
     total = 1.5 * inherited + ulp(size + inherited) + function.allowed_error(operands, value)
-    return np.where(size + total < np.finfo(np.float32).max, total, np.inf)
+    surely_special = ~np.isfinite(value) & (inherited == 0)
+    return np.where(surely_special, 0, np.where(size + total < np.finfo(np.float32).max, total, np.inf))

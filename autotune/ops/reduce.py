@@ -77,7 +77,8 @@ class Mean(Reduction):
         return np.asarray(arrays[0].mean(self.axes, np.float64))
 
     def allowed_error(self, variant: Variant, arrays: Sequence[Array], expected: Array) -> Array | float:
-        return 10 * len(self.axes) * _ROUNDING * self.reference(np.abs(arrays[0]))
+        # A pass rounds 7 times before a carry, 3 times to join its unrolled sums, and once at the end.
+        return 12 * len(self.axes) * _ROUNDING * self.reference(np.abs(arrays[0]))
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,9 @@ class Softmax(Reduction):
         return np.asarray(powers / powers.sum(self.axis, keepdims=True))
 
     def allowed_error(self, variant: Variant, arrays: Sequence[Array], expected: Array) -> Array | float:
-        return np.asarray((32 - self._shifted(arrays[0])) * _ROUNDING * expected + 1e-35)
+        # Rounding x - max costs a power that many roundings, and the sum up to log(length).
+        roundings = 26 + np.log(self.shape[self.axis]) - self._shifted(arrays[0])
+        return np.asarray(roundings * _ROUNDING * expected + 1e-35)
 
     def _shifted(self, x: Array) -> Array:
         return np.asarray(x.astype(np.float64) - x.max(self.axis, keepdims=True))
