@@ -11,6 +11,7 @@ from autotune.codegen import Compiler
 from autotune.machine import host
 from autotune.measure.builds import Builds
 from autotune.measure.core import Core
+from tests.cases import PROBLEMS
 from tests.tools import write
 
 settings.register_profile(
@@ -31,7 +32,7 @@ def library(tmp_path_factory):
     folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "shared" / "kernels"
     folder.parent.mkdir(exist_ok=True)
     with filelock.FileLock(f"{folder}.lock"):
-        return folder if folder.exists() else write(folder)
+        return folder if folder.exists() else write(folder, problems=PROBLEMS)
 
 
 @pytest.fixture(scope="session")

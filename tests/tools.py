@@ -14,12 +14,16 @@ from autotune.machine import Target, host
 
 needs_two_cores = pytest.mark.skipif(host().cores < 2, reason="needs two cores")
 
+# The fields of a problem that are keywords of the Python API.
+_OPTIONS = ("activation", "axis", "ceil_mode", "count_include_pad", "dilation", "groups", "kernel", "layout")
+_OPTIONS += ("output_padding", "padding", "stride", "winograd")
+
 
 def target(threads=1, isa=None):
     return Target(isa or host().isas[-1], host().caches, threads)
 
 
-def write(folder, winners=(), thread_counts=(1, 2), records=None):
+def write(folder, winners=(), thread_counts=(1, 2), records=None, problems=()):
     write_library(
         folder,
         name=folder.name,
@@ -29,6 +33,7 @@ def write(folder, winners=(), thread_counts=(1, 2), records=None):
         thread_counts=thread_counts,
         winners=winners,
         records=records or {},
+        problems=problems,
     )
     return folder
 
@@ -70,10 +75,12 @@ def bind(k, problem):
     if problem.op == "matmul":
         a, b = arrays
         return k.matmul.bind(a.mT if problem.transpose_a else a, b.mT if problem.transpose_b else b), expected
+    options = {name: value for name in _OPTIONS if (value := getattr(problem, name, None)) is not None}
+    if problem.op == "batchnorm":
+        return k.BatchNorm(*arrays[1:], **options).bind(arrays[0]), expected
     if problem.call().layer is None:
-        return getattr(k, problem.op).bind(*arrays), expected
+        return getattr(k, getattr(problem, "name", problem.op)).bind(*arrays, **options), expected
     x, *residual, weight, bias = arrays
-    names = ("activation", "stride", "padding", "dilation", "groups", "layout", "winograd")
-    options = {name: getattr(problem, name) for name in names if hasattr(problem, name)}
+    options.pop("kernel", None)
     layer = getattr(k, type(problem).__name__)(weight, bias, **options)
     return layer.bind(x, residual=residual[0] if residual else None), expected

@@ -1,7 +1,5 @@
 """Drawn shapes and options through the Python API, against float64 NumPy."""
 
-import itertools
-
 import numpy as np
 import pytest
 from hypothesis import example, given
@@ -12,6 +10,7 @@ from numpy.testing import assert_array_equal
 from autotune.measure.comparison import mismatch
 from autotune.measure.guarded import guarded, guarded_copy
 from autotune.ops import FUNCTIONS, Conv2d, Function
+from tests.references import convolve
 from tests.tools import integers, normal
 
 sizes = st.integers(0, 9) | st.integers(1, 140)
@@ -34,21 +33,6 @@ def assert_exact(actual, expected):
 def assert_within_bound(actual, expected, magnitudes, terms):
     assert (actual.shape, actual.dtype) == (np.shape(expected), np.float32)
     assert np.all(np.abs(actual - expected) <= (terms + 4) * 2.0**-24 * magnitudes + terms * 2.0**-149)
-
-
-def convolve(x, weight, stride, padding, dilation, groups):
-    """NCHW, one output pixel at a time."""
-    top, left, bottom, right = padding
-    x = np.pad(x.astype(np.float64), ((0, 0), (0, 0), (top, bottom), (left, right)))
-    spans = [(size - 1) * step + 1 for size, step in zip(weight.shape[2:], dilation, strict=True)]
-    ys, xs = (range(0, x.shape[2 + axis] - spans[axis] + 1, stride[axis]) for axis in (0, 1))
-    filters = weight.reshape(groups, len(weight) // groups, weight[0].size)
-    result = np.empty((len(x), len(weight), len(ys), len(xs)))
-    for (i, row), (j, column) in itertools.product(enumerate(ys), enumerate(xs)):
-        window = x[..., row : row + spans[0] : dilation[0], column : column + spans[1] : dilation[1]]
-        sums = np.einsum("ngt,got->ngo", window.reshape(len(x), groups, weight[0].size), filters)
-        result[..., i, j] = sums.reshape(len(x), len(weight))
-    return result
 
 
 @given(data=st.data(), m=sizes, n=sizes, depth=sizes, at_start=st.booleans())

@@ -75,7 +75,7 @@ def test_every_depth_around_a_cache_block(check, transposes):
 @pytest.mark.parametrize("algorithm", ["direct", "indirect"])
 def test_windows_cut_by_cache_blocks_and_borders(check, algorithm):
     for channels, width, padding in itertools.product(around(2, 16, 21, 32, 64), (3, 4, 9), (0, 1, 4)):
-        problem = Conv2d((2, 3, width, channels), ISA.lanes + 1, 3, padding=padding)
+        problem = Conv2d((2, 3, width, channels), ISA.lanes + 1, 3, padding=padding, winograd=False)
         check(problem, [{**problem.default(target()), "algorithm": algorithm, "kc": 64, "mc": 1}])
 
 

@@ -72,6 +72,7 @@ def test_a_crash_while_timing_is_reported_and_the_rig_goes_on(rig):
         (1.5, 1, 0.4, False),
         (np.nan, 1, 9, False),
         (1, np.nan, 9, False),
+        (1, np.nan, np.inf, True),
         (-np.inf, np.inf, 9, False),
     ],
 )
