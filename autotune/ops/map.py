@@ -12,7 +12,8 @@ from autotune.ops.functions import ScalarFunction
 from autotune.ops.space import Space, Variant, choices
 from autotune.ops.threads import all_threads, describe_threads, thread_group
 
-_CHEAP, _HEAVY = 12, 60  # instructions a vector
+_CHEAP, _LIGHT, _HEAVY = 8, 32, 60  # instructions a vector
+_AHEAD = 256  # floats
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,10 @@ class MapKernel:
     unroll: int
     # The sets of inputs, as bit masks, that get a loop of their own for being constant along a row.
     fast_patterns: tuple[int, ...]
+
+    def prefetched(self, lanes: int) -> range:
+        """Offsets of the input's lines to ask for. Long arithmetic hides the next loads from the CPU."""
+        return range(_AHEAD, _AHEAD + self.unroll * lanes * (self.function.cost > _CHEAP), 16)
 
     @property
     def has_other_patterns(self) -> bool:
@@ -39,7 +44,7 @@ class Map(Problem):
         cheap = self.function.cost <= _CHEAP
         groups = choices(
             bits=[width.bits for width in isa.widths if cheap or 2 * width.bits >= isa.bits],
-            unroll=[1, 2, 4, 8] if cheap else [1, 2, 4],
+            unroll=[1, 2, 4, 8] if self.function.cost <= _LIGHT else [1, 2, 4],
             stream=streams,
         )
         hints: list[Variant] = [{"stream": not default["stream"]}, {"threads": 1}, {"chunks": 4}]
@@ -65,6 +70,8 @@ def map_unit(function: ScalarFunction, patterns: tuple[int, ...], variant: Varia
 def map_defaults(
     kind: str, function: ScalarFunction, patterns: tuple[int, ...], target: Target
 ) -> Iterator[Default]:
-    unroll = 4 if function.cost <= _CHEAP else 2 if function.cost <= _HEAVY else 1
-    variant = {"bits": target.isa.bits, "unroll": unroll, "stream": False, **all_threads(target)}
+    unroll = 4 if function.cost <= _LIGHT else 2 if function.cost <= _HEAVY else 1
+    # Dividers are narrower than 512 bits, so the widest vectors would only lower the clock.
+    bits = min(target.isa.bits, 256) if function.name in ("divide", "reciprocal") else target.isa.bits
+    variant = {"bits": bits, "unroll": unroll, "stream": False, **all_threads(target)}
     yield Default(kind, variant, map_unit(function, patterns, variant, target.isa))

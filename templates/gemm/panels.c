@@ -15,10 +15,7 @@ static void pack_panels(const at_layer *layer, struct packing packing, void *pac
     for (size_t first = 0; first < outputs; first += packing.width) {
       const size_t width = panel_width(packing, outputs - first), count = min_size(width, outputs - first);
       const float *filters = layer->weight + (group * outputs + first) * terms;
-      if (taps == 1)
-        build.reorder->transpose(panel, width, filters, terms, count, terms, width);
-      else
-        build.reorder->pack_filters(panel, width, filters, count, channels, taps);
+      build.reorder->pack_filters(panel, width, filters, count, channels, taps);
       panel += width * terms;
     }
 }

@@ -50,6 +50,14 @@ INLINE void vf32_store_upto(float *to, vf32 x, size_t count) {
 INLINE void prefetch_l1(const void *address) { __builtin_prefetch(address, 0, 3); }
 INLINE void prefetch_l2(const void *address) { __builtin_prefetch(address, 0, 2); }
 
+/* Asks for a function's independent chains of arithmetic to be interleaved, which on x86 GCC leaves to
+ * the hardware's short window. Before version 12, this attribute would drop the command line's options. */
+#if __GNUC__ >= 12 && !defined(__clang__)
+#define INTERLEAVED __attribute__((optimize("schedule-insns", "sched-pressure")))
+#else
+#define INTERLEAVED
+#endif
+
 /* Keeps a pointer that steps along as one register, rather than as many offsets on the stack. */
 #define KEEP_POINTER(p) __asm__("" : "+r"(p))
 
