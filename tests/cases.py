@@ -39,6 +39,7 @@ PROBLEMS = [
     Conv2d((2, 6, 12, 17), 18, (2, 4), padding=3, dilation=2, groups=6, layout="nchw", activation="relu"),
     Conv2d((1, 34, 14, 13), 10, 3, padding=(2, 0), layout="nchw", activation="tanh"),
     Conv2d((2, 70, 13, 11), 34, 1, layout="nchw", activation="silu", residual=True),
+    ConvTranspose2d((2, 7, 9, 10), 2, 4, stride=2, padding=1, activation="relu"),
     ConvTranspose2d((2, 9, 11, 34), 21, 4, stride=2, padding=1, activation="relu", residual=True),
     ConvTranspose2d((1, 6, 7, 5), 10, (2, 3), (3, 2), 1, (2, 1), dilation=(1, 2), groups=2, layout="nchw"),
     Pool("max_pool2d", (2, 23, 19, 70), 3, stride=2, padding=1, ceil_mode=True),

@@ -45,7 +45,7 @@ class ObjectCache:
             write_files(folder, files)
             uses_intrinsics = any(_INTRINSICS in text for text in files.values())
             shortcut = self._precompiled_intrinsics(flags) if uses_intrinsics else []
-            self.compiler.run([*flags, *shortcut, "-I.", "-c", source.path, "-o", result], cwd=folder)
+            self.compiler.run([*flags, *shortcut, "-iquote.", "-c", source.path, "-o", result], cwd=folder)
 
         return self.product(digest(*flags, *files, *files.values()) + ".o", build)
 

@@ -87,9 +87,10 @@ class Conv2d(Convolution):
                 return self.groups == 1 and window.dilation[1] == 1 and window.kernel[1] > 1
             case "depthwise":
                 return 1 < self.groups == self.nhwc[3] and depthwise.fits_window(variant, window)
-            case "winograd2" | "winograd4":
+            case "winograd2" | "winograd4" as name:
                 plain = window.kernel == (3, 3) and window.stride == window.dilation == (1, 1)
-                return plain and self.groups == 1 and self.winograd
+                shallow = self.nhwc[3] <= winograd.MOST_CHANNELS[name]
+                return plain and shallow and self.groups == 1 and self.winograd
         return True
 
     def space(self, target: Target) -> Space:

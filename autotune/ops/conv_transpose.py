@@ -12,10 +12,16 @@ from autotune.errors import InputError
 from autotune.machine import Target
 from autotune.ops.activation import Activation
 from autotune.ops.base import Array, Default
-from autotune.ops.contraction import contraction_groups, contraction_unit, defaults_by_width, favourites
+from autotune.ops.contraction import (
+    contraction_groups,
+    contraction_unit,
+    default_variant,
+    defaults_by_width,
+    favourites,
+)
 from autotune.ops.convolution import OUT_CHANNELS, Convolution
 from autotune.ops.fields import Shape, Sizes, pair, settle, times
-from autotune.ops.space import Space
+from autotune.ops.space import Space, Variant
 from autotune.ops.window import from_nhwc, to_nhwc
 
 
@@ -89,10 +95,22 @@ class ConvTranspose2d(Convolution):
         default = self.default(target)
         rows, columns = math.prod(self.nhwc[1:3]), self.out_channels // self.groups
         groups = contraction_groups(target, default, rows, columns, self.terms())
-        return Space(default, [[[{"algorithm": "phases"}], *groups]], favourites(target))
+        products = [[[{"algorithm": "phases"}], *groups]]
+        if self.groups == 1 and columns < 2 * target.isa.lanes:
+            shares = math.prod(self.weight_shape()[1:])
+            products += [
+                [[{"algorithm": "scatter"}], *contraction_groups(target, default, rows, shares, self.nhwc[3])]
+            ]
+        return Space(
+            default, products, [{"algorithm": "phases"}, {"algorithm": "scatter"}, *favourites(target)]
+        )
+
+    def applies(self, variant: Variant) -> bool:
+        return variant["algorithm"] == "phases" or self.groups == 1
 
     @classmethod
     def defaults(cls, target: Target) -> Iterator[Default]:
-        for variant, columns in defaults_by_width(target, algorithm="phases"):
+        few = default_variant(target, algorithm="scatter"), target.isa.lanes // 2
+        for variant, columns in (few, *defaults_by_width(target, algorithm="phases")):
             unit = contraction_unit(variant, target.isa)
             yield Default("conv_transpose2d float32", variant, unit, at_most={OUT_CHANNELS: columns})

@@ -7,6 +7,7 @@ from autotune.ops.contraction import block_choices, default_variant, split_group
 from autotune.ops.space import Group, Variant, choices
 
 SIDES = {"winograd4": 4, "winograd2": 2}  # outputs along a tile's edge
+MOST_CHANNELS = {"winograd4": 128, "winograd2": 8192}  # within that error
 ERROR = 2e-5  # times max|x| and the sum of a filter's |w|
 
 _MC = (1, 2, 3, 4, 6, 8, 16)  # register tiles in a block of image tiles

@@ -7,7 +7,7 @@
 static const struct conv_algorithm *algorithm_of(const struct variant *variant) {
   static const struct conv_algorithm *const algorithms[] = {
       &conv_gemm,      &conv_indirect,  &conv_direct, &conv_depthwise,
-      &conv_winograd2, &conv_winograd4, &conv_phases, &conv_planes,
+      &conv_winograd2, &conv_winograd4, &conv_planes, &conv_phases, &conv_scatter,
   };
   for (size_t i = 0; i < sizeof algorithms / sizeof *algorithms; i++)
     if (!strcmp(algorithms[i]->name, variant->algorithm)) return algorithms[i];

@@ -32,6 +32,9 @@ struct images {
   float *output;
 };
 
+/* Up to `rows` output rows of one image, in place. */
+struct images images_band(const struct images *images, size_t image, int64_t row, int64_t rows);
+
 struct conv_plan {
   at_plan base;
   struct geometry geometry;
@@ -50,7 +53,7 @@ struct conv_algorithm {
 };
 
 extern const struct conv_algorithm conv_gemm, conv_indirect, conv_direct, conv_depthwise, conv_winograd2,
-    conv_winograd4, conv_phases, conv_planes;
+    conv_winograd4, conv_planes, conv_phases, conv_scatter;
 
 /* Makes a prepared plan run its algorithm on arrays in that layout. */
 void plan_layout(struct conv_plan *plan, at_layout layout);

@@ -62,6 +62,15 @@ struct geometry geometry_band(const struct geometry *g, int64_t row, int64_t row
   return band;
 }
 
+struct images images_band(const struct images *images, size_t image, int64_t row, int64_t rows) {
+  const struct geometry *g = &images->geometry;
+  const size_t offset = (image * g->y.out + row) * g->x.out * g->out_channels;
+  int64_t line;
+  const struct geometry band = geometry_band(g, row, min_size(rows, g->y.out - row), &line);
+  return (struct images){band, images->input + (image * g->y.in + line) * g->x.in * g->in_channels,
+                         images->residual ? images->residual + offset : NULL, images->output + offset};
+}
+
 size_t band_rows_for(const struct geometry *g, size_t floats) {
   const size_t line = g->x.in * g->in_channels;
   const size_t row_floats = (g->transposed ? line / g->y.stride : line * g->y.stride) + g->x.out * g->out_channels;

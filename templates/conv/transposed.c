@@ -71,12 +71,8 @@ static void run(const struct conv_plan *plan, const struct images *images, const
   const size_t weight_floats = layer_weight_floats(&plan->base.layer->options);
   const size_t rows = band_rows_for(g, max_size(team->threads * build.l2_bytes / 2 / sizeof(float), 4 * weight_floats));
   for (size_t image = 0; image < g->batch; image++)
-    for (int64_t row = 0, line; row < g->y.out; row += rows) {
-      const size_t offset = (image * g->y.out + row) * g->x.out * g->out_channels;
-      struct images band = {.geometry = geometry_band(g, row, min_size(rows, g->y.out - row), &line)};
-      band.input = images->input + (image * g->y.in + line) * g->x.in * g->in_channels;
-      band.residual = images->residual ? images->residual + offset : NULL;
-      band.output = images->output + offset;
+    for (int64_t row = 0; row < g->y.out; row += rows) {
+      const struct images band = images_band(images, image, row, rows);
       run_band(plan, &band, team);
     }
 }

@@ -10,7 +10,7 @@
 
 #include "conv/conv.h"
 
-enum { MAX_POINTS = 6, LINE_FLOATS = CACHE_LINE / sizeof(float) };
+enum { MAX_POINTS = 6, TERMS_AHEAD = 128, LINE_FLOATS = CACHE_LINE / sizeof(float) };
 
 struct job {
   const struct conv_plan *plan;
@@ -74,15 +74,16 @@ static void transform_inputs(const struct job *job, const struct room *room, str
   }
 }
 
+/* Sums are taken in short pieces. The rounding errors of like terms add up along a sum instead of
+ * cancelling, and the output's transform magnifies them: forty times over in F(4, 3). */
 static void multiply(const struct job *job, const struct room *room, size_t count, size_t panel, float *scratch) {
   const struct blocking *b = &job->plan->blocking;
   const struct gemm_tiles *kernels = panel + 1 == b->panels ? b->last_tiles : b->tiles;
   const size_t row_tiles = divide_up(count, b->mr), height = divide_up(count, row_tiles);
-  const size_t matrix_floats = b->depth * kernels->columns;
+  const size_t piece = even_block(b->depth, job->kernels->side == 4 ? 24 : 128);
   const float **rows = (const float **)scratch;
   struct tile_args args = {
       .taps = 1,
-      .depth = b->depth,
       .b = job->plan->weights + panel * b->nr * room->positions * b->depth,
       .b_stride = kernels->columns,
       .bias = no_bias,
@@ -90,16 +91,18 @@ static void multiply(const struct job *job, const struct room *room, size_t coun
       .last_lanes = kernels->lanes,
       .ahead_step = divide_up(kernels->columns * sizeof(float), row_tiles),
   };
-  for (size_t position = 0; position < room->positions; position++, args.b += matrix_floats) {
-    const float *inputs = scratch + room->inputs + position * room->input_stride;
-    for (size_t row = 0; row < count; row++) rows[row] = inputs + row * room->row_stride;
-    args.ahead = (const char *)(args.b + matrix_floats);
-    for (size_t row = 0; row < count; row += height, args.ahead += args.ahead_step * b->depth) {
-      args.a = rows + row;
-      args.c = scratch + room->products + position * room->product_stride + row * args.c_stride;
-      kernels->with_rows[min_size(height, count - row)](&args);
+  for (size_t position = 0; position < room->positions; position++)
+    for (size_t term = 0; term == 0 || term < b->depth; term += piece, args.b += args.depth * args.b_stride) {
+      point_at_rows(rows, count, scratch + room->inputs + position * room->input_stride + term, room->row_stride);
+      args.depth = min_size(piece, b->depth - term);
+      args.ahead = (const char *)(args.b + TERMS_AHEAD * args.b_stride);
+      for (size_t row = 0; row < count; row += height, args.ahead += args.ahead_step * args.depth) {
+        args.a = rows + row;
+        args.c = scratch + room->products + position * room->product_stride + row * args.c_stride;
+        args.addend = term ? args.c : NULL;
+        kernels->with_rows[min_size(height, count - row)](&args);
+      }
     }
-  }
 }
 
 static void transform_outputs(const struct job *job, const struct room *room, struct range tiles, size_t panel,
@@ -191,7 +194,9 @@ static bool applies(const struct conv_plan *plan, const struct variant *variant)
   const struct geometry *g = &plan->geometry;
   /* The transforms work on the widest vectors, which must not straddle two panels. */
   const bool whole_vectors = ((const struct gemm_tiles *)variant->kernel)->columns % build.lanes == 0;
-  return is_plain_three(&g->y) && is_plain_three(&g->x) && g->groups == 1 && whole_vectors &&
+  /* Beyond this, the pieces of a sum are themselves too many for the promised error. */
+  const size_t most_channels = strcmp(variant->algorithm, conv_winograd4.name) ? 8192 : 128;
+  return g->in_channels <= most_channels && is_plain_three(&g->y) && is_plain_three(&g->x) && g->groups == 1 && whole_vectors &&
          !plan->base.layer->options.forbid_winograd;
 }
 

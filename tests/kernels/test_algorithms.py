@@ -19,7 +19,8 @@ from tests.references import convolve, convolve_transposed, in_layout
 from tests.tools import integers, normal, target
 
 WINOGRAD = ["winograd2", "winograd4"]
-ALGORITHMS = ["gemm", "planes", "indirect", "direct", "depthwise", *WINOGRAD, "phases"]
+TRANSPOSED = ["phases", "scatter"]
+ALGORITHMS = ["gemm", "planes", "indirect", "direct", "depthwise", *WINOGRAD, *TRANSPOSED]
 ACTIVATIONS = {None: lambda y: y, "relu": lambda y: np.maximum(y, 0), "abs": np.abs}
 COMPILED = compiled_units(Conv2d((1, 1, 1, 1), 1, 1), target(2))
 
@@ -74,11 +75,13 @@ def geometries(draw, algorithm):
         if draw(st.booleans()):
             taps, step = draw(st.sampled_from([(3, 1), (3, 2), (5, 1), (5, 2), (7, 1)]))
             kernel, stride, dilation = (kernel[0], taps), (stride[0], step), (dilation[0], 1)
+    elif algorithm == "scatter":
+        groups, outputs = 1, draw(st.integers(1, 7))
     elif algorithm in WINOGRAD:
         groups, kernel, stride, dilation = 1, (3, 3), (1, 1), (1, 1)
     options = {"stride": stride, "padding": padding, "dilation": dilation, "groups": groups}
     missing = [(kernel[i] - 1) * dilation[i] + 1 - sum(padding[i::2]) for i in (0, 1)]
-    if algorithm == "phases":
+    if algorithm in TRANSPOSED:
         extra = [draw(st.integers(0, max(stride[i], dilation[i]) - 1)) for i in (0, 1)]
         options["output_padding"] = tuple(extra)
         missing = [1 - (missing[i] + extra[i] - 1) // stride[i] for i in (0, 1)]
@@ -102,7 +105,7 @@ def test_every_algorithm_is_listed():
 )
 def test_any_geometry(run, algorithm, data, layout, activation, flags, seed):
     (shape, outputs, kernel, options), (has_residual, at_start) = data.draw(geometries(algorithm)), flags
-    kind, loops = (ConvTranspose2d, convolve_transposed) if algorithm == "phases" else (Conv2d, convolve)
+    kind, loops = (ConvTranspose2d, convolve_transposed) if algorithm in TRANSPOSED else (Conv2d, convolve)
     layout = "nchw" if algorithm == "planes" else layout
     stored = in_layout(np.empty((max(1, shape[0]), *shape[1:])), layout).shape
     problem = kind(
@@ -141,19 +144,21 @@ def hard_images(count):
     return np.sign(normal(count, 1, 6, 6)) * (1 - np.abs(normal(count, 1, 6, 6, seed=1)) / 64)
 
 
-@pytest.mark.parametrize("algorithm", WINOGRAD)
-@pytest.mark.parametrize("depth", [1, 16, 64, 512, 2048])
+@pytest.mark.parametrize(
+    ("algorithm", "depth"), [*itertools.product(WINOGRAD, [1, 16, 64, 128]), ("winograd2", 2048)]
+)
 def test_winograd_keeps_its_bound_on_hard_filters(run, algorithm, depth):
     x = hard_images(max(8, 2048 // depth) * depth).reshape(-1, depth, 6, 6)
     assert winograd_error(run, algorithm, x, hard_filters().repeat(depth, 1)) <= 2e-5
 
 
-@pytest.mark.parametrize("algorithm", WINOGRAD)
-@pytest.mark.parametrize("depth", [16, 64, 512])
-def test_winograds_error_grows_with_the_channels_if_all_are_copies_of_one(run, algorithm, depth):
+@pytest.mark.parametrize(
+    ("algorithm", "depth"), [*(("winograd4", depth) for depth in (24, 72, 128)), ("winograd2", 2048)]
+)
+def test_winograd_keeps_its_bound_if_all_channels_are_copies_of_one(run, algorithm, depth):
     # Equal terms round the same way, so their errors add up.
     x, weight = hard_images(max(8, 2048 // depth)).repeat(depth, 1), hard_filters().repeat(depth, 1)
-    assert winograd_error(run, algorithm, x, weight) <= max(2e-5, 1e-6 * depth)
+    assert winograd_error(run, algorithm, x, weight) <= 2e-5
 
 
 @pytest.mark.parametrize("algorithm", WINOGRAD)
