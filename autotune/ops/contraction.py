@@ -74,7 +74,7 @@ def default_variant(target: Target, **overrides: Value) -> Variant:
 
 
 def defaults_by_width(target: Target, **overrides: Value) -> Iterator[tuple[Variant, int]]:
-    """Each with the most columns that it is for, or 0. Few columns would leave a wide tile's registers idle."""
+    """Each with the most columns that it is for, or 0. Few columns leave a wide tile's registers idle."""
     general = default_variant(target, **overrides)
     for nv in range(1, int(general["nv"])):
         narrow = default_variant(target, **overrides, nv=nv, prefetch=0)

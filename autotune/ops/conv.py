@@ -45,7 +45,7 @@ class Conv2d(Convolution):
     dtype: str = "float32"
 
     def output_size(self) -> tuple[int, int]:
-        return self.window.output_size(*self.nhwc[1:3])
+        return self.window.output_size(self.nhwc[1], self.nhwc[2])
 
     def weight_shape(self) -> Shape:
         return self.out_channels, self.nhwc[3] // self.groups, *self.window.kernel

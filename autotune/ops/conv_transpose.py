@@ -86,7 +86,7 @@ class ConvTranspose2d(Convolution):
         filters = weight.reshape(self.groups, -1, *weight.shape[1:])
         total = np.zeros((batch, self._unpadded_size(0), self._unpadded_size(1), self.out_channels))
         for tap in itertools.product(*map(range, window.kernel)):
-            products = (grouped @ np.ascontiguousarray(filters[..., *tap])).swapaxes(0, 1)
+            products = (grouped @ np.ascontiguousarray(filters[..., tap[0], tap[1]])).swapaxes(0, 1)
             window.shifted(total, tap, (height, width))[...] += products.reshape(batch, height, width, -1)
         (top, left), (rows, columns) = window.padding[:2], self.output_size()
         return total[:, top : top + rows, left : left + columns].transpose(from_nhwc(self.layout))

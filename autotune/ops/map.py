@@ -29,7 +29,7 @@ class MapKernel:
 
     @property
     def has_other_patterns(self) -> bool:
-        return len(self.fast_patterns) < 2 ** len(self.function.arguments) - 1
+        return len(self.fast_patterns) < (1 << len(self.function.arguments)) - 1
 
 
 class Map(Problem):
