@@ -64,7 +64,12 @@ def check(compiler, emulator, isa, folder):
     assert (done.returncode, len(rest)) == (0, 0)
 
 
-@pytest.mark.parametrize("name", ["portable", "sse4", "avx2", "avx512", "neon"])
+def slow_if_the_hosts(name):
+    """tests/kernels runs that ISA anyway."""
+    return pytest.param(name, marks=[pytest.mark.slow] * (ISAS[name].widths == host().isas[-1].widths))
+
+
+@pytest.mark.parametrize("name", [*map(slow_if_the_hosts, ["portable", "sse4", "avx2", "avx512", "neon"])])
 def test_every_op_is_right(name, tmp_path):
     isa = ISAS[name]
     if name == "avx512" and not host().supports(isa):

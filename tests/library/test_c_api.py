@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 
 from autotune.codegen import Compiler
+from autotune.codegen.compiler import FLAGS
+from autotune.machine import host
 from tests.tools import require, run, write
 
 PROGRAM = Path(__file__).with_name("program.c")
@@ -47,9 +49,18 @@ def test_two_static_libraries_share_a_program(library, tmp_path):
     assert run_program(tmp_path / "main.c", tmp_path, *flags) == "0 1"
 
 
-@pytest.mark.parametrize("cc", ["clang", pytest.param("gcc", marks=pytest.mark.slow)])
-def test_the_sources_build_with_make_and_without_warnings(library, tmp_path, cc):
+def test_clang_has_no_warning_for_the_plain_sources_and_a_kernel_of_each_kind(library):
     """tests/isa holds the usual compiler to the same warnings."""
+    require("clang")
+    sources = sorted((library / "src").rglob("*.c"))
+    kinds = {path.name.split("_")[0] if path.parent.name == "kernels" else path: path for path in sources}
+    flags = *FLAGS, *host().isas[-1].flags, "-Wall", "-Wextra", "-Werror", "-iquote.", "-iquote../include"
+    assert run("clang", "-fsyntax-only", *flags, *kinds.values(), cwd=library / "src") == ""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("cc", ["clang", "gcc"])
+def test_the_sources_build_with_make_and_without_warnings(library, tmp_path, cc):
     require("make", cc)
     settings = f"CC={cc}", "CFLAGS=-O1 -Wall -Wextra -Werror", f"BUILD={tmp_path}"
     run("make", "-j2", "-C", library / "src", *settings, env=os.environ | {"MAKEFLAGS": ""})

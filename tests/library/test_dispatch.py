@@ -60,7 +60,7 @@ def test_c_finds_pythons_winner_and_pythons_default(tuned, k, problem):
 
 @pytest.mark.parametrize(
     ("problem", "nearest"),
-    [(Matmul(17, 15, 20), SMALL), (Matmul(40, 40, 30), LARGE), (Matmul(4, 4, 4), SMALL)],
+    [(Matmul(17, 15, 20), SMALL), (Matmul(40, 40, 30), LARGE), (Matmul(4, 16, 4), SMALL)],
 )
 def test_the_nearest_winner_within_four_times_serves(tuned, problem, nearest):
     assert chosen(tuned, problem) == ("nearest", marked(nearest))
@@ -73,7 +73,7 @@ def test_other_options_make_a_winner_only_the_nearest(tuned):
 @pytest.mark.parametrize(
     "problem",
     [
-        Matmul(4, 4, 3),
+        Matmul(4, 16, 3),
         Matmul(16, 16, 16, transpose_a=True),
         dataclasses.replace(CONV, dilation=2),
         dataclasses.replace(CONV, shape=(1, 4, 200, 8), layout="nchw"),
