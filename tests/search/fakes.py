@@ -46,7 +46,7 @@ class Blocked:
 
     def unit(self, variant: Variant, isa: Isa) -> Unit:
         code = "_".join(str(variant.get(name)) for name in ("mr", "nv", "unroll"))
-        return Unit("blocked.c.j2", code, isa.widths[0])
+        return Unit("blocked.c.j2", code, "blocked_kernel", isa.widths[0])
 
     def signature(self) -> Signature:
         return Signature(self.op, (self.size,))
