@@ -72,6 +72,7 @@ def map_defaults(
 ) -> Iterator[Default]:
     unroll = 4 if function.cost <= _LIGHT else 2 if function.cost <= _HEAVY else 1
     # Dividers are narrower than 512 bits, so the widest vectors would only lower the clock.
-    bits = min(target.isa.bits, 256) if function.name in ("divide", "reciprocal") else target.isa.bits
+    widths = [width.bits for width in target.isa.widths]
+    bits = 256 if function.name in ("divide", "reciprocal") and 256 in widths else target.isa.bits
     variant = {"bits": bits, "unroll": unroll, "stream": False, **all_threads(target)}
     yield Default(kind, variant, map_unit(function, patterns, variant, target.isa))

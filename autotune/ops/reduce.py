@@ -77,8 +77,8 @@ class Mean(Reduction):
         return np.asarray(arrays[0].mean(self.axes, np.float64))
 
     def allowed_error(self, variant: Variant, arrays: Sequence[Array], expected: Array) -> Array | float:
-        # A pass rounds 7 times before a carry, 3 times to join its unrolled sums, and once at the end.
-        return 12 * len(self.axes) * _ROUNDING * self.reference(np.abs(arrays[0]))
+        # It rounds 7 times before a carry, 3 times to join its unrolled sums, and twice at the end.
+        return 12 * _ROUNDING * self.reference(np.abs(arrays[0]))
 
 
 @dataclass(frozen=True)

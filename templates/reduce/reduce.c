@@ -1,4 +1,8 @@
-/* Plans mean and softmax. Each run of neighbouring axes is one pass over [outer][length][inner]. */
+/* Plans mean and softmax.
+ *
+ * The kernels take the innermost run of neighbouring axes. If a mean has further runs, a strip of the
+ * output gathers the kernels' results along them, so that nothing as large as the array is kept.
+ */
 #include "reduce/reduce.h"
 
 #include <inttypes.h>
@@ -6,60 +10,82 @@
 
 #include "support/plan.h"
 
-struct pass {
-  size_t outer, length, inner;
-  size_t kept; /* of `length` in the output: 1 for a mean, all for softmax */
+/* Axes that one index walks together, innermost first. */
+struct walk {
+  size_t rank, count;
+  size_t sizes[AT_MAX_RANK], strides[AT_MAX_RANK];
 };
 
 struct reduce_plan {
   at_plan base;
-  size_t pass_count;
-  struct pass passes[AT_MAX_RANK / 2];
+  size_t length, inner; /* the innermost run that is reduced, and the elements within it */
+  size_t kept;          /* of `length` in the output: 1 for a mean, all for softmax */
+  size_t width, strip;  /* outputs that lie side by side in the input too, and how many make one item */
+  struct walk outer, further;
 };
+
+struct strip_space {
+  char for_kernels[STRIP_SCRATCH_BYTES];
+  double totals[STRIP_COLUMNS];
+  float means[STRIP_COLUMNS];
+};
+
+static void walk_add(struct walk *walk, size_t size, size_t stride) {
+  walk->sizes[walk->rank] = size;
+  walk->strides[walk->rank++] = stride;
+  walk->count *= size;
+}
+
+static size_t walk_offset(const struct walk *walk, size_t index) {
+  size_t offset = 0;
+  for (size_t axis = 0; index; index /= walk->sizes[axis++])
+    offset += index % walk->sizes[axis] * walk->strides[axis];
+  return offset;
+}
+
+static void reduce_strip(const struct reduce_plan *plan, float *out, const float *in, size_t count,
+                         struct strip_space *space) {
+  const struct reduce_kernels *kernels = plan->base.choice.variant->kernel;
+  if (plan->inner == 1)
+    kernels->along_rows(out, in, count, plan->length);
+  else
+    kernels->down_columns(out, in, plan->length, plan->inner, count, space->for_kernels);
+}
+
+static void gather_strips(const struct reduce_plan *plan, float *out, const float *in, size_t count,
+                          struct strip_space *space) {
+  for (size_t j = 0; j < count; j++) space->totals[j] = 0;
+  for (size_t turn = 0; turn < plan->further.count; turn++) {
+    reduce_strip(plan, space->means, in + walk_offset(&plan->further, turn), count, space);
+    for (size_t j = 0; j < count; j++) space->totals[j] += space->means[j];
+  }
+  for (size_t j = 0; j < count; j++) out[j] = (float)(space->totals[j] / (double)plan->further.count);
+}
 
 struct job {
-  const struct reduce_kernels *kernels;
-  const struct pass *pass;
-  const float *in;
-  float *out;
-  size_t parts, strip;
+  const struct reduce_plan *plan;
+  const struct run *run;
+  size_t parts;
 };
-
-static size_t output_floats(const struct pass *pass) { return pass->outer * pass->kept * pass->inner; }
 
 static void run_part(const void *context, size_t part, void *scratch) {
   const struct job *job = context;
-  const struct pass *p = job->pass;
-  const size_t strips = divide_up(p->inner, job->strip);
-  const struct range share = share_of(p->outer * strips, job->parts, part);
-  if (p->inner == 1) {
-    job->kernels->along_rows(job->out + share.begin * p->kept, job->in + share.begin * p->length,
-                             share.end - share.begin, p->length);
-    return;
-  }
+  const struct reduce_plan *plan = job->plan;
+  const size_t strips = divide_up(plan->width, plan->strip);
+  const size_t in_step = plan->inner == 1 ? plan->length : 1, out_step = plan->inner == 1 ? plan->kept : 1;
+  const struct range share = share_of(plan->outer.count * strips, job->parts, part);
   for (size_t item = share.begin; item < share.end; item++) {
-    const size_t outer = item / strips, column = item % strips * job->strip;
-    job->kernels->down_columns(job->out + outer * p->kept * p->inner + column,
-                               job->in + outer * p->length * p->inner + column, p->length, p->inner,
-                               min_size(job->strip, p->inner - column), scratch);
+    const size_t outer = item / strips, first = item % strips * plan->strip;
+    const float *in = (const float *)job->run->inputs[0] + walk_offset(&plan->outer, outer) + first * in_step;
+    float *out = (float *)job->run->output + outer * plan->kept * plan->width + first * out_step;
+    const size_t count = min_size(plan->strip, plan->width - first);
+    (plan->further.count == 1 ? reduce_strip : gather_strips)(plan, out, in, count, scratch);
   }
 }
 
 static void execute(const at_plan *base, const struct run *run) {
-  const struct reduce_plan *plan = (const struct reduce_plan *)base;
-  struct job job = {.kernels = base->choice.variant->kernel, .in = run->inputs[0], .parts = plan_tasks(base)};
-  float *spare = run->shared;
-  for (size_t i = 0; i < plan->pass_count; i++) {
-    job.pass = &plan->passes[i];
-    job.out = i + 1 < plan->pass_count ? spare : run->output;
-    if (output_floats(job.pass)) {
-      const size_t wanted = divide_up(job.pass->inner, divide_up(job.parts, job.pass->outer));
-      job.strip = round_up(even_block(wanted, STRIP_COLUMNS), CACHE_LINE / sizeof(float));
-      parallel_for(&run->team, job.parts, run_part, &job);
-    }
-    job.in = job.out;
-    if (job.out == spare) spare += output_floats(job.pass);
-  }
+  const struct job job = {(const struct reduce_plan *)base, run, plan_tasks(base)};
+  parallel_for(&run->team, job.parts, run_part, &job);
 }
 
 /* A bit for each axis, counted from the last. */
@@ -79,16 +105,25 @@ static at_status read_axes(const at_mean_desc *desc, uint64_t *axes) {
   return AT_OK;
 }
 
-static void find_passes(struct reduce_plan *plan, at_shape shape, uint64_t axes, bool keeps_length) {
-  size_t inner = 1;
-  while (shape.rank) {
-    size_t length = 1;
-    for (; shape.rank && !(axes & 1); axes >>= 1) inner *= shape.dims[--shape.rank];
-    for (; shape.rank && (axes & 1); axes >>= 1) length *= shape.dims[--shape.rank];
-    if (length != 1)
-      plan->passes[plan->pass_count++] = (struct pass){shape_elements(&shape), length, inner, keeps_length ? length : 1};
+/* Takes the next run of kept or reduced axes off the end of a shape. An axis of size 1 joins either. */
+static size_t take_run(at_shape *shape, uint64_t *axes, bool reduced) {
+  size_t size = 1;
+  for (; shape->rank && ((*axes & 1) == reduced || dim_from_end(shape, 0) == 1); *axes >>= 1)
+    size *= shape->dims[--shape->rank];
+  return size;
+}
+
+static void find_runs(struct reduce_plan *plan, at_shape shape, uint64_t axes) {
+  plan->inner = take_run(&shape, &axes, false);
+  plan->length = take_run(&shape, &axes, true);
+  plan->width = plan->inner == 1 ? take_run(&shape, &axes, false) : plan->inner;
+  plan->outer.count = plan->further.count = 1;
+  for (size_t stride = plan->length * plan->width; shape.rank;) {
+    const bool reduced = axes & 1;
+    const size_t size = take_run(&shape, &axes, reduced);
+    walk_add(reduced ? &plan->further : &plan->outer, size, stride);
+    stride *= size;
   }
-  if (!plan->pass_count) plan->passes[plan->pass_count++] = (struct pass){1, 1, inner, 1};
 }
 
 static at_status build_plan(struct reduce_plan *plan, const at_mean_desc *desc, const char *op, bool keeps_length) {
@@ -103,17 +138,19 @@ static at_status build_plan(struct reduce_plan *plan, const at_mean_desc *desc, 
   }
   TRY(plan_set_output(&plan->base, &output));
   plan_add_input(&plan->base, input, keeps_length);
-  find_passes(plan, *input, axes, keeps_length);
-  for (size_t i = 0; i + 1 < plan->pass_count; i++)
-    plan->base.shared_bytes += output_floats(&plan->passes[i]) * sizeof(float);
-  plan->base.scratch_bytes = STRIP_SCRATCH_BYTES;
+  find_runs(plan, *input, axes);
+  plan->kept = keeps_length ? plan->length : 1;
+  plan->base.scratch_bytes = sizeof(struct strip_space);
   plan->base.execute = execute;
 
   struct signature signature = signature_of_shape(input);
   snprintf(signature.kind, sizeof signature.kind, "%s float32 axes", op);
   snprintf(signature.options, sizeof signature.options, "%" PRIx64, axes);
   const struct reduce_kernels *kernels = default_kernel(signature.kind);
-  return plan_choose(&plan->base, &signature, NULL, (double)shape_elements(input) / build.lanes * kernels->cost);
+  TRY(plan_choose(&plan->base, &signature, NULL, (double)shape_elements(input) / build.lanes * kernels->cost));
+  const size_t wanted = divide_up(plan->width, divide_up(plan_tasks(&plan->base), max_size(plan->outer.count, 1)));
+  plan->strip = round_up(even_block(wanted, STRIP_COLUMNS), plan->inner == 1 ? 1 : CACHE_LINE / sizeof(float));
+  return AT_OK;
 }
 
 static at_status build_mean(at_plan *plan, const void *desc) {

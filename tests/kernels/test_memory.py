@@ -26,6 +26,10 @@ CALLS = {
     k.softmax(x, out=y), k.softmax(x, 1, out=x), k.mean(x, -1, keepdims=True, out=column)
     k.mean(x, (0, 1, 2), out=row)
     """,
+    "scattered mean": """
+    k.mean(doubled.reshape(-1, 2, 2, 2, 2, 2), (0, 3, 5), out=row[:8].reshape(2, 2, 2))
+    k.mean(x.reshape(-1, 2, 2, 2), (0, 3), out=row[:4].reshape(2, 2))
+    """,
     "windows": """
     for layout, a, b in (("nhwc", x, y), ("nchw", planar, planar_y)):
         k.Conv2d(w, padding=1, layout=layout)(a, residual=b, out=b)
@@ -41,4 +45,4 @@ CALLS = {
 @pytest.mark.parametrize("calls", CALLS)
 def test_a_large_image_needs_only_cache_sized_scratch_space(library, calls):
     report = "\n    print((peak() - before) / (x.nbytes / 2**20))"
-    assert float(run_python(library, SETUP + CALLS[calls] + report)) < 0.6
+    assert float(run_python(library, SETUP + CALLS[calls] + report)) < 0.4
