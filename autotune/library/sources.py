@@ -10,7 +10,7 @@ from autotune.codegen import Unit
 from autotune.codegen.api import INTERNAL_PREFIX, api_header, declarations
 from autotune.codegen.render import Source, plain_files, render, render_unit
 from autotune.machine import Caches, Isa, Target
-from autotune.ops import OPS, Default, Problem, Variant, support_units
+from autotune.ops import FAMILIES, Default, Problem, Variant, support_units
 
 HARNESS = "harness/"
 
@@ -95,7 +95,8 @@ def library_sources(
 
 
 def _defaults(target: Target, problems: Sequence[Problem]) -> list[Default]:
-    built_in = [row for family in dict.fromkeys(OPS.values()) for row in family.defaults(target)]
+    rows = [row for family in FAMILIES for row in family.defaults(target)]
+    built_in = [row for index, row in enumerate(rows) if row not in rows[:index]]  # families share some
     own = {row.kind: row for problem in problems for row in problem.own_defaults(target)}
     return [*built_in, *own.values()]
 

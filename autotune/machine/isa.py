@@ -27,6 +27,8 @@ class Isa:
     features: tuple[str, ...] = ()  # as /proc/cpuinfo spells them
     flags: tuple[str, ...] = ()
     has_fma: bool = True
+    # A dot step on four bytes to a lane, and whether it saturates the sums of pairs at 16 bits.
+    dot4: Literal["exact", "clipping"] | None = None
 
     @property
     def bits(self) -> int:
@@ -43,7 +45,17 @@ class Isa:
 def _x86(name: str, widths: tuple[Width, ...], registers: int, features: tuple[str, ...]) -> Isa:
     spelling = {"sse4_1": "sse4.1", "avx_vnni": "avxvnni", "avx512_vnni": "avx512vnni"}
     flags = tuple(f"-m{spelling.get(feature, feature)}" for feature in features)
-    return Isa(name, "x86_64", widths, registers, features, flags, has_fma="fma" in features)
+    has_vnni = any("vnni" in feature for feature in features)
+    return Isa(
+        name,
+        "x86_64",
+        widths,
+        registers,
+        features,
+        flags,
+        "fma" in features,
+        "exact" if has_vnni else "clipping",
+    )
 
 
 _XMM = (Width(128, "sse4"),)
@@ -64,6 +76,8 @@ ISAS = {
         _x86("avx512", _ZMM, 32, _AVX512),
         _x86("avx512vnni", _ZMM, 32, (*_AVX512, "avx512_vnni")),
         Isa("neon", "aarch64", _NEON, 32, ("asimd",)),
-        Isa("neondot", "aarch64", _NEON, 32, ("asimd", "asimddp"), ("-march=armv8.2-a+dotprod",)),
+        Isa(
+            "neondot", "aarch64", _NEON, 32, ("asimd", "asimddp"), ("-march=armv8.2-a+dotprod",), dot4="exact"
+        ),
     )
 }

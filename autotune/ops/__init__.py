@@ -10,10 +10,11 @@ from autotune.ops.functions import FUNCTIONS, ScalarFunction
 from autotune.ops.linear import Linear
 from autotune.ops.matmul import Matmul
 from autotune.ops.pool import POOLS, Pool
+from autotune.ops.quantized import CONVERSIONS, QUANTIZED_OPS, Conversion
 from autotune.ops.reduce import Mean, Softmax
 from autotune.ops.space import Space, Variant
+from autotune.ops.support import SupportUnits, support_units
 from autotune.ops.syntax import Node
-from autotune.ops.tiles import SupportUnits, support_units
 
 OPS: dict[str, type[Problem]] = {
     **{
@@ -22,11 +23,15 @@ OPS: dict[str, type[Problem]] = {
     },
     **dict.fromkeys(POOLS, Pool),
     **dict.fromkeys(FUNCTIONS, Function),
+    **dict.fromkeys(CONVERSIONS, Conversion),
 }
+FAMILIES = tuple(dict.fromkeys((*OPS.values(), *QUANTIZED_OPS.values())))
 
 __all__ = [
+    "FAMILIES",
     "FUNCTIONS",
     "OPS",
+    "QUANTIZED_OPS",
     "Array",
     "BatchNorm",
     "Call",

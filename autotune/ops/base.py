@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from autotune.codegen.unit import Unit
 from autotune.machine import Isa, Target
+from autotune.ops.fields import require_one_of
 from autotune.ops.space import Space, Variant
 
 if TYPE_CHECKING:
@@ -103,6 +104,7 @@ class Problem(ABC):
     """
 
     op: str
+    dtype: str
     __dataclass_fields__: ClassVar[dict[str, Any]]
 
     @abstractmethod
@@ -152,6 +154,18 @@ class Problem(ABC):
     @abstractmethod
     def flops(self) -> int:
         """Arithmetic operations in one call; 0 where speed is better told in bytes."""
+
+    def check_dtypes(self) -> None:
+        require_one_of("dtype", self.dtype, ["float32"])
+
+    def kind(self, rest: str) -> str:
+        """As name_kind() in C."""
+        first, out = self.operands()[0].dtype, self.output().dtype
+        return (
+            f"{self.op} float32 {rest}"
+            if first == out == "float32"
+            else f"8-bit {self.op} {first}>{out} {rest}"
+        )
 
     def defines(self) -> "ScalarFunction | None":
         """A function that a library has only because this problem is in its workload."""

@@ -39,7 +39,7 @@ class BatchNorm(Map):
 
     def __post_init__(self) -> None:
         require_one_of("layout", self.layout, LAYOUTS)
-        require_one_of("dtype", self.dtype, ["float32"])
+        self.check_dtypes()
         if len(self.shape) < 2:
             raise InputError(f"shape = {list(self.shape)}, but it must have a batch and channels at least")
         settle(

@@ -24,7 +24,7 @@ from autotune.ops.fields import Shape, Sizes
 from autotune.ops.space import Group, Space, Variant
 from autotune.ops.window import from_nhwc, to_nhwc
 
-_FEW = 3  # groups, below which vectors across the channels would be mostly empty
+FEW_GROUPS = 3  # below which vectors across the channels would be mostly empty
 
 
 @dataclass(frozen=True)
@@ -138,7 +138,7 @@ class Conv2d(Convolution):
             return Default("conv2d float32", variant, _unit(variant, target.isa), at_least, at_most)
 
         for variant in depthwise.depthwise_defaults(target):
-            yield row(variant, {GROUPS: _FEW}, {})
+            yield row(variant, {GROUPS: FEW_GROUPS}, {})
         # The transforms cost too much for few channels, and large tiles waste too much of a small image.
         for name, size in (("winograd4", 10), ("winograd2", 4)):
             least = {HEIGHT: size, WIDTH: size, CHANNELS: 16, OUT_CHANNELS: 16}

@@ -65,7 +65,7 @@ class Convolution(Images, Layer):
             int(own.get("forbid_winograd", 0)),
             *own.get("output_padding", (0, 0)),
         )
-        return self.window_signature(self.op, self.window, self.out_channels, self.groups, details)
+        return self.window_signature(self.window, self.out_channels, self.groups, details)
 
     def call(self) -> Call:
         options = {name: getattr(self, name) for name in ("stride", "padding", "dilation", "groups")}

@@ -9,7 +9,7 @@ from autotune.codegen.unit import Unit
 from autotune.errors import InputError
 from autotune.machine import Isa, Target
 from autotune.ops.base import SIGNATURE_DIMS, Array, Call, Default, Operand, Signature
-from autotune.ops.fields import Shape, broadcast, folded, require_one_of, require_shape, settle, times, words
+from autotune.ops.fields import Shape, broadcast, folded, require_shape, settle, times, words
 from autotune.ops.functions import FUNCTIONS, ScalarFunction
 from autotune.ops.map import Map, map_defaults, map_unit
 from autotune.ops.space import Variant
@@ -52,7 +52,7 @@ class Function(Elementwise):
     dtype: str = "float32"
 
     def __post_init__(self) -> None:
-        require_one_of("dtype", self.dtype, ["float32"])
+        self.check_dtypes()
         settle(self, shape=require_shape("shape", self.shape))
         if len(self.function.arguments) == 1:
             if self.other_shape is not None:

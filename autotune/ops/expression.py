@@ -11,7 +11,7 @@ from autotune.errors import InputError
 from autotune.machine import Target
 from autotune.ops.base import Array, Default, Operand
 from autotune.ops.elementwise import Elementwise, function_defaults
-from autotune.ops.fields import Shape, broadcast, require_one_of, require_shape, settle, times, words
+from autotune.ops.fields import Shape, broadcast, require_shape, settle, times, words
 from autotune.ops.functions import ScalarFunction
 from autotune.ops.fusion import fuse
 from autotune.ops.syntax import Node, name_fault, parse
@@ -37,7 +37,7 @@ class Expression(Elementwise):
     dtype: str = "float32"
 
     def __post_init__(self) -> None:
-        require_one_of("dtype", self.dtype, ["float32"])
+        self.check_dtypes()
         taken = self.name.lower() in _RESERVED | api_names()
         if fault := name_fault(self.name) or (taken and "is one of the library's own names"):
             raise InputError(f"name = {self.name!a} {fault}")
@@ -58,6 +58,9 @@ class Expression(Elementwise):
             if require_shape(f"shapes.{name}", own) != shape:
                 shapes[name] = tuple(own)
         settle(self, expr=" ".join(self.expr.split()), inputs=inputs, shape=shape, shapes=shapes or None)
+        self.check_operands()
+
+    def check_operands(self) -> None:
         broadcast({operand.name: operand.shape for operand in self.operands()})
 
     @cached_property

@@ -59,13 +59,16 @@ class Layer(Contraction):
         return self.product(x, weight) + bias.reshape(self.shapes()[2]) + sum(residual)
 
     def layer_call(self, options: Mapping[str, Any]) -> Call:
-        x, *_, weight, bias = self.operands()
+        x, weight, bias = (
+            next(each for each in self.operands() if each.name == name) for name in ("x", "weight", "bias")
+        )
         layer = {"kind": Constant(self.op.upper()), "weight": weight, "bias": bias, **options}
         layer["activation"] = activation.descriptor(self.activation)
         return Call(self.op, {"input": x.shape, "residual": self.residual}, layer)
 
     def epilogue_signature(self) -> str:
-        return f"{activation.signature(self.activation)} {self.residual:d}"
+        """As epilogue_text() in C."""
+        return f"{activation.signature(self.activation)} {self.operands()[1].dtype if self.residual else '-'}"
 
     def epilogue_label(self) -> str:
         return words(self.residual and "+res", activation.label(self.activation))

@@ -10,7 +10,7 @@ from autotune.ops import activation
 from autotune.ops.activation import Activation
 from autotune.ops.base import Array, Call, Default, Operand, Signature
 from autotune.ops.contraction import contraction_groups, contraction_unit, default_variant, favourites
-from autotune.ops.fields import Shape, require_one_of, require_positive, settle, times, words
+from autotune.ops.fields import Shape, require_positive, settle, times, words
 from autotune.ops.layer import Layer
 from autotune.ops.space import Space, Variant, choices
 
@@ -30,7 +30,7 @@ class Linear(Layer):
 
     def __post_init__(self) -> None:
         require_positive(m=self.m, n=self.n, k=self.k)
-        require_one_of("dtype", self.dtype, ["float32"])
+        self.check_dtypes()
         settle(self, activation=activation.canonical(self.activation))
 
     def shapes(self) -> tuple[Shape, Shape, Shape]:
@@ -63,7 +63,7 @@ class Linear(Layer):
             yield Default("linear float32", variant, contraction_unit(variant, target.isa), at_most=at_most)
 
     def signature(self) -> Signature:
-        return Signature("linear float32", (self.m, self.n, self.k), self.epilogue_signature())
+        return Signature(self.kind("rows"), (self.m, self.n, self.k), self.epilogue_signature())
 
     def call(self) -> Call:
         return self.layer_call({})

@@ -38,9 +38,12 @@ class Map(Problem):
     def function(self) -> ScalarFunction: ...
 
     def space(self, target: Target) -> Space:
-        default, isa = self.default(target), target.isa
         # Streaming only pays for arrays that the nearer caches cannot hold.
-        streams = [False, True] if self.output().bytes > target.caches.l2 else [default["stream"]]
+        return self.map_space(target, may_stream=self.output().bytes > target.caches.l2)
+
+    def map_space(self, target: Target, may_stream: bool) -> Space:
+        default, isa = self.default(target), target.isa
+        streams = [False, True] if may_stream else [default["stream"]]
         cheap = self.function.cost <= _CHEAP
         groups = choices(
             bits=[width.bits for width in isa.widths if cheap or 2 * width.bits >= isa.bits],

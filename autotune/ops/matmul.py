@@ -14,7 +14,7 @@ from autotune.ops.contraction import (
     default_variant,
     favourites,
 )
-from autotune.ops.fields import Shape, require_one_of, require_positive, settle, times, words
+from autotune.ops.fields import Shape, require_positive, settle, times, words
 from autotune.ops.space import Space, Variant, choices
 from autotune.ops.tiles import max_rows
 
@@ -35,7 +35,7 @@ class Matmul(Contraction):
 
     def __post_init__(self) -> None:
         require_positive(m=self.m, n=self.n, k=self.k, batch=self.batch)
-        require_one_of("dtype", self.dtype, ["float32"])
+        self.check_dtypes()
         # A single row or column has the same bytes either way.
         settle(
             self,
@@ -58,10 +58,13 @@ class Matmul(Contraction):
     def terms(self) -> int:
         return self.k
 
+    def extents(self) -> tuple[int, int]:
+        """Rows and columns. The library multiplies by a single column as its transpose."""
+        return (self.m, self.n) if self.n > 1 else (1, self.m)
+
     def space(self, target: Target) -> Space:
         default = self.default(target)
-        # The library multiplies by a single column as its transpose.
-        rows, columns = (self.m, self.n) if self.n > 1 else (1, self.m)
+        rows, columns = self.extents()
         packing = choices(
             pack_a=[default["pack_a"]] if self.transpose_a else [False, True],
             pack_b=[default["pack_b"]] if self.transpose_b else [False, True],
@@ -89,7 +92,9 @@ class Matmul(Contraction):
 
     def signature(self) -> Signature:
         storage = "nt"[self.transpose_a] + "nt"[self.transpose_b]
-        return Signature(f"matmul float32 {storage}", (self.m, self.n, self.k, self.batch))
+        return Signature(
+            self.kind(f"{storage} {self.operands()[1].dtype}"), (self.m, self.n, self.k, self.batch)
+        )
 
     def call(self) -> Call:
         shapes = {"a": self._batched(self.m, self.k), "b": self._batched(self.k, self.n)}

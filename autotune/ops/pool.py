@@ -71,16 +71,18 @@ class Pool(Images, Unrolled):
         return 0.0 if self.op == "max_pool2d" else 18 * 2.0**-24 * self.reference(np.abs(arrays[0]))
 
     def unit(self, variant: Variant, isa: Isa) -> Unit:
-        return _unit(self.op, variant, isa)
+        return pool_unit(self.op, self.dtype, variant, isa)
 
     @classmethod
     def defaults(cls, target: Target) -> Iterator[Default]:
         variant = unrolled_default(target)
-        return (Default(f"{op} float32 n", variant, _unit(op, variant, target.isa)) for op in POOLS)
+        return (
+            Default(f"{op} float32 n", variant, pool_unit(op, "float32", variant, target.isa)) for op in POOLS
+        )
 
     def signature(self) -> Signature:
         details = int(self.ceil_mode), int(self.count_include_pad is not False)
-        return self.window_signature(self.op, self.window, self.nhwc[3], 1, details)
+        return self.window_signature(self.window, self.nhwc[3], 1, details)
 
     def call(self) -> Call:
         fields = {name: getattr(self, name) for name in ("kernel", "stride", "padding", "ceil_mode")}
@@ -104,5 +106,7 @@ class Pool(Images, Unrolled):
         return self.window.output_size(self.nhwc[1], self.nhwc[2], self.ceil_mode)
 
 
-def _unit(op: str, variant: Variant, isa: Isa) -> Unit:
-    return unrolled_unit("conv", op, "pooling_kernel", variant, isa)
+def pool_unit(op: str, dtype: str, variant: Variant, isa: Isa) -> Unit:
+    # An average is taken in float32 whatever it reads, but a maximum of bytes stays in bytes.
+    folder = "integer" if op == "max_pool2d" and dtype != "float32" else "conv"
+    return unrolled_unit(folder, op, dtype, "pooling_kernel", variant, isa)

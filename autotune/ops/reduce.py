@@ -9,7 +9,7 @@ from autotune.codegen.unit import Unit
 from autotune.errors import InputError
 from autotune.machine import Isa, Target
 from autotune.ops.base import SIGNATURE_DIMS, Array, Call, Default, Operand, Signature
-from autotune.ops.fields import Shape, Sizes, folded, require_one_of, require_shape, settle, times, words
+from autotune.ops.fields import Shape, Sizes, folded, require_shape, settle, times, words
 from autotune.ops.space import Variant
 from autotune.ops.unrolled import Unrolled, unrolled_default, unrolled_unit
 
@@ -19,7 +19,6 @@ _ROUNDING = 2.0**-24
 class Reduction(Unrolled):
     shape: Shape
     axis: Sizes
-    dtype: str
 
     @property
     def axes(self) -> tuple[int, ...]:
@@ -29,16 +28,16 @@ class Reduction(Unrolled):
         return [Operand("x", self.shape)]
 
     def unit(self, variant: Variant, isa: Isa) -> Unit:
-        return _unit(self.op, variant, isa)
+        return reduce_unit(self.op, self.dtype, variant, isa)
 
     @classmethod
     def defaults(cls, target: Target) -> Iterator[Default]:
         variant = unrolled_default(target)
-        yield Default(f"{cls.op} float32 axes", variant, _unit(cls.op, variant, target.isa))
+        yield Default(f"{cls.op} float32 axes", variant, reduce_unit(cls.op, "float32", variant, target.isa))
 
     def signature(self) -> Signature:
         from_the_end = sum(1 << len(self.shape) - 1 - axis for axis in self.axes)
-        return Signature(f"{self.op} float32 axes", folded(self.shape, SIGNATURE_DIMS), f"{from_the_end:x}")
+        return Signature(self.kind("axes"), folded(self.shape, SIGNATURE_DIMS), f"{from_the_end:x}")
 
     def call(self) -> Call:
         return Call(self.op, {"input": self.shape, "axis_count": len(self.axes), "axes": self.axes})
@@ -47,7 +46,7 @@ class Reduction(Unrolled):
         return words(self.op, times(self.shape), "over", ",".join(map(str, self.axes)) or "nothing")
 
     def _checked_axes(self) -> tuple[int, ...]:
-        require_one_of("dtype", self.dtype, ["float32"])
+        self.check_dtypes()
         settle(self, shape=require_shape("shape", self.shape))
         rank = len(self.shape)
         for axis in self.axes:
@@ -108,5 +107,5 @@ class Softmax(Reduction):
         return np.asarray(x.astype(np.float64) - x.max(self.axis, keepdims=True))
 
 
-def _unit(op: str, variant: Variant, isa: Isa) -> Unit:
-    return unrolled_unit("reduce", op, "reduce_kernels", variant, isa)
+def reduce_unit(op: str, dtype: str, variant: Variant, isa: Isa) -> Unit:
+    return unrolled_unit("reduce", op, dtype, "reduce_kernels", variant, isa)

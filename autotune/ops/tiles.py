@@ -46,29 +46,3 @@ def tiles_unit(isa: Isa, bits: int, nv: int, unroll: int = DEFAULT_UNROLL, prefe
     symbol = f"gemm_f32_{tiles.max_rows}x{nv * width.lanes}_{width.header}_unroll{unroll}"
     symbol += f"_prefetch{prefetch}" if prefetch else ""
     return Unit("gemm/tiles.c.j2", symbol, "gemm_tiles", width, tiles)
-
-
-@dataclass(frozen=True)
-class SupportUnits:
-    """The generated code that every library needs, whichever variants won."""
-
-    edge_tiles: tuple[Unit, ...]  # for a last panel of one, two, ... vectors
-    reorder: Unit
-    winograd: tuple[Unit, ...]
-
-    def all(self) -> list[Unit]:
-        return [*self.edge_tiles, self.reorder, *self.winograd]
-
-
-def support_units(isa: Isa) -> SupportUnits:
-    widest = isa.widths[0]
-    return SupportUnits(
-        edge_tiles=tuple(tiles_unit(isa, isa.bits, nv) for nv in range(1, max_vectors(isa) + 1)),
-        reorder=Unit("gemm/reorder.c.j2", f"reorder_f32_{widest.header}", "reorder_kernels", widest),
-        winograd=tuple(
-            Unit(
-                "conv/winograd.c.j2", f"winograd{side}_f32_{widest.header}", "winograd_kernels", widest, side
-            )
-            for side in (2, 4)
-        ),
-    )

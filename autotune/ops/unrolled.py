@@ -1,5 +1,7 @@
 """Ops on one array whose kernels vary in vector width and unrolling alone."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from autotune.codegen.unit import Unit
@@ -8,6 +10,15 @@ from autotune.ops.base import Array, Problem
 from autotune.ops.fields import words
 from autotune.ops.space import Space, Variant, choices
 from autotune.ops.threads import all_threads, describe_threads, thread_group
+
+_SHORT_NAMES = {"float32": "f32", "int8": "i8", "uint8": "u8"}
+
+
+@dataclass(frozen=True)
+class UnrolledKernel:
+    unroll: int
+    reads_bytes: bool
+    is_signed: bool
 
 
 class Unrolled(Problem):
@@ -29,6 +40,8 @@ def unrolled_default(target: Target) -> Variant:
     return {"bits": target.isa.bits, "unroll": 2, **all_threads(target)}
 
 
-def unrolled_unit(folder: str, op: str, record: str, variant: Variant, isa: Isa) -> Unit:
+def unrolled_unit(folder: str, op: str, dtype: str, record: str, variant: Variant, isa: Isa) -> Unit:
     width, unroll = isa.width(int(variant["bits"])), int(variant["unroll"])
-    return Unit(f"{folder}/{op}.c.j2", f"{op}_f32_{width.header}_unroll{unroll}", record, width, unroll)
+    symbol = f"{op}_{_SHORT_NAMES[dtype]}_{width.header}_unroll{unroll}"
+    kernel = UnrolledKernel(unroll, reads_bytes=dtype != "float32", is_signed=dtype == "int8")
+    return Unit(f"{folder}/{op}.c.j2", symbol, record, width, kernel)

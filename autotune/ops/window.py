@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from autotune.errors import InputError
-from autotune.ops.base import Array, Operand, Signature
+from autotune.ops.base import Array, Operand, Problem, Signature
 from autotune.ops.fields import LAYOUTS, Shape, require_one_of, require_shape, settle, times, words
 
 
@@ -63,12 +63,11 @@ class Window:
         return last + (last * stride < size + self.padding[axis])
 
 
-class Images:
+class Images(Problem):
     """The part of a problem that is a batch of images."""
 
     shape: Shape
     layout: str
-    dtype: str
 
     @property
     def nhwc(self) -> Shape:
@@ -76,7 +75,7 @@ class Images:
 
     def check_images(self) -> None:
         require_one_of("layout", self.layout, LAYOUTS)
-        require_one_of("dtype", self.dtype, ["float32"])
+        self.check_dtypes()
         settle(self, shape=require_shape("shape", self.shape, rank=4))
 
     def output_images(self, size: tuple[int, int], channels: int) -> Operand:
@@ -84,12 +83,12 @@ class Images:
         return Operand("out", tuple(nhwc[axis] for axis in from_nhwc(self.layout)))
 
     def window_signature(
-        self, op: str, window: Window, out_channels: int, groups: int, details: Sequence[object]
+        self, window: Window, out_channels: int, groups: int, details: Sequence[object]
     ) -> Signature:
         """As geometry_signature() in C."""
         dims = (*self.nhwc[:3], self.nhwc[3] // groups, out_channels // groups, *window.kernel, groups)
         options = (*details, *window.stride, *window.dilation, *window.padding)
-        return Signature(f"{op} float32 {self.layout}", dims, " ".join(map(str, options)))
+        return Signature(self.kind(self.layout), dims, " ".join(map(str, options)))
 
 
 def to_nhwc(layout: str) -> Shape:

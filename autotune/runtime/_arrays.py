@@ -10,25 +10,27 @@ import numpy as np
 from ._native import ffi
 
 Array: TypeAlias = "np.ndarray[Any, np.dtype[Any]]"
+DType: TypeAlias = "np.dtype[Any]"
 Shape: TypeAlias = tuple[int, ...]
 
-FLOAT32 = np.dtype(np.float32)
-
+FLOAT32, INT8, UINT8, INT32 = map(np.dtype, ("float32", "int8", "uint8", "int32"))
+BYTE_TYPES = (INT8, UINT8)
+DTYPES = (FLOAT32, INT8, UINT8, INT32)  # in the order of the C API's enum
 
 _CACHE_LINE = 64
 _ALIGNED_FROM_BYTES = 1 << 15
 
 
-def allocator(shape: Shape) -> Callable[[], Array]:
+def allocator(shape: Shape, dtype: DType) -> Callable[[], Array]:
     """Makes outputs. A large one starts on a cache line, so that no vector straddles two."""
-    size = math.prod(shape) * FLOAT32.itemsize
+    size = math.prod(shape) * dtype.itemsize
     if size < _ALIGNED_FROM_BYTES:
-        return partial(np.empty, shape, FLOAT32)
+        return partial(np.empty, shape, dtype)
 
     def allocate() -> Array:
         memory = np.empty(size + _CACHE_LINE, np.uint8)
         return np.ndarray(
-            shape, FLOAT32, memory, -int(ffi.cast("uintptr_t", ffi.from_buffer(memory))) % _CACHE_LINE
+            shape, dtype, memory, -int(ffi.cast("uintptr_t", ffi.from_buffer(memory))) % _CACHE_LINE
         )
 
     return allocate
@@ -48,10 +50,17 @@ def view(name: str, value: Any) -> Array:
         raise TypeError(f"{name} is a {type(value).__name__} that gives no CPU array: {error}") from None
 
 
-def as_input(name: str, value: Any) -> Array:
+def as_input(name: str, value: Any, dtype: DType = FLOAT32) -> Array:
     array = view(name, value)
-    if array.dtype != FLOAT32:
-        raise TypeError(f"{name} has dtype {array.dtype}, expected float32")
+    if array.dtype != dtype:
+        raise TypeError(f"{name} has dtype {array.dtype}, expected {dtype}")
+    return array
+
+
+def as_one_of(name: str, value: Any, dtypes: tuple[DType, ...]) -> Array:
+    array = view(name, value)
+    if array.dtype not in dtypes:
+        raise TypeError(f"{name} has dtype {array.dtype}, expected {' or '.join(map(str, dtypes))}")
     return array
 
 
@@ -63,8 +72,8 @@ def as_operand(name: str, value: Any) -> Array:
     return as_input(name, value)
 
 
-def as_output(value: Any, shape: Shape) -> Array:
-    array = as_input("out", value)
+def as_output(value: Any, shape: Shape, dtype: DType) -> Array:
+    array = as_input("out", value, dtype)
     require_shape("out", array, shape)
     if not array.flags.writeable or isinstance(value, np.generic | list | tuple):
         raise ValueError("out is read-only, expected a writable array")

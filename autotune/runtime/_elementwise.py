@@ -30,8 +30,7 @@ class Elementwise:
         inputs = {name: as_operand(name, value) for name, value in zip(self._arguments, values, strict=True)}
         return self._plans[tuple([array.shape for array in inputs.values()])], inputs
 
-    def _make_plan(self, *shapes: Shape) -> Plan:
+    def _make_plan(self, *shapes: Shape, **fields: Any) -> Plan:
         inputs = ffi.new("tuned_shape[]", [c_shape(shape) for shape in shapes])
-        return Plan(
-            "elementwise", function=c_string("name", self.__name__), input_count=len(shapes), inputs=inputs
-        )
+        name = c_string("name", self.__name__)
+        return Plan("elementwise", function=name, input_count=len(shapes), inputs=inputs, **fields)

@@ -4,26 +4,33 @@ import os
 from functools import partial
 from typing import Any
 
-from ._arrays import Array, Shape, as_input, require_shape
+import numpy as np
+
+from ._arrays import DTYPES, FLOAT32, INT8, INT32, Array, Shape, as_input, as_one_of, require_shape, view
 from ._native import c_shape, check, construct, create, ffi, lib, text
-from ._options import Activation, Sizes, c_activation, c_layout, c_tensor, integers
+from ._options import Activation, Sizes, c_activation, c_dtype, c_layout, c_tensor, integers
 from ._plans import Bound, Plan, Plans
+from ._quant import Quant, as_quant, c_quant, optional_quant
 
 
 class Layer:
     _family: str
+    _dtype = FLOAT32  # of the weights
 
     def _create(self, weight: Any, bias: Any, activation: Activation, **fields: Any) -> None:
+        if bias is not None:
+            bias = as_one_of("bias", bias, (FLOAT32,) if self._dtype == FLOAT32 else (FLOAT32, INT32))
+            fields |= {"bias": c_tensor("bias", bias, bias.dtype), "bias_dtype": c_dtype(bias.dtype)}
         fields |= {
             "kind": getattr(lib, f"TUNED_{self._family.upper()}"),
-            "weight": c_tensor("weight", weight),
-            "bias": c_tensor("bias", bias),
+            "weight": c_tensor("weight", weight, self._dtype),
             "activation": c_activation(activation),
         }
         self._adopt(create("layer", "layer_create", "layer_desc", fields))
 
     def _adopt(self, handle: Any) -> None:
         self._handle = handle
+        self._x_dtype, self._residual_dtype = (DTYPES[lib.tuned_layer_input_dtype(handle, i)] for i in (0, 1))
         self._plans = Plans(partial(_make_plan, self._family, handle))
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -39,10 +46,10 @@ class Layer:
         return plan.bind(inputs, out)
 
     def _prepare(self, x: Any, residual: Any) -> tuple[Plan, dict[str, Array]]:
-        inputs = {"x": as_input("x", x)}
+        inputs = {"x": as_input("x", x, self._x_dtype)}
         plan = self._plans[inputs["x"].shape, residual is not None]
         if residual is not None:
-            inputs["residual"] = as_input("residual", residual)
+            inputs["residual"] = as_input("residual", residual, self._residual_dtype)
             require_shape("residual", inputs["residual"], plan.shape)
         return plan, inputs
 
@@ -128,11 +135,63 @@ class ConvTranspose2d(Layer):
         self._create(as_input("weight", weight), bias, activation, **fields)
 
 
+class QLinear(Layer):
+    """Linear with symmetric int8 weights. `input`, `output` and `residual` are those operands' Quants.
+
+    The bias is float32, or int32 in units of the input's scale times the weight's. Without `output`,
+    the result is float32.
+    """
+
+    _family, _dtype = "linear", INT8
+
+    def __init__(
+        self,
+        weight: Any,
+        weight_scale: Any,
+        bias: Any = None,
+        *,
+        input: Quant,
+        output: Quant | None = None,
+        activation: Activation = None,
+        residual: Quant | None = None,
+    ) -> None:
+        fields = _quantized_fields(weight_scale, input, output, residual)
+        self._create(as_input("weight", weight, INT8), bias, activation, **fields)
+
+
+class QConv2d(Layer):
+    """Conv2d with the weights and Quants of QLinear. Padding takes the input's zero point."""
+
+    _family, _dtype = "conv2d", INT8
+
+    def __init__(
+        self,
+        weight: Any,
+        weight_scale: Any,
+        bias: Any = None,
+        *,
+        input: Quant,
+        output: Quant | None = None,
+        activation: Activation = None,
+        residual: Quant | None = None,
+        stride: Sizes = 1,
+        padding: Sizes = 0,
+        dilation: Sizes = 1,
+        groups: int = 1,
+        layout: str = "nhwc",
+    ) -> None:
+        fields = _convolution_fields(stride, padding, dilation, groups, None, layout)
+        fields |= _quantized_fields(weight_scale, input, output, residual)
+        self._create(as_input("weight", weight, INT8), bias, activation, **fields)
+
+
 def load_layer(path: str | os.PathLike[str]) -> Layer:
     """Maps a saved layer into memory. One from another tuning or CPU is packed again when it is called."""
     handle = construct("layer", "layer_load", _c_path(path))
     family = text(lib.tuned_layer_op(handle))
-    kind = next(kind for kind in (Linear, BatchNorm, Conv2d, ConvTranspose2d) if kind._family == family)
+    quantized = lib.tuned_layer_input_dtype(handle, 0) != lib.TUNED_FLOAT32
+    kinds = (QLinear, QConv2d) if quantized else (Linear, BatchNorm, Conv2d, ConvTranspose2d)
+    kind = next(kind for kind in kinds if kind._family == family)
     layer: Layer = object.__new__(kind)
     layer._adopt(handle)
     return layer
@@ -150,6 +209,25 @@ def _convolution_fields(
         "groups": integers("groups", groups, 1)[0],
         "batchnorm": ffi.NULL if batchnorm is None else batchnorm._handle,
         "layout": c_layout(layout),
+    }
+
+
+def _quantized_fields(
+    weight_scale: Any, input: Quant, output: Quant | None, residual: Quant | None
+) -> dict[str, Any]:
+    # Scales are options rather than data, so any real numbers will do.
+    scales = view("weight_scale", weight_scale)
+    if scales.dtype.kind not in "fiu":
+        raise TypeError(
+            f"weight_scale has dtype {scales.dtype}, expected a number, or one for each output channel"
+        )
+    with np.errstate(over="ignore"):
+        scales = scales.astype(FLOAT32)
+    return {
+        "weight_scale": c_tensor("weight_scale", scales),
+        "input_quant": c_quant(as_quant("input", input)),
+        "output_quant": c_quant(optional_quant("output", output)),
+        "residual_quant": c_quant(optional_quant("residual", residual)),
     }
 
 

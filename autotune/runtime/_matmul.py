@@ -2,13 +2,14 @@
 
 from typing import Any
 
-from ._arrays import Array, Shape, as_input
+from ._arrays import BYTE_TYPES, FLOAT32, Array, DType, Shape, as_one_of
 from ._native import c_shape
+from ._options import c_dtype
 from ._plans import Bound, Plan, Plans
 
 
 class Matmul:
-    """As numpy.matmul. An operand that is the transpose of a contiguous array is not copied."""
+    """As numpy.matmul; int8 or uint8 operands give int32. A transposed operand is not copied."""
 
     __name__ = "matmul"
 
@@ -24,12 +25,11 @@ class Matmul:
         return plan.bind(inputs, out)
 
     def _prepare(self, a: Any, b: Any) -> tuple[Plan, dict[str, Array]]:
-        a, b = as_input("a", a), as_input("b", b)
+        a = as_one_of("a", a, (FLOAT32, *BYTE_TYPES))
+        b = as_one_of("b", b, (FLOAT32,) if a.dtype == FLOAT32 else BYTE_TYPES)
         stored_a, stored_b = _as_stored(a), _as_stored(b)
-        return self._plans[a.shape, b.shape, stored_a is not a, stored_b is not b], {
-            "a": stored_a,
-            "b": stored_b,
-        }
+        plan = self._plans[a.shape, b.shape, a.dtype, b.dtype, stored_a is not a, stored_b is not b]
+        return plan, {"a": stored_a, "b": stored_b}
 
 
 def _as_stored(array: Array) -> Array:
@@ -38,8 +38,13 @@ def _as_stored(array: Array) -> Array:
     return array.mT if array.mT.flags.c_contiguous else array
 
 
-def _make_plan(a: Shape, b: Shape, transpose_a: bool, transpose_b: bool) -> Plan:
-    return Plan("matmul", a=c_shape(a), b=c_shape(b), transpose_a=transpose_a, transpose_b=transpose_b)
+def _make_plan(
+    a: Shape, b: Shape, a_dtype: DType, b_dtype: DType, transpose_a: bool, transpose_b: bool
+) -> Plan:
+    dtypes = {"a_dtype": c_dtype(a_dtype), "b_dtype": c_dtype(b_dtype)}
+    return Plan(
+        "matmul", a=c_shape(a), b=c_shape(b), transpose_a=transpose_a, transpose_b=transpose_b, **dtypes
+    )
 
 
 matmul = Matmul()

@@ -4,7 +4,7 @@ import operator
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
-from ._arrays import as_input, dense
+from ._arrays import DTYPES, FLOAT32, DType, as_input, dense
 from ._native import c_shape, ffi, lib
 
 Sizes: TypeAlias = int | Sequence[int]
@@ -46,10 +46,14 @@ def c_string(name: str, value: str) -> Any:
     return ffi.new("char[]", value.encode())
 
 
-def c_tensor(name: str, value: Any) -> dict[str, Any]:
+def c_dtype(dtype: DType) -> int:
+    return DTYPES.index(dtype)
+
+
+def c_tensor(name: str, value: Any, dtype: DType = FLOAT32) -> dict[str, Any]:
     if value is None:
         return {}
-    array = dense(as_input(name, value))
+    array = dense(as_input(name, value, dtype))
     return {"data": ffi.from_buffer(array), "shape": c_shape(array.shape)}
 
 

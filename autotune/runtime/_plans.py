@@ -4,7 +4,7 @@ import weakref
 from collections.abc import Callable, Mapping
 from typing import Any, cast
 
-from ._arrays import Array, Shape, allocator, as_output, dense, require_bindable
+from ._arrays import DTYPES, Array, Shape, allocator, as_output, dense, require_bindable
 from ._calls import Call, run
 from ._native import create, ffi, lib, text
 
@@ -29,17 +29,18 @@ class Bound(Call):
 
 
 class Plan:
-    __slots__ = ("address", "handle", "new_output", "shape")
+    __slots__ = ("address", "dtype", "handle", "new_output", "shape")
 
     def __init__(self, family: str, **fields: Any) -> None:
         self.handle = create("plan", f"{family}_plan", f"{family}_desc", fields)
         self.address = int(ffi.cast("uintptr_t", self.handle))
         shape = lib.tuned_plan_output_shape(self.handle)
         self.shape: Shape = tuple(shape.dims[0 : shape.rank])
-        self.new_output = allocator(self.shape)
+        self.dtype = DTYPES[lib.tuned_plan_output_dtype(self.handle)]
+        self.new_output = allocator(self.shape, self.dtype)
 
     def run(self, inputs: Mapping[str, Array], out: Any) -> Array:
-        target = None if out is None else as_output(out, self.shape)
+        target = None if out is None else as_output(out, self.shape, self.dtype)
         result = target if target is not None and target.flags.c_contiguous else self.new_output()
         run(self.address, result, *map(dense, inputs.values()))
         if target is None:
@@ -49,7 +50,7 @@ class Plan:
         return cast("Array", out)
 
     def bind(self, inputs: Mapping[str, Array], out: Any) -> Bound:
-        target = self.new_output() if out is None else as_output(out, self.shape)
+        target = self.new_output() if out is None else as_output(out, self.shape, self.dtype)
         for name, array in {**inputs, "out": target}.items():
             require_bindable(name, array)
         pointers = [ffi.from_buffer(array) for array in inputs.values()]

@@ -6,12 +6,17 @@ from ._arrays import Array, Shape, as_input
 from ._native import c_shape
 from ._options import Sizes, c_layout, integers
 from ._plans import Bound, Plan, Plans
+from ._quant import Quant, c_quant, dtype_of
 
 
 class _Pool:
     __name__: str
 
-    def __init__(self) -> None:
+    def __init__(self, input: Quant | None = None, output: Quant | None = None) -> None:
+        self._dtype, self._quants = (
+            dtype_of(input),
+            {"input_quant": c_quant(input), "output_quant": c_quant(output)},
+        )
         self._plans = Plans(self._make_plan)
 
     def bind(self, x: Any, kernel: Sizes, *, out: Any = None, **options: Any) -> Bound:
@@ -29,7 +34,7 @@ class _Pool:
         layout: str = "nhwc",
         count_include_pad: bool = True,
     ) -> tuple[Plan, dict[str, Array]]:
-        x = as_input("x", x)
+        x = as_input("x", x, self._dtype)
         fields = {
             "kernel": integers("kernel", kernel, 2),
             "stride": integers("stride", kernel if stride is None else stride, 2),
@@ -41,7 +46,7 @@ class _Pool:
         return self._plans[x.shape, tuple(fields.items())], {"x": x}
 
     def _make_plan(self, shape: Shape, fields: tuple[tuple[str, Any], ...]) -> Plan:
-        return Plan(self.__name__, input=c_shape(shape), **dict(fields))
+        return Plan(self.__name__, input=c_shape(shape), **dict(fields), **self._quants)
 
 
 class MaxPool2d(_Pool):

@@ -8,25 +8,26 @@ from functools import cache
 from typing import Any
 
 from autotune.errors import InputError
-from autotune.ops import OPS, Problem
+from autotune.ops import OPS, QUANTIZED_OPS, Problem
 from autotune.workload.values import convert, spell
 
 MAX_PROBLEM_BYTES = 16 << 30
 
+_DTYPES = ("dtype", "other_dtype", "out_dtype")
+_KNOWN_DTYPES = ("float32", "int8", "uint8", "int32")
+
 # These fields hold our own words, in which case and stray spaces mean nothing.
-_VOCABULARY = ("op", "activation", "layout", "dtype", "other_dtype", "out_dtype")
+_VOCABULARY = ("op", "activation", "layout", *_DTYPES)
 
 
 def problem_from_entry(entry: Mapping[str, Any]) -> Problem:
     """The problem that an entry without `count` or `sweep` describes."""
     op = op_of(entry)
-    family = OPS[op]
     given = {name: _tidy(value) if name in _VOCABULARY else value for name, value in entry.items()}
+    family = _family(op, given)
     annotations = _annotations(family)
     if "op" not in annotations:
         del given["op"]
-    if "dtype" not in annotations and (dtype := given.pop("dtype", "float32")) != "float32":
-        raise InputError(f'dtype = {spell(dtype)} is not supported; {op} takes "float32"')
 
     for name in given:
         if name not in annotations:
@@ -38,6 +39,25 @@ def problem_from_entry(entry: Mapping[str, Any]) -> Problem:
     if problem.bytes() > MAX_PROBLEM_BYTES:
         raise InputError(f"its arrays need more than the limit of {MAX_PROBLEM_BYTES >> 30} GiB")
     return problem
+
+
+def _family(op: str, given: dict[str, Any]) -> type[Problem]:
+    """Any dtype but float32 selects the quantized form. Fields that the float32 form lacks are dropped."""
+    for name in _DTYPES:
+        if name in given and given[name] not in _KNOWN_DTYPES:
+            raise unknown(name, convert(name, given[name], str), _KNOWN_DTYPES)
+    if others := [name for name in _DTYPES if given.get(name, "float32") != "float32"]:
+        if op not in QUANTIZED_OPS:
+            raise InputError(
+                f'{others[0]} = {spell(given[others[0]])} is not supported; {op} takes "float32"'
+            )
+        if QUANTIZED_OPS[op] is not OPS[op]:
+            given.setdefault("dtype", "float32")
+        return QUANTIZED_OPS[op]
+    for name in _DTYPES:
+        if name not in _annotations(OPS[op]):
+            given.pop(name, None)
+    return OPS[op]
 
 
 def op_of(entry: Mapping[str, Any]) -> str:

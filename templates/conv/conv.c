@@ -4,18 +4,19 @@
 #include <stdio.h>
 #include <string.h>
 
-static const struct conv_algorithm *algorithm_of(const struct variant *variant) {
-  static const struct conv_algorithm *const algorithms[] = {
-      &conv_gemm,      &conv_indirect,  &conv_direct, &conv_depthwise,
-      &conv_winograd2, &conv_winograd4, &conv_planes, &conv_phases, &conv_scatter,
+static const struct conv_algorithm *algorithm_of(const struct conv_plan *plan, const struct variant *variant) {
+  static const struct conv_algorithm *const for_floats[] = {
+      &conv_gemm,      &conv_indirect, &conv_direct, &conv_depthwise, &conv_winograd2,
+      &conv_winograd4, &conv_planes,   &conv_phases, &conv_scatter,   NULL,
   };
-  for (size_t i = 0; i < sizeof algorithms / sizeof *algorithms; i++)
-    if (!strcmp(algorithms[i]->name, variant->algorithm)) return algorithms[i];
-  return NULL;
+  static const struct conv_algorithm *const for_integers[] = {&conv_integer_dense, &conv_integer_depthwise, NULL};
+  const struct conv_algorithm *const *row = is_quantized(&plan->base.layer->options) ? for_integers : for_floats;
+  while (*row && strcmp((*row)->name, variant->algorithm)) row++;
+  return *row;
 }
 
 static bool applies(const struct variant *variant, const void *plan) {
-  const struct conv_algorithm *algorithm = algorithm_of(variant);
+  const struct conv_algorithm *algorithm = algorithm_of(plan, variant);
   return algorithm && (!algorithm->applies || algorithm->applies(plan, variant));
 }
 
@@ -28,15 +29,16 @@ static at_status build_plan(struct conv_plan *plan, const at_conv2d_desc *desc, 
   TRY(geometry_init(&plan->geometry, options, false, &desc->input, &output));
   TRY(plan_set_layer_operands(base, desc, &output));
 
-  char details[2 * ACTIVATION_TEXT_SIZE];
-  snprintf(details, sizeof details, "%s %d %d %d %d", ACTIVATION_TEXT(&base->layer->activation), desc->residual,
-           (int)options->forbid_winograd, (int)options->output_padding[0], (int)options->output_padding[1]);
-  const struct signature signature = geometry_signature(g, options, layer_kind_name(kind), details);
+  char epilogue[EPILOGUE_TEXT_SIZE], details[2 * EPILOGUE_TEXT_SIZE];
+  epilogue_text(base, epilogue);
+  snprintf(details, sizeof details, "%s %d %d %d", epilogue, options->forbid_winograd && !is_quantized(options),
+           (int)options->output_padding[0], (int)options->output_padding[1]);
+  const struct signature signature = geometry_signature(base, g, options, layer_kind_name(kind), details);
   const double taps = (double)g->y.kernel * g->x.kernel / (g->transposed ? g->y.stride * g->x.stride : 1);
   TRY(plan_choose(base, &signature, applies,
                   contraction_work(output_pixels(g), g->out_channels, taps * (g->in_channels / g->groups))));
   if (!applies(base->choice.variant, plan)) return invalid("no variant applies to this %s", signature.kind);
-  plan->algorithm = algorithm_of(base->choice.variant);
+  plan->algorithm = algorithm_of(plan, base->choice.variant);
   TRY(plan->algorithm->prepare(plan));
   plan_layout(plan, options->layout);
   return AT_OK;

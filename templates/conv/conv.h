@@ -3,6 +3,7 @@
 
 #include "conv/axis.h"
 #include "gemm/contraction.h"
+#include "integer/contraction.h"
 
 struct geometry {
   size_t batch, in_channels, out_channels, groups;
@@ -11,6 +12,10 @@ struct geometry {
 };
 
 static inline size_t output_pixels(const struct geometry *g) { return g->batch * g->y.out * g->x.out; }
+static inline size_t input_elements(const struct geometry *g) { return g->batch * g->y.in * g->x.in * g->in_channels; }
+
+/* 1x1 without stride or padding. */
+bool is_pointwise(const struct geometry *g);
 
 /* Checks x against the options, and gives the output's shape in the same layout. */
 at_status geometry_init(struct geometry *g, const struct layer_options *options, bool ceil_mode,
@@ -19,20 +24,28 @@ at_status geometry_init(struct geometry *g, const struct layer_options *options,
 /* Some output rows of one image as an image of their own, whose input starts at line `first_line`. */
 struct geometry geometry_band(const struct geometry *g, int64_t row, int64_t rows, int64_t *first_line);
 
-/* The rows of a band whose input and output take about that many floats. */
-size_t band_rows_for(const struct geometry *g, size_t floats);
+/* The rows of a band whose input and output take about that many elements. */
+size_t band_rows_for(const struct geometry *g, size_t elements);
 
 /* `details` are the op's own options. */
-struct signature geometry_signature(const struct geometry *g, const struct layer_options *options, const char *op,
-                                    const char *details);
+struct signature geometry_signature(const at_plan *plan, const struct geometry *g, const struct layer_options *options,
+                                    const char *op, const char *details);
 
 struct images {
   struct geometry geometry; /* the plan's own, or that of a band of its rows */
-  const float *input, *residual;
-  float *output;
+  union {
+    struct {
+      const float *input, *residual;
+      float *output;
+    };
+    struct { /* for quantized ops */
+      const uint8_t *input_bytes, *residual_bytes;
+      uint8_t *output_bytes;
+    };
+  };
 };
 
-/* Up to `rows` output rows of one image, in place. */
+/* Up to `rows` output rows of one float32 image, in place. */
 struct images images_band(const struct images *images, size_t image, int64_t row, int64_t rows);
 
 struct conv_plan {
@@ -41,8 +54,9 @@ struct conv_plan {
   const struct conv_algorithm *algorithm;
   const float *weights; /* packed */
   struct blocking blocking;
-  bool counts_padding; /* average pooling only */
-  size_t band_rows;    /* NCHW only */
+  const int16_t *weight_pairs; /* of a quantized depthwise layer */
+  struct integer_blocking integer_blocking;
+  size_t band_rows; /* NCHW only */
 };
 
 struct conv_algorithm {
@@ -53,7 +67,7 @@ struct conv_algorithm {
 };
 
 extern const struct conv_algorithm conv_gemm, conv_indirect, conv_direct, conv_depthwise, conv_winograd2,
-    conv_winograd4, conv_planes, conv_phases, conv_scatter;
+    conv_winograd4, conv_planes, conv_phases, conv_scatter, conv_integer_dense, conv_integer_depthwise;
 
 /* Makes a prepared plan run its algorithm on arrays in that layout. */
 void plan_layout(struct conv_plan *plan, at_layout layout);

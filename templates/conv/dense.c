@@ -134,13 +134,9 @@ static at_status prepare(struct conv_plan *plan) {
   return layer_panels(plan->base.layer, &plan->blocking, &plan->weights);
 }
 
-static bool is_identity(const struct axis *axis) {
-  return axis->kernel == 1 && axis->stride == 1 && axis->out == axis->in;
-}
-
-static bool is_pointwise(const struct conv_plan *plan, const struct variant *variant) {
+static bool is_matrix(const struct conv_plan *plan, const struct variant *variant) {
   (void)variant;
-  return is_identity(&plan->geometry.y) && is_identity(&plan->geometry.x);
+  return is_pointwise(&plan->geometry);
 }
 
 static bool has_dense_rows(const struct conv_plan *plan, const struct variant *variant) {
@@ -148,6 +144,6 @@ static bool has_dense_rows(const struct conv_plan *plan, const struct variant *v
   return plan->geometry.groups == 1 && plan->geometry.x.dilation == 1 && plan->geometry.x.kernel > 1;
 }
 
-const struct conv_algorithm conv_gemm = {"gemm", is_pointwise, prepare, run};
+const struct conv_algorithm conv_gemm = {"gemm", is_matrix, prepare, run};
 const struct conv_algorithm conv_indirect = {"indirect", NULL, prepare, run};
 const struct conv_algorithm conv_direct = {"direct", has_dense_rows, prepare, run};

@@ -100,7 +100,7 @@ static at_status prepare(struct conv_plan *plan) {
   plan->base.scratch_bytes = pointer_bytes(g);
   if (multiplier(g) > 1) plan->base.scratch_bytes += g->y.kernel * g->x.in * g->out_channels * sizeof(float);
   const size_t floats = round_up(g->out_channels, lanes) * g->y.kernel * g->x.kernel;
-  return layer_packed(plan->base.layer, (struct packing){FORM_DEPTHWISE, lanes, lanes}, floats, pack, &plan->weights);
+  return layer_packed(plan->base.layer, (struct packing){FORM_DEPTHWISE, lanes, lanes, 0}, floats, pack, &plan->weights);
 }
 
 static bool applies(const struct conv_plan *plan, const struct variant *variant) {

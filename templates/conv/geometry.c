@@ -46,6 +46,10 @@ at_status geometry_init(struct geometry *g, const struct layer_options *options,
   return AT_OK;
 }
 
+static bool is_identity(const struct axis *axis) { return axis->kernel == 1 && axis->stride == 1 && axis->out == axis->in; }
+
+bool is_pointwise(const struct geometry *g) { return is_identity(&g->y) && is_identity(&g->x); }
+
 struct geometry geometry_band(const struct geometry *g, int64_t row, int64_t rows, int64_t *first_line) {
   const struct axis *y = &g->y;
   const int64_t last = row + rows - 1;
@@ -67,22 +71,26 @@ struct images images_band(const struct images *images, size_t image, int64_t row
   const size_t offset = (image * g->y.out + row) * g->x.out * g->out_channels;
   int64_t line;
   const struct geometry band = geometry_band(g, row, min_size(rows, g->y.out - row), &line);
-  return (struct images){band, images->input + (image * g->y.in + line) * g->x.in * g->in_channels,
-                         images->residual ? images->residual + offset : NULL, images->output + offset};
+  return (struct images){
+      .geometry = band,
+      .input = images->input + (image * g->y.in + line) * g->x.in * g->in_channels,
+      .residual = images->residual ? images->residual + offset : NULL,
+      .output = images->output + offset,
+  };
 }
 
-size_t band_rows_for(const struct geometry *g, size_t floats) {
+size_t band_rows_for(const struct geometry *g, size_t elements) {
   const size_t line = g->x.in * g->in_channels;
-  const size_t row_floats = (g->transposed ? line / g->y.stride : line * g->y.stride) + g->x.out * g->out_channels;
-  const size_t rows = even_block(g->y.out, max_size(1, floats / max_size(row_floats, 1)));
+  const size_t row_elements = (g->transposed ? line / g->y.stride : line * g->y.stride) + g->x.out * g->out_channels;
+  const size_t rows = even_block(g->y.out, max_size(1, elements / max_size(row_elements, 1)));
   return min_size(round_up(rows, 4), g->y.out); /* whole Winograd tiles, and whole phases */
 }
 
-struct signature geometry_signature(const struct geometry *g, const struct layer_options *o, const char *op,
-                                    const char *details) {
+struct signature geometry_signature(const at_plan *plan, const struct geometry *g, const struct layer_options *o,
+                                    const char *op, const char *details) {
   struct signature signature = {.dims = {g->batch, g->y.in, g->x.in, g->in_channels / g->groups,
                                          g->out_channels / g->groups, g->y.kernel, g->x.kernel, g->groups}};
-  snprintf(signature.kind, sizeof signature.kind, "%s float32 %s", op, o->layout == AT_NCHW ? "nchw" : "nhwc");
+  name_kind(&signature, plan, op, o->layout == AT_NCHW ? "nchw" : "nhwc");
   snprintf(signature.options, sizeof signature.options, "%s %d %d %d %d %d %d %d %d", details, (int)o->stride[0],
            (int)o->stride[1], (int)o->dilation[0], (int)o->dilation[1], (int)o->padding[0], (int)o->padding[1],
            (int)o->padding[2], (int)o->padding[3]);

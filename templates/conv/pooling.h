@@ -5,10 +5,11 @@
 
 /* One output pixel. Its window is already clipped to the image. */
 struct pooling_args {
-  const float *corner;
+  const void *corner, *end; /* of the window, and of the whole input */
   size_t rows, columns, line_stride, channels;
-  double share; /* of each value in an average */
-  float *output;
+  double share;     /* of each value in an average */
+  float zero_point; /* an average of bytes takes it off each, and gives floats */
+  void *output;
 };
 
 struct pooling_kernel {

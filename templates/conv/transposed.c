@@ -51,8 +51,12 @@ static void run_band(const struct conv_plan *plan, const struct images *band, co
     for (int64_t column = 0; column < g->x.stride && column < g->x.out; column++) {
       const struct phase y = phase_of(&g->y, row), x = phase_of(&g->x, column);
       const size_t offset = (row * g->x.out + column) * g->out_channels;
-      const struct images images = {phase_geometry(g, &y.axis, &x.axis), band->input,
-                                    band->residual ? band->residual + offset : NULL, band->output + offset};
+      const struct images images = {
+          .geometry = phase_geometry(g, &y.axis, &x.axis),
+          .input = band->input,
+          .residual = band->residual ? band->residual + offset : NULL,
+          .output = band->output + offset,
+      };
       struct blocking blocking;
       window_blocking(&blocking, plan, &images.geometry, false);
       struct contraction first = window_contraction(plan, &blocking, &images);
@@ -68,7 +72,7 @@ static void run_band(const struct conv_plan *plan, const struct images *band, co
 /* Band by band, so that all the phases find the input, and each other's cache lines, in L2. */
 static void run(const struct conv_plan *plan, const struct images *images, const struct team *team) {
   const struct geometry *g = &images->geometry;
-  const size_t weight_floats = layer_weight_floats(&plan->base.layer->options);
+  const size_t weight_floats = layer_weight_bytes(&plan->base.layer->options) / sizeof(float);
   const size_t rows = band_rows_for(g, max_size(team->threads * build.l2_bytes / 2 / sizeof(float), 4 * weight_floats));
   for (size_t image = 0; image < g->batch; image++)
     for (int64_t row = 0; row < g->y.out; row += rows) {

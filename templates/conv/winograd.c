@@ -16,7 +16,7 @@ struct job {
   const struct conv_plan *plan;
   const struct images *images;
   const struct winograd_kernels *kernels;
-  size_t across, down, tiles, tile_parts, panel_parts;
+  size_t across, down;
 };
 
 /* A thread's scratch space, in floats. Odd strides spread the positions over the sets of L1. */
@@ -130,13 +130,13 @@ static void transform_outputs(const struct job *job, const struct room *room, st
   }
 }
 
-static void run_task(const void *context, size_t task, void *scratch) {
+static void run_part(const void *context, size_t member, struct range all, struct range panels, char *space) {
+  (void)member;
+  float *scratch = (float *)space;
   const struct job *job = context;
   const struct room room = room_of(job->plan);
-  const struct range all = share_of(job->tiles, job->tile_parts, task / job->panel_parts);
-  const struct range panels = share_of(job->plan->blocking.panels, job->panel_parts, task % job->panel_parts);
   const size_t step = even_block(all.end - all.begin, room.block);
-  memset((float *)scratch + room.zeros, 0, room.row_stride * sizeof(float));
+  memset(scratch + room.zeros, 0, room.row_stride * sizeof(float));
   for (size_t first = all.begin; first < all.end; first += step) {
     const struct range tiles = {first, min_size(first + step, all.end)};
     transform_inputs(job, &room, tiles, scratch);
@@ -150,12 +150,12 @@ static void run_task(const void *context, size_t task, void *scratch) {
 static void run(const struct conv_plan *plan, const struct images *images, const struct team *team) {
   const struct geometry *g = &images->geometry;
   const struct winograd_kernels *kernels = kernels_of(plan);
-  struct job job = {plan, images, kernels, divide_up(g->x.out, kernels->side), divide_up(g->y.out, kernels->side), 0, 0, 0};
-  job.tiles = g->batch * job.down * job.across;
+  const struct job job = {plan, images, kernels, divide_up(g->x.out, kernels->side), divide_up(g->y.out, kernels->side)};
+  const struct blocking *b = &plan->blocking;
+  const size_t tiles = g->batch * job.down * job.across;
   /* Sharing out tiles repeats the reading of the weights, and sharing out panels the input's transform. */
-  split_contraction(&plan->blocking, job.tiles, job.tiles > 2 * room_of(plan).block, plan_tasks(&plan->base),
-                    team->threads, &job.tile_parts, &job.panel_parts);
-  parallel_for(team, job.tile_parts * job.panel_parts, run_task, &job);
+  const struct grid grid = {1, tiles, b->mr, b->panels, b->split, tiles > 2 * room_of(plan).block};
+  for_each_part(&grid, team, plan_tasks(&plan->base), run_part, &job);
 }
 
 static void pack(const at_layer *layer, struct packing packing, void *packed) {

@@ -6,6 +6,15 @@
 #include "elementwise/map_plan.h"
 #include "support/layer.h"
 
+enum { FLOATS_IN_L1 = 2048 };
+
+static void run_with_function(const struct map_plan *plan, const struct map_args *args, void *scratch) {
+  (void)scratch;
+  const struct map_kernel *kernel = plan->base.choice.variant->kernel;
+  kernel->run(args);
+  activation_apply(&plan->base.layer->activation, args->output, 1, args->rows * args->columns, 0);
+}
+
 static at_status build_plan(at_plan *base, const void *descriptor) {
   static const float unbounded[] = {-INFINITY, INFINITY};
   struct map_plan *plan = (struct map_plan *)base;
@@ -20,8 +29,8 @@ static at_status build_plan(at_plan *base, const void *descriptor) {
     return invalid(planar ? "x has shape %s, expected (batch, %" PRId64 ", ...)"
                           : "x has shape %s, expected (batch, ..., %" PRId64 ")",
                    SHAPE_TEXT(x), channels);
-  TRY(plan_set_output(base, x));
-  plan_add_input(base, x, true);
+  TRY(plan_set_output(base, x, AT_FLOAT32));
+  plan_add_input(base, x, AT_FLOAT32, true);
 
   at_shape per_channel = {planar ? x->rank - 1 : 1, {channels}};
   for (size_t axis = 1; axis < per_channel.rank; axis++) per_channel.dims[axis] = 1;
@@ -32,10 +41,14 @@ static at_status build_plan(at_plan *base, const void *descriptor) {
   plan->constants[3] = layer->bias;
   plan->constants[4] = activation->clamps ? &activation->low : &unbounded[0];
   plan->constants[5] = activation->clamps ? &activation->high : &unbounded[1];
-  plan->activation = activation->function ? activation : NULL;
+  if (activation->function) {
+    plan->run_rectangle = run_with_function;
+    plan->piece = FLOATS_IN_L1;
+    plan->further_cost = activation->function->cost;
+  }
 
   struct signature signature = signature_of_shape(x);
-  snprintf(signature.kind, sizeof signature.kind, "batchnorm float32 %s", planar ? "nchw" : "nhwc");
+  name_kind(&signature, base, "batchnorm", planar ? "nchw" : "nhwc");
   snprintf(signature.options, sizeof signature.options, "%s %zu", ACTIVATION_TEXT(activation), x->rank);
   return map_plan_choose(plan, &signature);
 }

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "elementwise/map_plan.h"
+#include "integer/maps.h"
 
 #define KIND_FORMAT "%.100s float32 map"
 
@@ -37,19 +37,26 @@ static at_status build_plan(at_plan *base, const void *descriptor) {
     return invalid("%s got %zu inputs, expected %zu", desc->function, desc->input_count, kernel->arity);
 
   at_shape output = {0};
+  plan->output_quant = desc->output_quant;
+  TRY(quant_check(&plan->output_quant, "output"));
+  bool quantized = is_byte(plan->output_quant.dtype) || desc->table;
   for (size_t i = 0; i < kernel->arity; i++) {
+    if (desc->input_quants) plan->input_quants[i] = desc->input_quants[i];
+    TRY(quant_check(&plan->input_quants[i], kernel->argument_names[i]));
+    quantized |= is_byte(plan->input_quants[i].dtype);
     TRY(shape_check(&desc->inputs[i], kernel->argument_names[i]));
     if (!shape_broadcast(&output, &desc->inputs[i]))
       return invalid("%s has shape %s, expected one that broadcasts with %s", kernel->argument_names[i],
                      SHAPE_TEXT(&desc->inputs[i]), SHAPE_TEXT(&output));
   }
-  TRY(plan_set_output(base, &output));
+  TRY(plan_set_output(base, &output, plan->output_quant.dtype));
   broadcast_init(&plan->broadcast, &output, desc->inputs, desc->input_count);
   for (size_t i = 0; i < kernel->arity; i++)
-    plan_add_input(base, &desc->inputs[i], shape_elements(&desc->inputs[i]) == plan->broadcast.elements);
+    plan_add_input(base, &desc->inputs[i], plan->input_quants[i].dtype,
+                   shape_elements(&desc->inputs[i]) == plan->broadcast.elements);
 
-  const struct signature signature = signature_of(desc, &output);
-  return map_plan_choose(plan, &signature);
+  struct signature signature = signature_of(desc, &output);
+  return quantized ? quantized_map_choose(plan, desc, &signature) : map_plan_choose(plan, &signature);
 }
 
 at_status at_elementwise_plan(const at_elementwise_desc *desc, at_plan **plan) {
@@ -60,7 +67,8 @@ at_status run_function(const char *name, size_t input_count, const void *const *
   at_shape shapes[input_count];
   for (size_t i = 0; i < input_count; i++) shapes[i] = (at_shape){1, {(int64_t)count}};
   at_plan *plan;
-  TRY(at_elementwise_plan(&(at_elementwise_desc){sizeof(at_elementwise_desc), name, input_count, shapes}, &plan));
+  const at_elementwise_desc desc = {.size = sizeof desc, .function = name, .input_count = input_count, .inputs = shapes};
+  TRY(at_elementwise_plan(&desc, &plan));
   const at_status status = at_run(plan, inputs, out);
   at_plan_free(plan);
   return status;

@@ -4,8 +4,22 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "support/rounding.h"
+
+/* The constants of a kernel on bytes. Each has a loop for every mode. */
+struct byte_terms {
+  int mode;
+  float scales[2], offset;
+  int32_t zero_points[2];
+  struct rounding rounding;
+  const uint8_t *table;
+};
+
+enum { SIGNED_FIRST = 1, SIGNED_SECOND = 2, SHORT_SCALES = 4 };
+enum { HAS_RECIPROCAL = 1 }; /* in scales[1], for quantizing */
+
 struct map_input {
-  const float *data;
+  const void *data;
   size_t stride; /* from row to row; 0 repeats one row */
 };
 
@@ -13,9 +27,10 @@ struct map_args {
   size_t rows, columns;
   const struct map_input *inputs;
   unsigned scalars; /* a bit for each input that has one value for a whole row */
-  float *output;
+  void *output;
   size_t output_stride;
   bool stream;
+  const struct byte_terms *terms;
 };
 
 struct map_kernel {

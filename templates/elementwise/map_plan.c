@@ -1,7 +1,5 @@
 #include "elementwise/map_plan.h"
 
-enum { FLOATS_IN_L1 = 2048 };
-
 struct job {
   const struct map_plan *plan;
   const struct run *run;
@@ -9,48 +7,51 @@ struct job {
 };
 
 static void run_part(const void *context, size_t part, void *scratch) {
-  (void)scratch;
   const struct job *job = context;
   const struct map_plan *plan = job->plan;
   const struct broadcast *b = &plan->broadcast;
   const struct variant *variant = plan->base.choice.variant;
   const struct map_kernel *kernel = variant->kernel;
   for (struct range left = broadcast_share(b, job->parts, part); left.begin < left.end;) {
-    const size_t end = plan->activation ? min_size(left.end, left.begin + FLOATS_IN_L1) : left.end;
+    const size_t end = plan->piece ? min_size(left.end, left.begin + plan->piece) : left.end;
     struct rectangle rectangle;
     broadcast_rectangle(b, (struct range){left.begin, end}, &rectangle);
     struct map_input inputs[AT_MAX_INPUTS];
     for (size_t i = 0; i < b->input_count; i++) {
-      const float *array = i < plan->base.input_count ? job->run->inputs[i] : plan->constants[i];
-      inputs[i] = (struct map_input){array + rectangle.offsets[i], b->strides[1][i]};
+      const bool given = i < plan->base.input_count;
+      const char *array = given ? job->run->inputs[i] : plan->constants[i];
+      const size_t element_bytes = given ? plan->base.inputs[i].element_bytes : sizeof(float);
+      inputs[i] = (struct map_input){array + rectangle.offsets[i] * element_bytes, b->strides[1][i]};
     }
-    float *output = (float *)job->run->output + left.begin;
-    kernel->run(&(struct map_args){
+    const struct map_args args = {
         .rows = rectangle.rows,
         .columns = rectangle.columns,
         .inputs = inputs,
         .scalars = b->scalars,
-        .output = output,
+        .output = (char *)job->run->output + left.begin * plan->base.output.element_bytes,
         .output_stride = b->dims[0],
-        .stream = variant->stream && !plan->activation,
-    });
-    const size_t done = rectangle.rows * rectangle.columns;
-    if (plan->activation) activation_apply(plan->activation, output, 1, done, done);
-    left.begin += done;
+        .stream = variant->stream && !plan->piece,
+        .terms = &plan->terms,
+    };
+    if (plan->run_rectangle)
+      plan->run_rectangle(plan, &args, scratch);
+    else
+      kernel->run(&args);
+    left.begin += rectangle.rows * rectangle.columns;
   }
 }
 
 static void execute(const at_plan *base, const struct run *run) {
   const struct job job = {(const struct map_plan *)base, run, plan_tasks(base)};
   if (job.parts == 1)
-    run_part(&job, 0, NULL);
+    run_part(&job, 0, run->team.scratch);
   else
     parallel_for(&run->team, job.parts, run_part, &job);
 }
 
 at_status map_plan_choose(struct map_plan *plan, const struct signature *signature) {
   const struct map_kernel *kernel = default_kernel(signature->kind);
-  const size_t cost = kernel->cost + (plan->activation ? plan->activation->function->cost : 0);
+  const size_t cost = kernel->cost + plan->further_cost;
   plan->base.execute = execute;
   return plan_choose(&plan->base, signature, NULL, (double)plan->broadcast.elements / build.lanes * cost);
 }

@@ -1,15 +1,22 @@
-/* Runs a map kernel over the rectangles of a broadcast. Shared by functions and batch norm. */
+/* Runs a map kernel over the rectangles of a broadcast. Shared by functions, batch norm and quantization. */
 #pragma once
 
 #include "elementwise/broadcast.h"
 #include "elementwise/map.h"
-#include "support/activation.h"
 
 struct map_plan {
   at_plan base;
   struct broadcast broadcast;
-  const float *constants[AT_MAX_INPUTS]; /* the kernel's inputs after those of a run */
-  const struct activation *activation;   /* one whose function follows the kernel, or NULL */
+  const void *constants[AT_MAX_INPUTS]; /* the kernel's inputs after those of a run */
+  size_t piece;                         /* if not zero, the most elements in a rectangle */
+
+  /* NULL to run the kernel as it is; else with more work, of so many instructions for a vector. */
+  size_t further_cost;
+  void (*run_rectangle)(const struct map_plan *plan, const struct map_args *args, void *scratch);
+
+  at_quant input_quants[AT_MAX_INPUTS], output_quant;
+  struct byte_terms terms;
+  uint8_t table[256];
 };
 
 /* Finishes a plan whose operands and broadcast are set. */

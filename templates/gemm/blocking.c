@@ -1,6 +1,4 @@
 /* Fits a variant's tile and cache blocks to the shape at hand, which need not be the one it won on. */
-#include <string.h>
-
 #include "gemm/contraction.h"
 
 void blocking_init(struct blocking *blocking, const struct variant *variant, size_t rows, size_t columns,
@@ -38,20 +36,6 @@ void blocking_init(struct blocking *blocking, const struct variant *variant, siz
   b.b_offset = b.a_offset + copied_floats * sizeof(float);
   b.scratch_bytes = b.b_offset + packed_columns * b.block_depth * sizeof(float);
   *blocking = b;
-}
-
-void split_contraction(const struct blocking *b, size_t rows, bool rows_by_default, size_t parts, size_t threads,
-                       size_t *row_parts, size_t *column_parts) {
-  const size_t tiles = divide_up(rows, b->mr);
-  size_t column_limit = rows_by_default ? 1 : parts;
-  if (b->split && !strcmp(b->split, "rows")) column_limit = 1;
-  if (b->split && !strcmp(b->split, "columns")) column_limit = parts;
-  if (b->split && !strcmp(b->split, "both"))
-    for (column_limit = 1; column_limit * column_limit < parts;) column_limit *= 2;
-
-  *column_parts = min_size(b->panels, max_size(column_limit, parts / tiles));
-  const bool enough = *column_parts >= column_limit ? column_limit >= parts : *column_parts % threads == 0;
-  *row_parts = enough ? 1 : min_size(tiles, divide_up(parts, *column_parts));
 }
 
 double contraction_work(double rows, double columns, double terms) {

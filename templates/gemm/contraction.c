@@ -190,30 +190,17 @@ static void contract_part(const struct contraction *c, struct range rows, struct
 struct job {
   const struct contraction *first;
   struct batch batch;
-  size_t batch_parts, row_parts, column_parts;
 };
 
-static void run_task(const void *context, size_t task, void *scratch) {
+static void run_part(const void *context, size_t index, struct range rows, struct range panels, char *scratch) {
   const struct job *job = context;
-  const size_t parts = job->row_parts * job->column_parts, part = task % parts;
-  const struct range rows = share_of(job->first->rows, job->row_parts, part / job->column_parts);
-  const struct range panels = share_of(job->first->blocking->panels, job->column_parts, part % job->column_parts);
-  const struct range members = share_of(job->batch.count, job->batch_parts, task / parts);
-  for (size_t index = members.begin; index < members.end; index++) {
-    struct contraction member = *job->first;
-    if (index) job->batch.select(&member, index, job->batch.context);
-    contract_part(&member, rows, panels, scratch);
-  }
+  struct contraction member = *job->first;
+  if (index) job->batch.select(&member, index, job->batch.context);
+  contract_part(&member, rows, panels, scratch);
 }
 
 void contract(const struct contraction *first, struct batch batch, const struct team *team, size_t tasks) {
-  if (tasks == 1 && batch.count == 1) {
-    contract_part(first, (struct range){0, first->rows}, (struct range){0, first->blocking->panels}, team->scratch);
-    return;
-  }
-  struct job job = {first, batch, min_size(batch.count, tasks), 1, 1};
-  if (batch.count < tasks)
-    split_contraction(first->blocking, first->rows, first->rows > first->blocking->columns, divide_up(tasks, batch.count),
-                      team->threads, &job.row_parts, &job.column_parts);
-  parallel_for(team, job.batch_parts * job.row_parts * job.column_parts, run_task, &job);
+  const struct blocking *b = first->blocking;
+  const struct grid grid = {batch.count, first->rows, b->mr, b->panels, b->split, first->rows > b->columns};
+  for_each_part(&grid, team, tasks, run_part, &(struct job){first, batch});
 }

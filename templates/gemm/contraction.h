@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "gemm/parts.h"
 #include "gemm/reorder.h"
 #include "gemm/tile.h"
 #include "support/layer.h"
@@ -96,10 +97,6 @@ struct batch {
 /* Runs a batch of contractions of one shape, cut into about `tasks` tasks. */
 void contract(const struct contraction *first, struct batch batch, const struct team *team, size_t tasks);
 
-/* Cuts the variant's preferred axis first, and the other only if that gives too few parts. */
-void split_contraction(const struct blocking *blocking, size_t rows, bool rows_by_default, size_t parts, size_t threads,
-                       size_t *row_parts, size_t *column_parts);
-
 /* Vector instructions that a contraction is worth, for choosing a number of threads. */
 double contraction_work(double rows, double columns, double terms);
 
@@ -110,7 +107,7 @@ size_t panel_floats(struct packing packing, size_t columns, size_t terms);
 at_status layer_panels(at_layer *layer, const struct blocking *blocking, const float **panels);
 
 static inline struct packing panel_packing(const struct blocking *blocking) {
-  return (struct packing){FORM_PANELS, (uint32_t)blocking->nr, (uint32_t)build.lanes};
+  return (struct packing){FORM_PANELS, (uint32_t)blocking->nr, (uint32_t)build.lanes, 0};
 }
 
 /* The width of the panel that starts with `columns` still to go. */

@@ -1,12 +1,13 @@
 /* A fully connected layer: a contraction whose B was packed when planning. */
 #include <inttypes.h>
-#include <stdio.h>
 
 #include "gemm/contraction.h"
+#include "integer/contraction.h"
 
 struct linear_plan {
   at_plan base;
   struct blocking blocking;
+  struct integer_blocking integer_blocking;
   size_t rows;
   const float *panels;
 };
@@ -30,6 +31,20 @@ static void execute(const at_plan *base, const struct run *run) {
   contract(&product, (struct batch){.count = 1}, &run->team, plan_tasks(base));
 }
 
+static void execute_integers(const at_plan *base, const struct run *run) {
+  const struct linear_plan *plan = (const struct linear_plan *)base;
+  const struct integer_contraction product = {
+      .blocking = &plan->integer_blocking,
+      .rows = plan->rows,
+      .groups = 1,
+      .input = run->inputs[0],
+      .input_end = (const uint8_t *)run->inputs[0] + base->inputs[0].bytes,
+      .residual = residual_of(base, run),
+      .output = run->output,
+  };
+  contract_integers(&product, &run->team, plan_tasks(base));
+}
+
 static at_status build_plan(at_plan *base, const void *descriptor) {
   struct linear_plan *plan = (struct linear_plan *)base;
   const at_linear_desc *desc = descriptor;
@@ -44,10 +59,16 @@ static at_status build_plan(at_plan *base, const void *descriptor) {
   output.dims[output.rank++] = n;
   TRY(plan_set_layer_operands(base, desc, &output));
 
-  struct signature signature = {.kind = "linear float32", .dims = {plan->rows, n, k}};
-  snprintf(signature.options, sizeof signature.options, "%s %d", ACTIVATION_TEXT(&base->layer->activation),
-           desc->residual);
+  struct signature signature = {.dims = {plan->rows, n, k}};
+  name_kind(&signature, base, "linear", "rows");
+  epilogue_text(base, signature.options);
   TRY(plan_choose(base, &signature, NULL, contraction_work(plan->rows, n, k)));
+  if (is_quantized(&base->layer->options)) {
+    TRY(integer_blocking_for(&plan->integer_blocking, base, plan->rows));
+    base->scratch_bytes = plan->integer_blocking.scratch_bytes;
+    base->execute = execute_integers;
+    return AT_OK;
+  }
   blocking_init(&plan->blocking, base->choice.variant, plan->rows, n, 1, k, 0);
   base->scratch_bytes = plan->blocking.scratch_bytes;
   base->execute = execute;

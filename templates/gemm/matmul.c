@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "gemm/contraction.h"
+#include "integer/product.h"
 
 struct factor {
   size_t input;
@@ -13,6 +14,7 @@ struct factor {
 struct matmul_plan {
   at_plan base;
   struct blocking blocking;
+  struct integer_blocking integer_blocking;
   struct factor a, b;
   at_shape batch;
   size_t batch_count;
@@ -55,6 +57,47 @@ static void execute(const at_plan *base, const struct run *run) {
       .c_stride = n,
   };
   contract(&first, (struct batch){plan->batch_count, select_matrices, plan}, &run->team, plan_tasks(base));
+}
+
+struct integer_job {
+  const struct matmul_plan *plan;
+  const struct run *run;
+};
+
+static void multiply_part(const void *context, size_t index, struct range rows, struct range panels, char *scratch) {
+  const struct integer_job *job = context;
+  const struct matmul_plan *plan = job->plan;
+  const uint8_t *a = job->run->inputs[plan->a.input], *b = job->run->inputs[plan->b.input];
+  const size_t m = plan->a.extent, n = plan->b.extent, k = plan->integer_blocking.terms;
+  const struct integer_product product = {
+      .blocking = &plan->integer_blocking,
+      .rows = m,
+      .a = a + matrix_of(&plan->a, &plan->batch, index) * m * k,
+      .b = b + matrix_of(&plan->b, &plan->batch, index) * n * k,
+      .a_transposed = plan->a.transposed,
+      .b_transposed = plan->b.transposed,
+      .b_unsigned = plan->base.inputs[plan->b.input].dtype == AT_UINT8,
+      .c = (int32_t *)job->run->output + index * m * n,
+  };
+  multiply_integers(&product, rows, panels, scratch);
+}
+
+static void execute_integers(const at_plan *base, const struct run *run) {
+  const struct matmul_plan *plan = (const struct matmul_plan *)base;
+  const struct integer_blocking *b = &plan->integer_blocking;
+  const struct grid grid = {plan->batch_count, plan->a.extent, b->mr, b->panels, b->split, plan->a.extent > b->columns};
+  for_each_part(&grid, &run->team, plan_tasks(base), multiply_part, &(struct integer_job){plan, run});
+}
+
+static at_status finish_integers(struct matmul_plan *plan, const struct signature *signature, size_t k, double work) {
+  at_plan *base = &plan->base;
+  const at_quant a = {.dtype = base->inputs[plan->a.input].dtype}, b = {.dtype = base->inputs[plan->b.input].dtype};
+  TRY(check_sum_length(k, quant_reach(&a) * quant_reach(&b)));
+  TRY(plan_choose(base, signature, NULL, work));
+  integer_blocking_init(&plan->integer_blocking, base->choice.variant, plan->a.extent, plan->b.extent, k, a.dtype);
+  base->scratch_bytes = product_scratch_bytes(&plan->integer_blocking);
+  base->execute = execute_integers;
+  return AT_OK;
 }
 
 enum { SMALL = 64 };
@@ -123,6 +166,10 @@ static at_status build_plan(at_plan *base, const void *descriptor) {
   const at_shape *a = &desc->a, *b = &desc->b;
   TRY(shape_check(a, "a"));
   TRY(shape_check(b, "b"));
+  const bool integers = is_byte(desc->a_dtype) && is_byte(desc->b_dtype);
+  if (!integers && (desc->a_dtype != AT_FLOAT32 || desc->b_dtype != AT_FLOAT32))
+    return invalid("a and b have dtypes %s and %s, expected float32 for both, or int8 or uint8 for both",
+                   dtype_name(desc->a_dtype), dtype_name(desc->b_dtype));
   if (!a->rank || !b->rank) return invalid("%s has shape (), expected at least one dimension", a->rank ? "b" : "a");
   const size_t m = dim_from_end(a, 1), k = dim_from_end(a, 0), n = b->rank > 1 ? dim_from_end(b, 0) : 1;
   if ((size_t)dim_from_end(b, b->rank > 1) != k)
@@ -137,16 +184,19 @@ static at_status build_plan(at_plan *base, const void *descriptor) {
   at_shape output = plan->batch;
   if (a->rank > 1) output.dims[output.rank++] = m;
   if (b->rank > 1) output.dims[output.rank++] = n;
-  TRY(plan_set_output(base, &output));
-  plan_add_input(base, a, false);
-  plan_add_input(base, b, false);
+  TRY(plan_set_output(base, &output, integers ? AT_INT32 : AT_FLOAT32));
+  plan_add_input(base, a, desc->a_dtype, false);
+  plan_add_input(base, b, desc->b_dtype, false);
   plan->batch_count = shape_elements(&plan->batch);
 
   struct signature signature = {.dims = {m, n, k, plan->batch_count}};
-  snprintf(signature.kind, sizeof signature.kind, "matmul float32 %c%c", "nt"[plan->a.transposed],
-           "nt"[plan->b.transposed]);
+  char storage[16];
+  snprintf(storage, sizeof storage, "%c%c %s", "nt"[plan->a.transposed], "nt"[plan->b.transposed], dtype_name(desc->b_dtype));
+  name_kind(&signature, base, "matmul", storage);
   simplify(plan, k);
-  TRY(plan_choose(base, &signature, suits_width, plan->batch_count * contraction_work(plan->a.extent, plan->b.extent, k)));
+  const double work = plan->batch_count * contraction_work(plan->a.extent, plan->b.extent, k);
+  if (integers) return finish_integers(plan, &signature, k, work);
+  TRY(plan_choose(base, &signature, suits_width, work));
   blocking_init(&plan->blocking, base->choice.variant, plan->a.extent, plan->b.extent, 1, k,
                 (plan->a.transposed ? COPIES_A : 0) | (plan->b.transposed ? MUST_PACK_B : MAY_PACK_B));
   base->scratch_bytes = plan->blocking.scratch_bytes;

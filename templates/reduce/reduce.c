@@ -8,6 +8,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "integer/bytes.h"
 #include "support/plan.h"
 
 /* Axes that one index walks together, innermost first. */
@@ -22,6 +23,7 @@ struct reduce_plan {
   size_t kept;          /* of `length` in the output: 1 for a mean, all for softmax */
   size_t width, strip;  /* outputs that lie side by side in the input too, and how many make one item */
   struct walk outer, further;
+  struct requantization requantization;
 };
 
 struct strip_space {
@@ -43,7 +45,7 @@ static size_t walk_offset(const struct walk *walk, size_t index) {
   return offset;
 }
 
-static void reduce_strip(const struct reduce_plan *plan, float *out, const float *in, size_t count,
+static void reduce_strip(const struct reduce_plan *plan, float *out, const void *in, size_t count,
                          struct strip_space *space) {
   const struct reduce_kernels *kernels = plan->base.choice.variant->kernel;
   if (plan->inner == 1)
@@ -52,11 +54,12 @@ static void reduce_strip(const struct reduce_plan *plan, float *out, const float
     kernels->down_columns(out, in, plan->length, plan->inner, count, space->for_kernels);
 }
 
-static void gather_strips(const struct reduce_plan *plan, float *out, const float *in, size_t count,
+static void gather_strips(const struct reduce_plan *plan, float *out, const char *in, size_t count,
                           struct strip_space *space) {
   for (size_t j = 0; j < count; j++) space->totals[j] = 0;
   for (size_t turn = 0; turn < plan->further.count; turn++) {
-    reduce_strip(plan, space->means, in + walk_offset(&plan->further, turn), count, space);
+    reduce_strip(plan, space->means, in + walk_offset(&plan->further, turn) * plan->base.inputs[0].element_bytes,
+                 count, space);
     for (size_t j = 0; j < count; j++) space->totals[j] += space->means[j];
   }
   for (size_t j = 0; j < count; j++) out[j] = (float)(space->totals[j] / (double)plan->further.count);
@@ -71,15 +74,23 @@ struct job {
 static void run_part(const void *context, size_t part, void *scratch) {
   const struct job *job = context;
   const struct reduce_plan *plan = job->plan;
+  struct strip_space *space = scratch;
   const size_t strips = divide_up(plan->width, plan->strip);
   const size_t in_step = plan->inner == 1 ? plan->length : 1, out_step = plan->inner == 1 ? plan->kept : 1;
   const struct range share = share_of(plan->outer.count * strips, job->parts, part);
   for (size_t item = share.begin; item < share.end; item++) {
     const size_t outer = item / strips, first = item % strips * plan->strip;
-    const float *in = (const float *)job->run->inputs[0] + walk_offset(&plan->outer, outer) + first * in_step;
-    float *out = (float *)job->run->output + outer * plan->kept * plan->width + first * out_step;
-    const size_t count = min_size(plan->strip, plan->width - first);
-    (plan->further.count == 1 ? reduce_strip : gather_strips)(plan, out, in, count, scratch);
+    const size_t count = min_size(plan->strip, plan->width - first), bytes = plan->base.output.element_bytes;
+    const char *in = (const char *)job->run->inputs[0] + (walk_offset(&plan->outer, outer) + first * in_step) * bytes;
+    void *out = (char *)job->run->output + (outer * plan->kept * plan->width + first * out_step) * bytes;
+    float *floats = bytes == 1 ? space->means : out;
+    if (plan->further.count == 1)
+      reduce_strip(plan, floats, in, count, space);
+    else
+      gather_strips(plan, floats, in, count, space);
+    if (bytes > 1) continue;
+    for (size_t j = 0; j < count; j++) floats[j] -= plan->requantization.zero_point;
+    quantize_floats(out, floats, count, &plan->requantization.steps);
   }
 }
 
@@ -136,15 +147,16 @@ static at_status build_plan(struct reduce_plan *plan, const at_mean_desc *desc, 
     const bool shrinks = !keeps_length && (axes >> (input->rank - 1 - axis) & 1);
     if (!shrinks || desc->keepdims) output.dims[output.rank++] = shrinks ? 1 : input->dims[axis];
   }
-  TRY(plan_set_output(&plan->base, &output));
-  plan_add_input(&plan->base, input, keeps_length);
+  TRY(requantization_init(&plan->requantization, &desc->input_quant, &desc->output_quant));
+  TRY(plan_set_output(&plan->base, &output, desc->output_quant.dtype));
+  plan_add_input(&plan->base, input, desc->input_quant.dtype, keeps_length);
   find_runs(plan, *input, axes);
   plan->kept = keeps_length ? plan->length : 1;
   plan->base.scratch_bytes = sizeof(struct strip_space);
   plan->base.execute = execute;
 
   struct signature signature = signature_of_shape(input);
-  snprintf(signature.kind, sizeof signature.kind, "%s float32 axes", op);
+  name_kind(&signature, &plan->base, op, "axes");
   snprintf(signature.options, sizeof signature.options, "%" PRIx64, axes);
   const struct reduce_kernels *kernels = default_kernel(signature.kind);
   TRY(plan_choose(&plan->base, &signature, NULL, (double)shape_elements(input) / build.lanes * kernels->cost));
@@ -160,6 +172,7 @@ static at_status build_mean(at_plan *plan, const void *desc) {
 static at_status build_softmax(at_plan *plan, const void *descriptor) {
   const at_softmax_desc *desc = descriptor;
   if (desc->axis_count != 1) return invalid("axis names %zu axes, expected one", desc->axis_count);
+  if (desc->input_quant.dtype != AT_FLOAT32) return invalid("softmax has no quantized form");
   return build_plan((struct reduce_plan *)plan, desc, "softmax", true);
 }
 

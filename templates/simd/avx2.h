@@ -11,6 +11,7 @@
 typedef float vf32 __attribute__((vector_size(32)));
 typedef int32_t vi32 __attribute__((vector_size(32)));
 typedef uint32_t vu32 __attribute__((vector_size(32)));
+typedef uint8_t vu8 __attribute__((vector_size(32)));
 typedef vi32 vmask;
 
 INLINE vf32 vf32_splat(float x) { return _mm256_set1_ps(x); }
@@ -75,3 +76,72 @@ INLINE void vf32_transpose(vf32 rows[LANES]) {
     rows[i + 4] = _mm256_permute2f128_ps(quarters[i], quarters[i + 4], 0x31);
   }
 }
+
+/* ---- 8-bit integers ---- */
+
+INLINE vi32 vi32_load_bytes(const uint8_t *from, bool is_signed) {
+  const __m128i bytes = _mm_loadl_epi64((const void *)from);
+  return (vi32)(is_signed ? _mm256_cvtepi8_epi32(bytes) : _mm256_cvtepu8_epi32(bytes));
+}
+
+INLINE vi32 widen_to_pairs(__m128i bytes, bool is_signed) {
+  return (vi32)(is_signed ? _mm256_cvtepi8_epi16(bytes) : _mm256_cvtepu8_epi16(bytes));
+}
+
+INLINE vi32 vpairs_load(const uint8_t *from, bool is_signed) {
+  return widen_to_pairs(_mm_loadu_si128((const void *)from), is_signed);
+}
+
+INLINE vi32 vpairs_zip(const uint8_t *first, const uint8_t *second, bool is_signed) {
+  const __m128i a = _mm_loadl_epi64((const void *)first), b = _mm_loadl_epi64((const void *)second);
+  return widen_to_pairs(_mm_unpacklo_epi8(a, b), is_signed);
+}
+
+INLINE vi32 vpairs_arrange(vi32 pairs) { return pairs; }
+
+#define DOT4_SIGNED 0
+#if defined(__AVX512VNNI__)
+#define DOT4_MAY_CLIP 0
+INLINE vi32 vi32_dot2(vi32 sum, vi32 a, vi32 b) {
+  return (vi32)_mm256_dpwssd_epi32((__m256i)sum, (__m256i)a, (__m256i)b);
+}
+INLINE vi32 vi32_dot4(vi32 sum, vi32 a, vi32 b) {
+  return (vi32)_mm256_dpbusd_epi32((__m256i)sum, (__m256i)a, (__m256i)b);
+}
+#elif defined(__AVXVNNI__)
+#define DOT4_MAY_CLIP 0
+INLINE vi32 vi32_dot2(vi32 sum, vi32 a, vi32 b) {
+  return (vi32)_mm256_dpwssd_avx_epi32((__m256i)sum, (__m256i)a, (__m256i)b);
+}
+INLINE vi32 vi32_dot4(vi32 sum, vi32 a, vi32 b) {
+  return (vi32)_mm256_dpbusd_avx_epi32((__m256i)sum, (__m256i)a, (__m256i)b);
+}
+#else
+#define DOT4_MAY_CLIP 1
+INLINE vi32 vi32_dot2(vi32 sum, vi32 a, vi32 b) {
+  return (vi32)_mm256_add_epi32((__m256i)sum, _mm256_madd_epi16((__m256i)a, (__m256i)b));
+}
+INLINE vi32 vi32_dot4(vi32 sum, vi32 a, vi32 b) {
+  return vi32_dot2(sum, (vi32)_mm256_maddubs_epi16((__m256i)a, (__m256i)b), (vi32)_mm256_set1_epi16(1));
+}
+#endif
+
+INLINE vi32 vi32_round(vf32 x) { return (vi32)_mm256_cvtps_epi32(x); }
+
+INLINE vu8 vu8_narrow(vi32 a, vi32 b, vi32 c, vi32 d, vi32 offsets) {
+  const __m256i ab = _mm256_adds_epi16(_mm256_packs_epi32((__m256i)a, (__m256i)b), (__m256i)offsets);
+  const __m256i cd = _mm256_adds_epi16(_mm256_packs_epi32((__m256i)c, (__m256i)d), (__m256i)offsets);
+  return (vu8)_mm256_permutevar8x32_epi32(_mm256_packus_epi16(ab, cd), (__m256i)(vi32){0, 4, 1, 5, 2, 6, 3, 7});
+}
+
+INLINE vu8 vu8_maximum(vu8 a, vu8 b) { return (vu8)_mm256_max_epu8((__m256i)a, (__m256i)b); }
+
+INLINE vu8 vu8_shuffle(const uint8_t *row, vu8 index) {
+  return (vu8)_mm256_shuffle_epi8(_mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)row)), (__m256i)index);
+}
+
+INLINE vu8 vu8_select_by_sign(vu8 x, vu8 yes, vu8 no) {
+  return (vu8)_mm256_blendv_epi8((__m256i)no, (__m256i)yes, (__m256i)x);
+}
+
+#include "simd/lookup_by_rows.h"

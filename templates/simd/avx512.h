@@ -13,6 +13,7 @@
 typedef float vf32 __attribute__((vector_size(64)));
 typedef int32_t vi32 __attribute__((vector_size(64)));
 typedef uint32_t vu32 __attribute__((vector_size(64)));
+typedef uint8_t vu8 __attribute__((vector_size(64)));
 typedef __mmask16 vmask;
 
 INLINE vf32 vf32_splat(float x) { return _mm512_set1_ps(x); }
@@ -79,3 +80,65 @@ INLINE void vf32_transpose(vf32 rows[LANES]) {
     for (int i = 0; i < LANES; i++) rows[i] = zipped[i];
   }
 }
+
+/* ---- 8-bit integers ---- */
+
+INLINE vi32 vi32_load_bytes(const uint8_t *from, bool is_signed) {
+  const __m128i bytes = _mm_loadu_si128((const void *)from);
+  return (vi32)(is_signed ? _mm512_cvtepi8_epi32(bytes) : _mm512_cvtepu8_epi32(bytes));
+}
+
+INLINE vi32 widen_to_pairs(__m256i bytes, bool is_signed) {
+  return (vi32)(is_signed ? _mm512_cvtepi8_epi16(bytes) : _mm512_cvtepu8_epi16(bytes));
+}
+
+INLINE vi32 vpairs_load(const uint8_t *from, bool is_signed) {
+  return widen_to_pairs(_mm256_loadu_si256((const void *)from), is_signed);
+}
+
+INLINE vi32 vpairs_zip(const uint8_t *first, const uint8_t *second, bool is_signed) {
+  const __m128i a = _mm_loadu_si128((const void *)first), b = _mm_loadu_si128((const void *)second);
+  return widen_to_pairs(_mm256_set_m128i(_mm_unpackhi_epi8(a, b), _mm_unpacklo_epi8(a, b)), is_signed);
+}
+
+INLINE vi32 vpairs_arrange(vi32 pairs) { return pairs; }
+
+#define DOT4_SIGNED 0
+#if defined(__AVX512VNNI__)
+#define DOT4_MAY_CLIP 0
+INLINE vi32 vi32_dot2(vi32 sum, vi32 a, vi32 b) {
+  return (vi32)_mm512_dpwssd_epi32((__m512i)sum, (__m512i)a, (__m512i)b);
+}
+INLINE vi32 vi32_dot4(vi32 sum, vi32 a, vi32 b) {
+  return (vi32)_mm512_dpbusd_epi32((__m512i)sum, (__m512i)a, (__m512i)b);
+}
+#else
+#define DOT4_MAY_CLIP 1
+INLINE vi32 vi32_dot2(vi32 sum, vi32 a, vi32 b) {
+  return (vi32)_mm512_add_epi32((__m512i)sum, _mm512_madd_epi16((__m512i)a, (__m512i)b));
+}
+INLINE vi32 vi32_dot4(vi32 sum, vi32 a, vi32 b) {
+  return vi32_dot2(sum, (vi32)_mm512_maddubs_epi16((__m512i)a, (__m512i)b), (vi32)_mm512_set1_epi16(1));
+}
+#endif
+
+INLINE vi32 vi32_round(vf32 x) { return (vi32)_mm512_cvtps_epi32(x); }
+
+INLINE vu8 vu8_narrow(vi32 a, vi32 b, vi32 c, vi32 d, vi32 offsets) {
+  const __m512i ab = _mm512_adds_epi16(_mm512_packs_epi32((__m512i)a, (__m512i)b), (__m512i)offsets);
+  const __m512i cd = _mm512_adds_epi16(_mm512_packs_epi32((__m512i)c, (__m512i)d), (__m512i)offsets);
+  const vi32 order = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
+  return (vu8)_mm512_permutexvar_epi32((__m512i)order, _mm512_packus_epi16(ab, cd));
+}
+
+INLINE vu8 vu8_maximum(vu8 a, vu8 b) { return (vu8)_mm512_max_epu8((__m512i)a, (__m512i)b); }
+
+INLINE vu8 vu8_shuffle(const uint8_t *row, vu8 index) {
+  return (vu8)_mm512_shuffle_epi8(_mm512_broadcast_i32x4(_mm_loadu_si128((const void *)row)), (__m512i)index);
+}
+
+INLINE vu8 vu8_select_by_sign(vu8 x, vu8 yes, vu8 no) {
+  return (vu8)_mm512_mask_blend_epi8(_mm512_movepi8_mask((__m512i)x), (__m512i)no, (__m512i)yes);
+}
+
+#include "simd/lookup_by_rows.h"

@@ -7,6 +7,7 @@
 typedef float vf32 __attribute__((vector_size(16)));
 typedef int32_t vi32 __attribute__((vector_size(16)));
 typedef uint32_t vu32 __attribute__((vector_size(16)));
+typedef uint8_t vu8 __attribute__((vector_size(16)));
 typedef vi32 vmask;
 
 INLINE vf32 vf32_splat(float x) { return (vf32){x, x, x, x}; }

@@ -27,3 +27,61 @@ INLINE vf32 vf32_trunc(vf32 x) { return vrndq_f32(x); }
 /* Arm cores notice a run of whole-line stores by themselves. */
 INLINE void vf32_stream(float *to, vf32 x) { vst1q_f32(to, x); }
 INLINE void stream_fence(void) {}
+
+/* ---- 8-bit integers ---- */
+
+INLINE uint8x8_t load_four_bytes(const uint8_t *from) {
+  uint32_t bytes;
+  __builtin_memcpy(&bytes, from, sizeof bytes);
+  return vreinterpret_u8_u32(vdup_n_u32(bytes));
+}
+
+INLINE vi32 widen_to_pairs(uint8x8_t bytes, bool is_signed) {
+  return is_signed ? (vi32)vmovl_s8(vreinterpret_s8_u8(bytes)) : (vi32)vmovl_u8(bytes);
+}
+
+INLINE vi32 vi32_load_bytes(const uint8_t *from, bool is_signed) {
+  return vmovl_s16(vget_low_s16((int16x8_t)widen_to_pairs(load_four_bytes(from), is_signed)));
+}
+
+INLINE vi32 vpairs_load(const uint8_t *from, bool is_signed) { return widen_to_pairs(vld1_u8(from), is_signed); }
+
+INLINE vi32 vpairs_zip(const uint8_t *first, const uint8_t *second, bool is_signed) {
+  return widen_to_pairs(vzip1_u8(load_four_bytes(first), load_four_bytes(second)), is_signed);
+}
+
+/* The first of each pair goes to the low half, and the second to the high one: two widening multiplies. */
+INLINE vi32 vpairs_arrange(vi32 pairs) {
+  return (vi32)vqtbl1q_u8((uint8x16_t)pairs, (uint8x16_t){0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15});
+}
+
+INLINE vi32 vi32_dot2(vi32 sum, vi32 a, vi32 b) {
+  sum = vmlal_s16(sum, vget_low_s16((int16x8_t)a), vget_low_s16((int16x8_t)b));
+  return vmlal_high_s16(sum, (int16x8_t)a, (int16x8_t)b);
+}
+
+#ifdef __ARM_FEATURE_DOTPROD
+#define DOT4_SIGNED 1
+#define DOT4_MAY_CLIP 0
+INLINE vi32 vi32_dot4(vi32 sum, vi32 a, vi32 b) { return vdotq_s32(sum, (int8x16_t)a, (int8x16_t)b); }
+#endif
+
+INLINE vi32 vi32_round(vf32 x) {
+  const vf32 low = vf32_splat(-1024);
+  return vcvtnq_s32_f32(vf32_select(x > low, x, low)); /* a maximum would let a signalling NaN through */
+}
+
+INLINE vu8 vu8_narrow(vi32 a, vi32 b, vi32 c, vi32 d, vi32 offsets) {
+  const int16x8_t ab = vqaddq_s16(vqmovn_high_s32(vqmovn_s32(a), b), (int16x8_t)offsets);
+  const int16x8_t cd = vqaddq_s16(vqmovn_high_s32(vqmovn_s32(c), d), (int16x8_t)offsets);
+  return vqmovun_high_s16(vqmovun_s16(ab), cd);
+}
+
+INLINE vu8 vu8_maximum(vu8 a, vu8 b) { return vmaxq_u8(a, b); }
+
+INLINE vu8 vu8_lookup(const uint8_t table[256], vu8 x) {
+  vu8 found = vqtbl4q_u8(vld1q_u8_x4(table), x);
+  found = vqtbx4q_u8(found, vld1q_u8_x4(table + 64), x - 64);
+  found = vqtbx4q_u8(found, vld1q_u8_x4(table + 128), x - 128);
+  return vqtbx4q_u8(found, vld1q_u8_x4(table + 192), x - 192);
+}

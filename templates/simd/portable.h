@@ -49,3 +49,63 @@ INLINE vf32 vf32_trunc(vf32 x) { return with_sign_of(x, vf32_floor((vf32)((vu32)
 /* A store to an aligned vector that may bypass the caches. stream_fence() publishes such stores. */
 INLINE void vf32_stream(float *to, vf32 x) { __builtin_memcpy(to, &x, sizeof x); }
 INLINE void stream_fence(void) {}
+
+/* ---- 8-bit integers. `is_signed` is a constant wherever these are inlined. ---- */
+
+INLINE int32_t byte_value(uint8_t byte, bool is_signed) { return is_signed ? (int8_t)byte : byte; }
+
+/* LANES bytes, one to a lane. */
+INLINE vi32 vi32_load_bytes(const uint8_t *from, bool is_signed) {
+  return (vi32){byte_value(from[0], is_signed), byte_value(from[1], is_signed), byte_value(from[2], is_signed),
+                byte_value(from[3], is_signed)};
+}
+
+/* A pair is two int16 in one lane. These take 2 x LANES neighbouring bytes, or LANES from each of two places. */
+INLINE vi32 vpairs_load(const uint8_t *from, bool is_signed) {
+  int16_t __attribute__((vector_size(16))) values = {0};
+  for (int i = 0; i < 2 * LANES; i++) values[i] = (int16_t)byte_value(from[i], is_signed);
+  return (vi32)values;
+}
+
+INLINE vi32 vpairs_zip(const uint8_t *first, const uint8_t *second, bool is_signed) {
+  return (vi32)(((vu32)vi32_load_bytes(first, is_signed) & 0xffff) | (vu32)vi32_load_bytes(second, is_signed) << 16);
+}
+
+/* sum + a0 * b0 + a1 * b1 in each lane, modulo 2^32. Both operands must have been arranged. */
+INLINE vi32 vpairs_arrange(vi32 pairs) { return pairs; }
+INLINE vi32 vi32_dot2(vi32 sum, vi32 a, vi32 b) {
+  const vi32 low = ((vi32)((vu32)a << 16) >> 16) * ((vi32)((vu32)b << 16) >> 16);
+  return (vi32)((vu32)sum + (vu32)low + (vu32)((a >> 16) * (b >> 16)));
+}
+
+/* Only where the ISA's row has a `dot4`:
+ *
+ *   vi32_dot4(sum, a, b)  the same for four bytes in a lane. Those of b are signed.
+ *   DOT4_SIGNED           whether those of a are too
+ *   DOT4_MAY_CLIP         whether a0 * b0 + a1 * b1 and a2 * b2 + a3 * b3 saturate at 16 bits
+ */
+
+/* To the nearest integer, ties to even, for x below 2^15. NaN, or x below -1024, gives -1024 or less. */
+INLINE vi32 vi32_round(vf32 x) {
+  const vf32 low = vf32_splat(-1024);
+  return __builtin_convertvector(vf32_select(x > low, x, low) + 0x1.8p23f - 0x1.8p23f, vi32);
+}
+
+/* The lanes of four vectors, in order, plus an offset, saturated to 0..255. Both int16 of each lane of
+ * `offsets` hold the offset. */
+INLINE vu8 vu8_narrow(vi32 a, vi32 b, vi32 c, vi32 d, vi32 offsets) {
+  const vi32 parts[] = {a, b, c, d};
+  vu8 bytes = {0};
+  for (int i = 0; i < 4 * LANES; i++) {
+    const int32_t value = parts[i / LANES][i % LANES] + (offsets[0] >> 16);
+    bytes[i] = (uint8_t)(value < 0 ? 0 : value > 255 ? 255 : value);
+  }
+  return bytes;
+}
+
+INLINE vu8 vu8_maximum(vu8 a, vu8 b) { return (a & (vu8)(a > b)) | (b & (vu8)(a <= b)); }
+
+INLINE vu8 vu8_lookup(const uint8_t table[256], vu8 x) {
+  for (int i = 0; i < 4 * LANES; i++) x[i] = table[x[i]];
+  return x;
+}

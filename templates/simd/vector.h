@@ -1,8 +1,8 @@
 /* The vector vocabulary that every kernel is written in.
  *
- * VECTOR_HEADER names the header of one ISA and width. It defines LANES, the types vf32, vi32, vu32
- * and vmask, and whatever the compiler's generic vectors cannot say well; portable.h describes each
- * such word. The words below are the same on every ISA.
+ * VECTOR_HEADER names the header of one ISA and width. It defines LANES, the types vf32, vi32, vu32,
+ * vu8 and vmask, and whatever the compiler's generic vectors cannot say well; portable.h describes
+ * each such word. The words below are the same on every ISA.
  */
 #pragma once
 

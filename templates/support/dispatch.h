@@ -5,7 +5,7 @@
 
 /* Each op's signature() in Python builds the same record for the winners. */
 struct signature {
-  char kind[128];               /* op, dtypes and layout: a winner never serves another kind */
+  char kind[256];               /* op, dtypes and layout: a winner never serves another kind */
   int64_t dims[SIGNATURE_DIMS]; /* zero counts as one */
   char options[512];            /* the rest, which only an exact match needs */
 };

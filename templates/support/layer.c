@@ -1,6 +1,7 @@
 #include "support/layer.h"
 
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -13,6 +14,10 @@ const char *layer_kind_name(int64_t kind) {
 }
 
 const char *at_layer_op(const at_layer *layer) { return layer ? layer_kind_name(layer->options.kind) : NULL; }
+
+at_dtype at_layer_input_dtype(const at_layer *layer, size_t index) {
+  return !layer ? AT_FLOAT32 : index ? layer->options.residual.dtype : layer->options.input.dtype;
+}
 
 at_status layer_new(at_status (*fill)(at_layer *layer, const void *source), const void *source, at_layer **result) {
   if (!result) return invalid("the place for the layer is NULL");
@@ -53,30 +58,49 @@ __attribute__((constructor)) static void watch_forks(void) {
   pthread_atfork(lock_packing, unlock_packing, unlock_packing);
 }
 
-static const struct packed *find_or_pack(at_layer *layer, struct packing packing, size_t bytes,
-                                         pack_function *pack) {
+static const struct packed *find_or_pack(at_layer *layer, const struct pack_request *request) {
   for (const struct packed *packed = layer->packed; packed; packed = packed->next)
-    if (packed->bytes == bytes && !memcmp(&packed->packing, &packing, sizeof packing)) return packed;
+    if (!memcmp(&packed->packing, &request->packing, sizeof request->packing) &&
+        request->least_bytes <= packed->bytes && packed->bytes <= request->most_bytes)
+      return packed;
   struct packed *packed = malloc(sizeof *packed);
-  void *data = packed ? allocate(bytes) : NULL;
+  void *data = packed ? allocate(request->most_bytes) : NULL;
   if (!data) {
     free(packed);
     return NULL;
   }
-  pack(layer, packing, data);
-  *packed = (struct packed){packing, bytes, data, false, layer->packed};
+  *packed = (struct packed){request->packing, request->pack(layer, request->context, data), data, false, layer->packed};
   layer->packed = packed;
   return packed;
+}
+
+at_status layer_pack(at_layer *layer, const struct pack_request *request, const void **data) {
+  lock_packing();
+  const struct packed *packed = find_or_pack(layer, request);
+  unlock_packing();
+  if (!packed) return out_of_memory(request->most_bytes);
+  *data = packed->data;
+  return AT_OK;
+}
+
+struct float_request {
+  struct pack_request request;
+  pack_function *pack;
+};
+
+static size_t pack_floats(const at_layer *layer, const void *context, void *packed) {
+  const struct float_request *floats = context;
+  floats->pack(layer, floats->request.packing, packed);
+  return floats->request.most_bytes;
 }
 
 at_status layer_packed(at_layer *layer, struct packing packing, size_t floats, pack_function *pack,
                        const float **data) {
   const size_t bytes = floats * sizeof(float);
-  lock_packing();
-  const struct packed *packed = find_or_pack(layer, packing, bytes, pack);
-  unlock_packing();
-  if (!packed) return out_of_memory(bytes);
-  *data = packed->data;
+  const struct float_request request = {{packing, bytes, bytes, pack_floats, &request}, pack};
+  const void *packed;
+  TRY(layer_pack(layer, &request.request, &packed));
+  *data = packed;
   return AT_OK;
 }
 
@@ -89,9 +113,17 @@ at_status plan_use_layer(at_plan *plan, const at_linear_desc *desc, at_layer_kin
   return shape_check(&desc->input, "x");
 }
 
+void epilogue_text(const at_plan *plan, char text[EPILOGUE_TEXT_SIZE]) {
+  snprintf(text, EPILOGUE_TEXT_SIZE, "%s %s", ACTIVATION_TEXT(&plan->layer->activation),
+           plan->input_count > 1 ? dtype_name(plan->inputs[1].dtype) : "-");
+}
+
 at_status plan_set_layer_operands(at_plan *plan, const at_linear_desc *desc, const at_shape *output) {
-  TRY(plan_set_output(plan, output));
-  plan_add_input(plan, &desc->input, false);
-  if (desc->residual) plan_add_input(plan, output, true);
+  const struct layer_options *o = &plan->layer->options;
+  if (desc->residual && is_quantized(o) && !is_byte(o->residual.dtype))
+    return invalid("residual is given, but this quantized layer was made without a quant for it");
+  TRY(plan_set_output(plan, output, o->output.dtype));
+  plan_add_input(plan, &desc->input, o->input.dtype, false);
+  if (desc->residual) plan_add_input(plan, output, o->residual.dtype, true);
   return AT_OK;
 }

@@ -12,9 +12,10 @@ struct packing {
   uint32_t form;
   uint32_t width; /* outputs side by side */
   uint32_t lanes; /* the last, narrower group of outputs is padded to a multiple of this */
+  uint32_t detail; /* whatever else a form depends on */
 };
 
-enum { FORM_PANELS = 1, FORM_DEPTHWISE, FORM_WINOGRAD2, FORM_WINOGRAD4, FORM_PHASES };
+enum { FORM_PANELS = 1, FORM_DEPTHWISE, FORM_WINOGRAD2, FORM_WINOGRAD4, FORM_PHASES, FORM_CELLS, FORM_DEPTHWISE_PAIRS };
 
 struct packed {
   struct packing packing;
@@ -29,16 +30,22 @@ struct layer_options {
   int64_t kind, layout, forbid_winograd;
   int64_t out_channels, in_channels, groups; /* the channels of all groups together */
   int64_t kernel[2], stride[2], dilation[2], padding[4], output_padding[2];
+  at_quant input, output, residual; /* a layer is quantized if its input is */
+  uint32_t unused;
 };
 
 /* Kernels load whole vectors of the bias, so zeros follow it. */
-enum { BIAS_PADDING = 16 };
+enum { BIAS_PADDING = 64 };
 
 struct at_layer {
   atomic_size_t references;
   struct layer_options options;
   struct activation activation;
-  float *weight, *bias;
+  union {
+    float *weight;
+    uint8_t *weight_bytes; /* int8, in a quantized layer */
+  };
+  float *bias; /* in a quantized layer, the multipliers follow it */
   struct packed *_Atomic packed;
   void *mapping; /* if not NULL, it holds the weight and the bias */
   size_t mapped_bytes;
@@ -52,25 +59,59 @@ at_status layer_options_check(const struct layer_options *options);
 at_status check_range(const char *name, const int64_t *values, size_t count, int64_t least);
 at_status check_layout(int64_t layout);
 
-static inline size_t layer_weight_floats(const struct layer_options *o) {
-  return o->out_channels * (o->in_channels / o->groups) * o->kernel[0] * o->kernel[1];
+static inline bool is_quantized(const struct layer_options *o) { return o->input.dtype != AT_FLOAT32; }
+
+/* The length of each sum. */
+static inline size_t layer_terms(const struct layer_options *o) {
+  return o->in_channels / o->groups * o->kernel[0] * o->kernel[1];
+}
+
+static inline size_t layer_weight_bytes(const struct layer_options *o) {
+  return o->out_channels * layer_terms(o) * dtype_bytes(o->input.dtype);
+}
+
+static inline size_t layer_bias_bytes(const struct layer_options *o) {
+  return (1 + is_quantized(o)) * (o->out_channels + BIAS_PADDING) * sizeof(float);
+}
+
+/* A quantized layer works out sum * multiplier + bias in units of this: the output's steps, unless a
+ * function needs the real value first. */
+static inline double layer_unit(const at_layer *layer) {
+  return is_byte(layer->options.output.dtype) && !layer->activation.function ? layer->options.output.scale : 1;
+}
+
+static inline float *layer_multipliers(const at_layer *layer) {
+  return layer->bias + layer->options.out_channels + BIAS_PADDING;
 }
 
 static inline float *batchnorm_mean(const at_layer *layer) { return layer->weight; }
 static inline float *batchnorm_scale(const at_layer *layer) { return layer->weight + layer->options.out_channels; }
 
-typedef void pack_function(const at_layer *layer, struct packing packing, void *packed);
+struct pack_request {
+  struct packing packing;
+  size_t least_bytes, most_bytes;
+  size_t (*pack)(const at_layer *layer, const void *context, void *packed); /* gives the bytes that it used */
+  const void *context;
+};
 
 /* Finds the weights in that packing, and makes them if this is the first time. */
+at_status layer_pack(at_layer *layer, const struct pack_request *request, const void **packed);
+
+/* The same for a known number of floats. */
+typedef void pack_function(const at_layer *layer, struct packing packing, void *packed);
 at_status layer_packed(at_layer *layer, struct packing packing, size_t floats, pack_function *pack,
                        const float **packed);
 
 /* Checks the descriptor's layer and input, and makes the plan keep the layer alive. */
 at_status plan_use_layer(at_plan *plan, const at_linear_desc *desc, at_layer_kind kind);
 
+/* The part of a signature that tells the activation and the residual. */
+enum { EPILOGUE_TEXT_SIZE = ACTIVATION_TEXT_SIZE + 16 };
+void epilogue_text(const at_plan *plan, char text[EPILOGUE_TEXT_SIZE]);
+
 /* Sets the output, and the inputs: x, and the residual if there is one. */
 at_status plan_set_layer_operands(at_plan *plan, const at_linear_desc *desc, const at_shape *output);
 
-static inline const float *residual_of(const at_plan *plan, const struct run *run) {
+static inline const void *residual_of(const at_plan *plan, const struct run *run) {
   return plan->input_count > 1 ? run->inputs[1] : NULL;
 }

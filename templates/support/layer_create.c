@@ -98,13 +98,14 @@ static void scale_weights(at_layer *layer, const at_layer_desc *desc, size_t fir
 }
 
 static at_status copy_weights(at_layer *layer, const at_layer_desc *desc) {
-  const size_t outputs = layer->options.out_channels, floats = layer_weight_floats(&layer->options);
+  const size_t outputs = layer->options.out_channels, floats = outputs * layer_terms(&layer->options);
   const at_layer *norm = desc->batchnorm;
   if (floats && !desc->weight.data) return invalid("weight is NULL");
   if (!norm) {
-    if (floats) memcpy(layer->weight, desc->weight.data, floats * sizeof(float));
+    if (floats) memcpy(layer->weight, desc->weight.data, layer_weight_bytes(&layer->options));
     return AT_OK;
   }
+  if (is_quantized(&layer->options)) return invalid("a quantized layer takes no batchnorm; fold it in beforehand");
   if (norm->options.kind != AT_BATCHNORM || norm->activation.name[0])
     return invalid("batchnorm must be a batch norm layer without an activation");
   if ((size_t)norm->options.out_channels != outputs)
@@ -125,18 +126,44 @@ static at_status copy_weights(at_layer *layer, const at_layer_desc *desc) {
   return AT_OK;
 }
 
+/* The bias becomes a float, so that one near 2^31 cannot make a sum wrap. */
+static at_status fold_scales(at_layer *layer, const at_layer_desc *desc) {
+  const at_tensor *scales = &desc->weight_scale;
+  if (!scales->data && layer->options.out_channels) return invalid("weight_scale is NULL");
+  TRY(shape_check(&scales->shape, "weight_scale"));
+  const bool shared = scales->shape.rank <= 1 && shape_elements(&scales->shape) == 1;
+  if (!shared) TRY(check_per_channel("weight_scale", scales, layer->options.out_channels));
+  for (int64_t c = 0; c < layer->options.out_channels; c++) {
+    const float scale = element(scales, shared ? 0 : c, 0);
+    if (!(scale >= 0 && isfinite(scale))) return invalid("weight_scale holds %g, expected a finite 0 or more", scale);
+    const double step = (double)layer->options.input.scale * scale;
+    int32_t integer;
+    memcpy(&integer, &layer->bias[c], sizeof integer);
+    layer->bias[c] = (float)((desc->bias_dtype == AT_INT32 ? integer * step : layer->bias[c]) / layer_unit(layer));
+    layer_multipliers(layer)[c] = scale_ratio(step / layer_unit(layer));
+  }
+  return AT_OK;
+}
+
 static at_status fill_layer(at_layer *layer, const void *theirs) {
   at_layer_desc ours, *desc = &ours;
   TRY(read_descriptor(desc, sizeof ours, theirs));
   TRY(read_options(&layer->options, desc));
+  layer->options.input = desc->input_quant;
+  layer->options.output = desc->output_quant;
+  layer->options.residual = desc->residual_quant;
   TRY(layer_options_check(&layer->options));
+  const bool quantized = is_quantized(&layer->options);
+  if (desc->bias_dtype != AT_FLOAT32 && !(quantized && desc->bias_dtype == AT_INT32))
+    return invalid("bias has dtype %s, expected float32%s", dtype_name(desc->bias_dtype), quantized ? " or int32" : "");
   TRY(activation_resolve(&layer->activation, &desc->activation));
   TRY(check_per_channel("bias", &desc->bias, layer->options.out_channels));
-  const size_t outputs = layer->options.out_channels, bytes = layer_weight_floats(&layer->options) * sizeof(float);
+  const size_t outputs = layer->options.out_channels, bytes = layer_weight_bytes(&layer->options);
   layer->weight = allocate(bytes);
-  layer->bias = calloc(outputs + BIAS_PADDING, sizeof(float));
+  layer->bias = calloc(1, layer_bias_bytes(&layer->options));
   if (!layer->weight || !layer->bias) return out_of_memory(bytes);
   if (desc->bias.data) memcpy(layer->bias, desc->bias.data, outputs * sizeof(float));
+  if (quantized) TRY(fold_scales(layer, desc));
   return desc->kind == AT_BATCHNORM ? copy_statistics(layer, desc) : copy_weights(layer, desc);
 }
 

@@ -26,11 +26,10 @@ struct header {
 /* The bias, the weights and each entry's data follow the entries, each at a multiple of 64 bytes. */
 struct entry {
   struct packing packing;
-  uint32_t unused;
   uint64_t bytes;
 };
 
-_Static_assert(sizeof(struct header) == 216 && sizeof(struct entry) == 24, "a change needs a new format version");
+_Static_assert(sizeof(struct header) == 256 && sizeof(struct entry) == 24, "a change needs a new format version");
 
 static size_t index_bytes(const struct header *header) {
   return sizeof *header + header->packed_count * sizeof(struct entry);
@@ -44,11 +43,9 @@ static uint64_t checksum_of(const struct header *header) {
 }
 
 static size_t padded(size_t bytes) { return round_up(bytes, CACHE_LINE); }
-static size_t bias_bytes(const struct layer_options *o) { return (o->out_channels + BIAS_PADDING) * sizeof(float); }
-static size_t weight_bytes(const struct layer_options *o) { return layer_weight_floats(o) * sizeof(float); }
 
 static size_t bytes_before_packed(const struct header *header) {
-  return padded(index_bytes(header)) + padded(bias_bytes(&header->options)) + padded(weight_bytes(&header->options));
+  return padded(index_bytes(header)) + padded(layer_bias_bytes(&header->options)) + padded(layer_weight_bytes(&header->options));
 }
 
 /* Leaves errno for the caller to read. */
@@ -78,13 +75,13 @@ static bool write_layer(FILE *file, const at_layer *layer) {
   header->file_bytes = bytes_before_packed(header);
   struct entry *entry = (struct entry *)(header + 1);
   for (const struct packed *packed = all; packed; packed = packed->next) {
-    *entry++ = (struct entry){packed->packing, 0, packed->bytes};
+    *entry++ = (struct entry){packed->packing, packed->bytes};
     header->file_bytes += padded(packed->bytes);
   }
   header->checksum = checksum_of(header);
 
-  bool written = put(file, header, index_bytes(header)) && put(file, layer->bias, bias_bytes(&layer->options)) &&
-                 put(file, layer->weight, weight_bytes(&layer->options));
+  bool written = put(file, header, index_bytes(header)) && put(file, layer->bias, layer_bias_bytes(&layer->options)) &&
+                 put(file, layer->weight, layer_weight_bytes(&layer->options));
   for (const struct packed *packed = all; written && packed; packed = packed->next)
     written = put(file, packed->data, packed->bytes);
   free(header);
@@ -135,7 +132,7 @@ static at_status adopt_mapping(at_layer *layer, const char *path) {
                                     {header->parameters[0], header->parameters[1]}};
   TRY(activation_resolve(&layer->activation, &activation));
   layer->bias = (float *)((char *)layer->mapping + padded(index_bytes(header)));
-  layer->weight = layer->bias + padded(bias_bytes(&layer->options)) / sizeof(float);
+  layer->weight = layer->bias + padded(layer_bias_bytes(&layer->options)) / sizeof(float);
   char *data = (char *)layer->mapping + bytes_before_packed(header);
   const struct entry *entries = (const struct entry *)(header + 1);
   for (size_t i = 0; i < header->packed_count; data += padded(entries[i++].bytes)) {

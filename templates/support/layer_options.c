@@ -14,6 +14,16 @@ at_status check_layout(int64_t layout) {
   return layout == AT_NHWC || layout == AT_NCHW ? AT_OK : invalid("layout is %" PRId64 ", expected NHWC or NCHW", layout);
 }
 
+static at_status check_quants(const struct layer_options *o) {
+  TRY(quant_check(&o->input, "input"));
+  TRY(quant_check(&o->output, "output"));
+  TRY(quant_check(&o->residual, "residual"));
+  if (!is_quantized(o))
+    return o->output.dtype || o->residual.dtype ? invalid("a layer with a float32 input takes no quants") : AT_OK;
+  if (o->kind != AT_LINEAR && o->kind != AT_CONV2D) return invalid("%s has no quantized form", layer_kind_name(o->kind));
+  return check_sum_length(layer_terms(o), quant_reach(&o->input) * 128);
+}
+
 at_status layer_options_check(const struct layer_options *o) {
   if (!layer_kind_name(o->kind)) return invalid("the layer's kind is %" PRId64 ", which is unknown", o->kind);
   TRY(check_layout(o->layout));
@@ -33,5 +43,5 @@ at_status layer_options_check(const struct layer_options *o) {
     if (o->output_padding[axis] >= o->stride[axis] && o->output_padding[axis] >= o->dilation[axis])
       return invalid("output_padding is %" PRId64 ", expected less than the stride or the dilation",
                      o->output_padding[axis]);
-  return AT_OK;
+  return check_quants(o);
 }

@@ -1,6 +1,7 @@
 #include "support/plan.h"
 
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "simd/processor.h"
@@ -36,16 +37,28 @@ at_status plan_create(plan_builder *build_plan, size_t plan_size, const void *de
   return status;
 }
 
-void plan_add_input(at_plan *plan, const at_shape *shape, bool may_be_output) {
-  plan->inputs[plan->input_count++] =
-      (struct operand){shape_elements(shape) * sizeof(float), sizeof(float), may_be_output};
+static struct operand operand_of(const at_shape *shape, at_dtype dtype, bool may_be_output) {
+  return (struct operand){dtype, shape_elements(shape) * dtype_bytes(dtype), dtype_bytes(dtype), may_be_output};
 }
 
-at_status plan_set_output(at_plan *plan, const at_shape *shape) {
+at_status plan_set_output(at_plan *plan, const at_shape *shape, at_dtype dtype) {
   TRY(shape_check(shape, "the output"));
   plan->output_shape = *shape;
-  plan->output = (struct operand){shape_elements(shape) * sizeof(float), sizeof(float), false};
+  plan->output = operand_of(shape, dtype, false);
   return AT_OK;
+}
+
+void plan_add_input(at_plan *plan, const at_shape *shape, at_dtype dtype, bool may_be_output) {
+  plan->inputs[plan->input_count++] =
+      operand_of(shape, dtype, may_be_output && dtype_bytes(dtype) == dtype_bytes(plan->output.dtype));
+}
+
+void name_kind(struct signature *signature, const at_plan *plan, const char *op, const char *rest) {
+  const at_dtype in = plan->inputs[0].dtype, out = plan->output.dtype;
+  if (in == AT_FLOAT32 && out == AT_FLOAT32)
+    snprintf(signature->kind, sizeof signature->kind, "%s float32 %s", op, rest);
+  else
+    snprintf(signature->kind, sizeof signature->kind, "8-bit %s %s>%s %s", op, dtype_name(in), dtype_name(out), rest);
 }
 
 at_status plan_choose(at_plan *plan, const struct signature *signature, applies_function *applies,
@@ -64,6 +77,7 @@ size_t plan_tasks(const at_plan *plan) {
 }
 
 const at_shape *at_plan_output_shape(const at_plan *plan) { return plan ? &plan->output_shape : NULL; }
+at_dtype at_plan_output_dtype(const at_plan *plan) { return plan ? plan->output.dtype : AT_FLOAT32; }
 const char *at_plan_source(const at_plan *plan) { return plan ? plan->choice.source : NULL; }
 const char *at_plan_variant(const at_plan *plan) { return plan ? plan->choice.variant->json : NULL; }
 

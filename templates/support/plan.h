@@ -3,10 +3,12 @@
 
 #include "support/dispatch.h"
 #include "support/pool.h"
+#include "support/quant.h"
 #include "support/shape.h"
 
 struct operand {
-  size_t bytes, alignment;
+  at_dtype dtype;
+  size_t bytes, element_bytes;
   bool may_be_output; /* the kernels read each element before they write its place */
 };
 
@@ -35,8 +37,12 @@ typedef at_status plan_builder(at_plan *plan, const void *descriptor);
 at_status plan_create(plan_builder *build_plan, size_t plan_size, const void *descriptor,
                       size_t descriptor_size, at_plan **result);
 
-void plan_add_input(at_plan *plan, const at_shape *shape, bool may_be_output);
-at_status plan_set_output(at_plan *plan, const at_shape *shape);
+/* The output comes first. */
+at_status plan_set_output(at_plan *plan, const at_shape *shape, at_dtype dtype);
+void plan_add_input(at_plan *plan, const at_shape *shape, at_dtype dtype, bool may_be_output);
+
+/* "op float32 rest", or "8-bit op int8>uint8 rest" from the first input and the output. */
+void name_kind(struct signature *signature, const at_plan *plan, const char *op, const char *rest);
 
 /* Chooses the variant, and as many threads as about that many vector instructions can keep busy. */
 at_status plan_choose(at_plan *plan, const struct signature *signature, applies_function *applies,

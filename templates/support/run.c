@@ -39,7 +39,7 @@ static at_status execute(const at_plan *plan, const void *const *inputs, void *o
 }
 
 static bool is_aligned(const struct operand *operand, const void *array) {
-  return !operand->bytes || !((uintptr_t)array & (operand->alignment - 1));
+  return !operand->bytes || !((uintptr_t)array & (operand->element_bytes - 1));
 }
 
 static bool is_usable(const at_plan *plan, size_t index, const void *input, const void *output) {

@@ -7,7 +7,7 @@ struct variant {
 
   const char *algorithm;
   int mr;         /* rows of a register tile, at the most */
-  int kc, mc, nc; /* cache blocks: terms of the sum, tiles down, panels across */
+  int kc, mc, nc; /* cache blocks: terms of the sum, tiles or lines down, panels across */
   int pack_a, pack_b;
   int stream;        /* store past the caches */
   const char *split; /* "rows", "columns" or "both" */

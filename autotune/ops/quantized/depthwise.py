@@ -1,0 +1,58 @@
+"""The kernels of quantized depthwise convolution, and their search space. Each takes any window."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from autotune.codegen.unit import Unit
+from autotune.machine import Isa, Target
+from autotune.ops.contraction import block_choices
+from autotune.ops.fields import words
+from autotune.ops.space import Group, Variant, choices
+from autotune.ops.threads import all_threads, describe_threads, thread_group
+
+_PIXELS = {1: (7, 8, 10, 12), 2: (4, 5, 6, 7, 10), 4: (2, 4, 5)}  # by the vectors across
+_BAND_ROWS = (4, 8, 16, 32, 128)
+
+
+@dataclass(frozen=True)
+class DepthwiseTile:
+    nv: int
+    pixels: int
+
+    def fits(self, isa: Isa) -> bool:
+        return self.pixels * self.nv + 2 <= isa.registers
+
+
+def depthwise_unit(variant: Variant, isa: Isa) -> Unit:
+    width, tile = isa.width(int(variant["bits"])), DepthwiseTile(int(variant["nv"]), int(variant["pixels"]))
+    symbol = f"depthwise_i8_{tile.pixels}x{tile.nv * width.lanes}_{width.header}"
+    return Unit("integer/depthwise.c.j2", symbol, "integer_depthwise_kernel", width, tile)
+
+
+def depthwise_default(target: Target, nv: int) -> Variant:
+    tile = {"bits": target.isa.bits, "nv": nv, "pixels": 7}
+    return {"algorithm": "depthwise", **tile, "mc": 16, **all_threads(target, "auto")}
+
+
+def depthwise_groups(target: Target, default: Variant, channels: int, height: int, width: int) -> list[Group]:
+    tiles = list(_tiles(target.isa, channels, width))
+    if default["algorithm"] == "depthwise":
+        own = {name: default[name] for name in ("bits", "nv", "pixels")}
+        tiles += [own] * (own not in tiles)
+    bands = choices(mc=block_choices(_BAND_ROWS, height, default["mc"]))
+    return [[{"algorithm": "depthwise"}], tiles, *bands, thread_group(target, ("auto", "columns"))]
+
+
+def describe_depthwise(variant: Variant) -> str:
+    tile = f"{variant['pixels']}px×{int(variant['nv']) * int(variant['bits']) // 32} {variant['bits']}b"
+    return words("depthwise", tile, f"mc{variant['mc']}", describe_threads(variant))
+
+
+def _tiles(isa: Isa, channels: int, width: int) -> Iterator[Variant]:
+    for each in [each for each in isa.widths if each.bits == isa.bits or channels % isa.lanes][:2]:
+        for nv, counts in _PIXELS.items():
+            fitting = [pixels for pixels in counts if DepthwiseTile(nv, pixels).fits(isa)]
+            # A tile that overhangs the row, or the channels, does its work for nothing.
+            if nv == 1 or -channels % (nv * each.lanes) <= channels // 4:
+                for pixels in sorted(fitting, key=lambda pixels: (-width % pixels, -pixels))[:2]:
+                    yield {"bits": each.bits, "nv": nv, "pixels": pixels}

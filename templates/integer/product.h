@@ -1,0 +1,15 @@
+/* One integer matmul, whose B is packed a block at a time in every run. */
+#pragma once
+
+#include "integer/contraction.h"
+
+struct integer_product {
+  const struct integer_blocking *blocking;
+  size_t rows;
+  const uint8_t *a, *b;
+  bool a_transposed, b_transposed, b_unsigned;
+  int32_t *c;
+};
+
+size_t product_scratch_bytes(const struct integer_blocking *blocking);
+void multiply_integers(const struct integer_product *product, struct range rows, struct range panels, char *scratch);
