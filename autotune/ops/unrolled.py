@@ -37,7 +37,7 @@ class Unrolled(Problem):
 
 
 def unrolled_default(target: Target) -> Variant:
-    return {"bits": target.isa.bits, "unroll": 2, **all_threads(target)}
+    return {"bits": target.isa.bits, "unroll": 4, **all_threads(target)}
 
 
 def unrolled_unit(folder: str, op: str, dtype: str, record: str, variant: Variant, isa: Isa) -> Unit:

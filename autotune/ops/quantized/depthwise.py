@@ -10,7 +10,7 @@ from autotune.ops.fields import words
 from autotune.ops.space import Group, Variant, choices
 from autotune.ops.threads import all_threads, describe_threads, thread_group
 
-_PIXELS = {1: (7, 8, 10, 12), 2: (4, 5, 6, 7, 10), 4: (2, 4, 5)}  # by the vectors across
+_PIXELS = {1: (7, 8, 10, 12), 2: (4, 5, 6, 7, 10), 4: (2, 3, 4, 5, 7)}  # by the vectors across
 _BAND_ROWS = (4, 8, 16, 32, 128)
 
 
@@ -30,7 +30,7 @@ def depthwise_unit(variant: Variant, isa: Isa) -> Unit:
 
 
 def depthwise_default(target: Target, nv: int) -> Variant:
-    tile = {"bits": target.isa.bits, "nv": nv, "pixels": 7}
+    tile = {"bits": target.isa.bits, "nv": nv, "pixels": 3 if nv == 4 and target.isa.registers < 32 else 7}
     return {"algorithm": "depthwise", **tile, "mc": 16, **all_threads(target, "auto")}
 
 

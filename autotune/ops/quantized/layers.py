@@ -166,6 +166,7 @@ class QConv2d(QuantizedLayer, Conv2d):
     @classmethod
     def defaults(cls, target: Target) -> Iterator[Default]:
         for variant, least_groups in (
+            (depthwise.depthwise_default(target, 4), 20 * target.isa.lanes),
             (depthwise.depthwise_default(target, 2), 6 * target.isa.lanes),
             (depthwise.depthwise_default(target, 1), FEW_GROUPS),
             (tiles.integer_default(target, True, algorithm="gemm"), 0),

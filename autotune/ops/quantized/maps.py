@@ -37,11 +37,11 @@ def byte_unit(name: str, variant: Variant, isa: Isa) -> Unit:
 
 
 def default_unit(name: str, isa: Isa) -> Unit:
-    return byte_unit(name, {"bits": isa.bits, "unroll": 1}, isa)
+    return byte_unit(name, {"bits": isa.bits, "unroll": 2}, isa)
 
 
 def byte_default(name: str, target: Target) -> Default:
-    variant = {"bits": target.isa.bits, "unroll": 1, **all_threads(target)}
+    variant = {"bits": target.isa.bits, "unroll": 2, **all_threads(target)}
     variant |= {"divided": 0} if name == "quantize" else {}
     return Default(f"8-bit {name} ", variant, default_unit(name, target.isa))
 
@@ -53,7 +53,7 @@ def byte_space(name: str, target: Target) -> Space:
     )
     if name == "quantize":
         groups += choices(divided=[0, 1, 2, 4] if isa.has_fma else [0])
-    hints: list[Variant] = [{"divided": 1}, {"unroll": 2}, {"threads": 1}]
+    hints: list[Variant] = [{"divided": 2}, {"divided": 4}, {"threads": 1}]
     return Space(byte_default(name, target).variant, [[*groups, thread_group(target)]], hints)
 
 
