@@ -37,7 +37,7 @@ at_status check_sum_length(size_t terms, int32_t largest) {
 }
 
 float scale_ratio(double ratio) {
-  return ratio ? (float)copysign(fmin(fmax(fabs(ratio), 0x1p-80), 0x1p80), ratio) : 0;
+  return ratio ? (float)copysign(fmin(fmax(fabs(ratio), FLT_MIN), 0x1p80), ratio) : 0;
 }
 
 at_status requantization_init(struct requantization *r, const at_quant *input, const at_quant *output) {
