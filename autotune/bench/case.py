@@ -30,6 +30,17 @@ class Form:
     name: str
     call: Callable[[], Any]  # all that is timed
     read: Callable[[Any], Array] = np.asarray  # from what `call` returns to the output in our layout
+    select: Callable[[], object] = lambda: None  # sets global state that `call` needs; never timed
+
+    def run(self) -> Array:
+        self.select()
+        return self.read(self.call())
+
+
+@dataclass(frozen=True)
+class Verdict:
+    correct: bool
+    exact: bool | None = None  # for 8-bit work alone
 
 
 @dataclass(frozen=True)
@@ -61,9 +72,14 @@ class Case:
         outliers = int(UNSETTLED * expected.size) if isinstance(problem, Expression) else 0
         return cls(arrays, expected, TOLERANCE * (size + float(size.mean(dtype=np.float64))), outliers)
 
+    def judge_ours(self, form: Form) -> Verdict:
+        return Verdict(self.is_solved_by(form))
+
+    judge_peer = judge_ours
+
     def is_solved_by(self, form: Form) -> bool:
         with np.errstate(all="ignore"):
-            output = form.read(form.call())
+            output = form.run()
             if output.shape != self.expected.shape or np.any(np.isnan(output) > np.isnan(self.expected)):
                 return False
             return int(np.count_nonzero(np.abs(output - self.expected) > self.allowed)) <= self.outliers

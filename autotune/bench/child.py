@@ -29,6 +29,7 @@ class Task(msgspec.Struct, frozen=True):
     problem: dict[str, Any]  # a workload entry
     count: int
     holdout: str | None  # the path of a library without its winner
+    float32_model: list[tuple[dict[str, Any], int]] = []  # entries and their calls, for an 8-bit problem
 
 
 class Job(msgspec.Struct, frozen=True, kw_only=True):
@@ -102,7 +103,8 @@ def _run(job: Job, scratch: Path) -> Run:
         # Before the race, so that a crash leaves the problem's name on the screen.
         print(f"[{number}/{len(job.tasks)}] {problem.label()}: ", end="", file=sys.stderr, flush=True)
         ours = Ours(tuned, library(task.holdout) if task.holdout else None, one_thread)
-        races.append(race(problem, task.count, job.threads, ours, peers))
+        model = {problem_from_entry(entry): calls for entry, calls in task.float32_model}
+        races.append(race(problem, task.count, job.threads, ours, peers, model))
         print(format_ratio(races[-1].ratio), file=sys.stderr)
     costs = []
     if job.costs:

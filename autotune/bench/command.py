@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 
 from autotune.bench.child import Job, Task, run_in_child
 from autotune.bench.holdout import write_holdouts
+from autotune.bench.integers import Steps, float32_model
 from autotune.bench.peers import PEERS, is_installed
 from autotune.bench.results import read_bench, record_run
 from autotune.bench.tables import print_run
@@ -34,7 +35,10 @@ def bench(library: Path, threads: int | None = None, *, only: str | None = None)
         holdouts = _holdouts(manifest, Path(scratch)) if only is None else {}
         for count in counts:
             _say(f"Racing {', '.join(peers)} on {plural(count, 'thread')}")
-            tasks = [_task(kernel, holdouts) for kernel in kernels if kernel.threads == count]
+            model = float32_model(
+                {problem_from_entry(k.problem): k.count for k in manifest.kernels if k.threads == count}
+            )
+            tasks = [_task(kernel, holdouts, model) for kernel in kernels if kernel.threads == count]
             job = Job(library=str(library), threads=count, peers=peers, tasks=tasks, costs=only is None)
             run = run_in_child(job)
             print_run(run)
@@ -95,9 +99,13 @@ def _holdouts(manifest: Manifest, folder: Path) -> dict[Problem, Path]:
         return {}
 
 
-def _task(kernel: KernelRecord, holdouts: dict[Problem, Path]) -> Task:
-    holdout = holdouts.get(problem_from_entry(kernel.problem))
-    return Task(kernel.problem, kernel.count, str(holdout) if holdout else None)
+def _task(kernel: KernelRecord, holdouts: dict[Problem, Path], model: dict[Problem, Steps]) -> Task:
+    problem = problem_from_entry(kernel.problem)
+    holdout, steps = (
+        holdouts.get(problem),
+        [(p.entry(), calls) for p, calls in model.get(problem, {}).items()],
+    )
+    return Task(kernel.problem, kernel.count, str(holdout) if holdout else None, steps)
 
 
 def _say(message: str) -> None:

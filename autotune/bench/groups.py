@@ -5,6 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeGuard
 
+from autotune.bench.integers import is_8_bit
+from autotune.bench.peers import ONNX_RUNTIME, QNNPACK, X86
 from autotune.ops import (
     BatchNorm,
     Conv2d,
@@ -20,7 +22,13 @@ from autotune.ops import (
 )
 
 LARGE_ELEMENTS = 1 << 16  # from here on the kernel counts, not the call
+
+# Rivals other than a peer by its name.
 ONE_THREAD = "our one thread"
+FLOAT32 = "our direct float32"
+FLOAT32_MODEL = "our float32, fused"
+INEXACT = "fastest inexact peer"
+OTHER_RIVALS = (ONE_THREAD, FLOAT32, FLOAT32_MODEL, INEXACT)
 
 _STEM_CHANNELS = 4
 _COMMON = ("exp", "log", "tanh", "sigmoid", "erf", "sin", "gelu", "silu")
@@ -35,7 +43,7 @@ _TRANSCENDENTAL = (
 class Group:
     work: str
     admits: Callable[[Problem], bool]
-    rivals: tuple[str, ...] = ()  # the fastest of these peers, or ONE_THREAD; by default, of all the peers
+    rivals: tuple[str, ...] = ()  # the fastest of these; by default, of all the peers
     is_total: bool = False  # one ratio, of the times summed over every call of the workload
 
 
@@ -79,11 +87,32 @@ def _large_expression(problem: Problem) -> bool:
     return isinstance(problem, Expression) and _elements(problem) >= LARGE_ELEMENTS
 
 
-GROUPS = (
+def _dense_convolution(problem: Problem) -> bool:
+    return isinstance(problem, Conv2d) and problem.groups == 1
+
+
+def _any_depthwise(problem: Problem) -> bool:
+    return isinstance(problem, Conv2d) and 1 < problem.groups == problem.nhwc[3]
+
+
+def _gate(problem: Problem) -> bool:
+    return isinstance(problem, Function) and problem.op == "multiply" and problem.other_shape != problem.shape
+
+
+def _against(work: str, admits: Callable[[Problem], bool], *rivals: tuple[str, ...]) -> list[Group]:
+    return [Group(work, admits, each) for each in rivals]
+
+
+_FASTEST: tuple[str, ...] = ()
+_ENGINES = (QNNPACK, X86)
+_ELEMENTWISE_RIVALS = (_ENGINES, (ONNX_RUNTIME,))
+_LAYER_RIVALS = (_FASTEST, (INEXACT,), (QNNPACK,), (FLOAT32,))
+
+_FLOAT32_GROUPS = (
     Group("large matmul, linear from 128 rows", _large_gemm),
     Group("linear with 1 to 16 rows", lambda p: isinstance(p, Linear) and p.m <= 16),
     Group("matmul up to 32×32×32", lambda p: isinstance(p, Matmul) and max(p.m, p.n, p.k) <= 32),
-    Group("dense convolutions", lambda p: isinstance(p, Conv2d) and p.groups == 1),
+    Group("dense convolutions", _dense_convolution),
     Group("dense 3×3, stride 1", lambda p: _dense(p) and p.kernel == (3, 3) and p.stride == (1, 1)),
     Group("dense 1×1 and stems", lambda p: _dense(p) and (p.kernel == (1, 1) or p.nhwc[3] <= _STEM_CHANNELS)),
     Group("depthwise 3×3 and 5×5, strides 1 and 2", _usual_depthwise),
@@ -113,14 +142,36 @@ GROUPS = (
         lambda p: p.op in _TRANSCENDENTAL and _elements(p) >= 1 << 20,
         (ONE_THREAD,),
     ),
+)
+_INTEGER_GROUPS = (
+    Group("quantize", lambda p: p.op == "quantize"),
+    Group("dequantize", lambda p: p.op == "dequantize"),
+    *_against("8-bit add", lambda p: p.op == "add", *_ELEMENTWISE_RIVALS),
+    *_against("8-bit multiply with a gate", _gate, *_ELEMENTWISE_RIVALS),
+    *_against("8-bit sigmoid", lambda p: p.op == "sigmoid", *_ELEMENTWISE_RIVALS),
+    *_against("8-bit silu", lambda p: p.op == "silu", *_ELEMENTWISE_RIVALS),
+    *_against("8-bit linear", lambda p: isinstance(p, Linear), *_LAYER_RIVALS),
+    *_against("8-bit dense convolutions", _dense_convolution, *_LAYER_RIVALS),
+    *_against("8-bit depthwise convolutions", _any_depthwise, _FASTEST, (FLOAT32,)),
+    *_against("8-bit matmul", lambda p: isinstance(p, Matmul), _FASTEST, (FLOAT32,)),
+    Group("8-bit means and pools", lambda p: isinstance(p, Mean | Pool)),
+    Group("8-bit total, weighted by count", lambda p: True, (FLOAT32_MODEL,), is_total=True),
+)
+_COMMON_GROUPS = (
     Group("all problems", lambda p: True),
     Group("total, weighted by count", lambda p: True, is_total=True),
 )
+GROUPS = (*_FLOAT32_GROUPS, *_INTEGER_GROUPS, *_COMMON_GROUPS)
+
+
+def _groups(problem: Problem) -> list[Group]:
+    own = _INTEGER_GROUPS if is_8_bit(problem) else _FLOAT32_GROUPS
+    return [group for group in (*own, *_COMMON_GROUPS) if group.admits(problem)]
 
 
 def groups_of(problem: Problem) -> list[str]:
-    return list(dict.fromkeys(group.work for group in GROUPS if group.admits(problem)))
+    return list(dict.fromkeys(group.work for group in _groups(problem)))
 
 
 def races_one_thread(problem: Problem) -> bool:
-    return any(ONE_THREAD in group.rivals and group.admits(problem) for group in GROUPS)
+    return any(ONE_THREAD in group.rivals for group in _groups(problem))

@@ -20,6 +20,7 @@ from autotune.ops import (
     Problem,
     Softmax,
 )
+from autotune.ops.quantized import Conversion, QConv2d, QLinear, Quant, Quantized
 
 _CONVOLUTION = ("stride", "padding", "dilation", "groups", "activation", "layout")
 
@@ -35,6 +36,18 @@ def our_convolution(problem: Conv2d, weight: Array, bias: Array | None, kernels:
 
 def _fields(problem: Problem, *names: str) -> dict[str, Any]:
     return {name: getattr(problem, name) for name in names}
+
+
+def _quant(quant: Quant, kernels: ModuleType) -> Any:
+    return None if quant.dtype == "float32" else kernels.Quant(quant.scale, quant.zero_point, quant.dtype)
+
+
+def _function_named(name: str, problem: Problem, kernels: ModuleType) -> Any:
+    function = getattr(kernels, name)
+    if not isinstance(problem, Quantized):
+        return function
+    inputs = [_quant(quant, kernels) for quant in problem.input_quants()]
+    return kernels.quantized(function, inputs=inputs, output=_quant(problem.output_quant(), kernels))
 
 
 @singledispatch
@@ -62,6 +75,26 @@ def _conv2d(problem: Conv2d, arrays: Arrays, kernels: ModuleType) -> Any:
 
 
 @_bind.register
+def _quantized_layer(problem: QLinear | QConv2d, arrays: Arrays, kernels: ModuleType) -> Any:
+    quants = zip(
+        ("output", "input", "residual"), (problem.output_quant(), *problem.input_quants()), strict=False
+    )
+    options = {name: _quant(quant, kernels) for name, quant in quants}
+    constants = arrays["weight"], arrays["weight_scale"], arrays["bias"]
+    if isinstance(problem, QConv2d):
+        layer = kernels.QConv2d(*constants, **options, **_fields(problem, *_CONVOLUTION))
+    else:
+        layer = kernels.QLinear(*constants, **options, activation=problem.activation)
+    return layer.bind(arrays["x"], residual=arrays.get("residual"), out=ready_output(problem.output()))
+
+
+@_bind.register
+def _conversion(problem: Conversion, arrays: Arrays, kernels: ModuleType) -> Any:
+    convert = getattr(kernels, problem.op)
+    return convert.bind(arrays["x"], _quant(problem.quant, kernels), out=ready_output(problem.output()))
+
+
+@_bind.register
 def _conv_transpose2d(problem: ConvTranspose2d, arrays: Arrays, kernels: ModuleType) -> Any:
     options = _fields(problem, *_CONVOLUTION, "output_padding")
     layer = kernels.ConvTranspose2d(arrays["weight"], arrays["bias"], **options)
@@ -73,18 +106,22 @@ def _pool(problem: Pool, arrays: Arrays, kernels: ModuleType) -> Any:
     options = _fields(problem, "stride", "padding", "ceil_mode", "layout")
     if problem.op == "avg_pool2d":
         options["count_include_pad"] = problem.count_include_pad
-    pool = getattr(kernels, problem.op)
+    pool = _function_named(problem.op, problem, kernels)
     return pool.bind(arrays["x"], problem.kernel, **options, out=ready_output(problem.output()))
 
 
 @_bind.register
 def _function(problem: Function, arrays: Arrays, kernels: ModuleType) -> Any:
-    return getattr(kernels, problem.op).bind(*arrays.values(), out=ready_output(problem.output()))
+    return _function_named(problem.op, problem, kernels).bind(
+        *arrays.values(), out=ready_output(problem.output())
+    )
 
 
 @_bind.register
 def _expression(problem: Expression, arrays: Arrays, kernels: ModuleType) -> Any:
-    return getattr(kernels, problem.name).bind(*arrays.values(), out=ready_output(problem.output()))
+    return _function_named(problem.name, problem, kernels).bind(
+        *arrays.values(), out=ready_output(problem.output())
+    )
 
 
 @_bind.register
@@ -96,4 +133,6 @@ def _batchnorm(problem: BatchNorm, arrays: Arrays, kernels: ModuleType) -> Any:
 
 @_bind.register
 def _reduction(problem: Mean | Softmax, arrays: Arrays, kernels: ModuleType) -> Any:
-    return getattr(kernels, problem.op).bind(arrays["x"], problem.axis, out=ready_output(problem.output()))
+    return _function_named(problem.op, problem, kernels).bind(
+        arrays["x"], problem.axis, out=ready_output(problem.output())
+    )

@@ -1,16 +1,18 @@
 """One problem's race: a heat picks each peer's fastest form, then all meet in the final."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from timeit import Timer
 from types import ModuleType
 
-from autotune.bench.case import Case, Form
+from autotune.bench.case import Case, Form, Verdict
 from autotune.bench.groups import groups_of, races_one_thread
+from autotune.bench.integer_case import IntegerCase
+from autotune.bench.integers import Steps, in_direct_float32, is_8_bit
 from autotune.bench.ours import our_form
 from autotune.bench.peers import Peer
 from autotune.bench.peers.programs import UnsupportedError
-from autotune.bench.results import Race, Timing
+from autotune.bench.results import Race, Step, Timing
 from autotune.bench.timing import Effort, interleave
 from autotune.ops import Problem
 
@@ -33,29 +35,44 @@ class Ours:
 @dataclass(frozen=True)
 class _Entrant:
     form: Form
-    correct: bool
+    verdict: Verdict
+
+    def timer(self) -> Callable[[int], float]:
+        timeit = Timer(self.form.call).timeit
+
+        def time_calls(calls: int) -> float:
+            self.form.select()
+            return timeit(calls)
+
+        return time_calls
 
 
-def race(problem: Problem, count: int, threads: int, ours: Ours, peers: Sequence[Peer]) -> Race:
+def race(
+    problem: Problem, count: int, threads: int, ours: Ours, peers: Sequence[Peer], model: Steps | None = None
+) -> Race:
+    """`model` is what a float32 model runs in the place of an 8-bit problem."""
     is_small = problem.flops() <= SMALL_FLOPS and problem.bytes() <= SMALL_BYTES
     heat, final = (SMALL_HEAT, SMALL_FINAL) if is_small else (HEAT, FINAL)
-    case = Case.of(problem)
+    case = IntegerCase.of(problem) if is_8_bit(problem) else Case.of(problem)
     libraries = {
         "ours": ours.tuned,
         "untuned": ours.untuned,
         "one_thread": ours.one_thread if races_one_thread(problem) else None,
     }
-    entrants = {
-        name: _enter(our_form(problem, case.arrays, kernels), case)
+    entrants: dict[str | Problem, _Entrant] = {
+        name: _enter_ours(problem, case, kernels)
         for name, kernels in libraries.items()
         if kernels is not None
     }
+    direct, model = in_direct_float32(problem), model or {}
+    for twin in dict.fromkeys(filter(None, (direct, *model))):
+        entrants[twin] = _enter_ours(twin, Case.of(twin), ours.tuned)
     failures = {}
     for peer in peers:
         forms = []
         try:
             for form in peer.forms(problem, case.arrays, threads):
-                forms.append(_enter(form, case))
+                forms.append(_Entrant(form, case.judge_peer(form)))
         except UnsupportedError:
             pass
         except Exception as error:  # each peer has its own; the others can still race
@@ -69,20 +86,23 @@ def race(problem: Problem, count: int, threads: int, ours: Ours, peers: Sequence
         label=problem.label(),
         count=count,
         groups=groups_of(problem),
-        ours=timings.pop("ours"),
-        untuned=timings.pop("untuned", None),
-        one_thread=timings.pop("one_thread", None),
-        peers=timings,
+        ours=timings["ours"],
+        untuned=timings.get("untuned"),
+        one_thread=timings.get("one_thread"),
+        float32=timings[direct] if direct else None,
+        float32_model=[Step(label=p.label(), count=calls, timing=timings[p]) for p, calls in model.items()],
+        peers={peer.name: timings[peer.name] for peer in peers if peer.name in timings},
         failures=failures,
     )
 
 
-def _enter(form: Form, case: Case) -> _Entrant:
-    return _Entrant(form, case.is_solved_by(form))
+def _enter_ours(problem: Problem, case: Case | IntegerCase, kernels: ModuleType) -> _Entrant:
+    form = our_form(problem, case.arrays, kernels)
+    return _Entrant(form, case.judge_ours(form))
 
 
 def _fastest(forms: Sequence[_Entrant], effort: Effort, threads: int) -> _Entrant:
-    eligible = [form for form in forms if form.correct] or forms
+    eligible = [form for form in forms if form.verdict.correct] or forms
     if len(eligible) == 1:
         return eligible[0]
     seconds = [timing.seconds for timing in _time(eligible, effort, threads)]
@@ -90,8 +110,8 @@ def _fastest(forms: Sequence[_Entrant], effort: Effort, threads: int) -> _Entran
 
 
 def _time(entrants: Sequence[_Entrant], effort: Effort, threads: int) -> list[Timing]:
-    estimates = interleave([Timer(entrant.form.call).timeit for entrant in entrants], effort, threads)
+    estimates = interleave([entrant.timer() for entrant in entrants], effort, threads)
     return [
-        Timing(form=entrant.form.name, seconds=time.seconds, spread=time.spread, correct=entrant.correct)
+        Timing(form=entrant.form.name, seconds=time.seconds, spread=time.spread, **vars(entrant.verdict))
         for entrant, time in zip(entrants, estimates, strict=True)
     ]

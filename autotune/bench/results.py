@@ -16,6 +16,15 @@ class Timing(msgspec.Struct, frozen=True, kw_only=True):
     seconds: float
     spread: float  # the interquartile range of the samples, as a share of `seconds`
     correct: bool
+    exact: bool | None = None  # for 8-bit work; a peer whose sums saturate is correct, but not exact
+
+
+class Step(msgspec.Struct, frozen=True, kw_only=True):
+    """Calls of a float32 problem, in our library."""
+
+    label: str
+    count: int
+    timing: Timing
 
 
 class Race(msgspec.Struct, frozen=True, kw_only=True):
@@ -27,6 +36,8 @@ class Race(msgspec.Struct, frozen=True, kw_only=True):
     peers: dict[str, Timing]
     untuned: Timing | None = None  # ours again, from a library without this problem's winner
     one_thread: Timing | None = None  # ours again, where the race has more threads
+    float32: Timing | None = None  # ours on an 8-bit problem's float32 form, without Winograd
+    float32_model: list[Step] = []  # what a float32 model runs for all its calls; nothing if it fuses them
     failures: dict[str, str] = {}  # what a peer raised, by its name
 
     @property
@@ -47,7 +58,8 @@ class Race(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def we_are_correct(self) -> bool:
-        return all(timing.correct for timing in (self.ours, self.untuned, self.one_thread) if timing)
+        timings = self.ours, self.untuned, self.one_thread, self.float32
+        return all(x.correct for x in (*timings, *(step.timing for step in self.float32_model)) if x)
 
 
 class Cost(msgspec.Struct, frozen=True, kw_only=True):

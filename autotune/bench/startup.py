@@ -14,6 +14,7 @@ from types import ModuleType
 import numpy as np
 
 from autotune.bench.case import ready_output
+from autotune.bench.integers import is_8_bit
 from autotune.bench.ours import our_convolution
 from autotune.bench.results import Cost
 from autotune.bench.timing import Effort, Timer, estimate, interleave
@@ -50,7 +51,7 @@ def measure_packing(
     layers = [
         (replace(problem, winograd=False), np.full(problem.shapes()[1], 0.5, np.float32))
         for problem, count in counts.items()
-        if isinstance(problem, Conv2d)
+        if isinstance(problem, Conv2d) and not is_8_bit(problem)
         for _ in range(min(count, MAX_COPIES))
     ]
     if not layers:

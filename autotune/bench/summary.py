@@ -4,7 +4,7 @@ import statistics
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from autotune.bench.groups import GROUPS, ONE_THREAD, Group
+from autotune.bench.groups import FLOAT32, FLOAT32_MODEL, GROUPS, INEXACT, ONE_THREAD, OTHER_RIVALS, Group
 from autotune.bench.results import Race, Run
 
 _UNITS = ((1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns"))
@@ -30,20 +30,35 @@ def summarize(run: Run) -> Iterator[Row]:
 
 
 def _group_row(group: Group, members: Sequence[Race], run: Run) -> Iterator[Row]:
-    present = [rival for rival in group.rivals if rival in (*run.versions, ONE_THREAD)]
+    present = [rival for rival in group.rivals if rival in (*run.versions, *OTHER_RIVALS)]
     against = " or ".join(present) or "fastest peer"
-    contests = [(race, theirs) for race in members if (theirs := _best_rival(race, group.rivals))]
+    against += _float32_sources(group, members)
+    contests = [(race, theirs) for race in members if (theirs := _best_rival(race, group.rivals)) is not None]
     if not group.is_total:
         yield from _row(group.work, against, ((t / race.ours.seconds, race.label) for race, t in contests))
-    elif contests:
+    elif any(seconds for _, seconds in contests):
         our_total = sum(race.count * race.ours.seconds for race, _ in contests)
         their_total = sum(race.count * seconds for race, seconds in contests)
         yield _lone_row(group.work, against, len(contests), our_total, their_total)
 
 
 def _best_rival(race: Race, rivals: Sequence[str]) -> float | None:
-    timings = {**race.peers, ONE_THREAD: race.one_thread}
+    if FLOAT32_MODEL in rivals:
+        return sum(step.count * step.timing.seconds for step in race.float32_model) / race.count
+    if INEXACT in rivals:
+        return min((t.seconds for t in race.peers.values() if t.exact is False), default=None)
+    timings = {**race.peers, ONE_THREAD: race.one_thread, FLOAT32: race.float32}
     return min((t.seconds for name in rivals or race.peers if (t := timings.get(name))), default=None)
+
+
+def _float32_sources(group: Group, members: Sequence[Race]) -> str:
+    """A float32 form that was not tuned flatters the 8-bit one, so the row says how many there were."""
+    if FLOAT32_MODEL in group.rivals:
+        timings = [step.timing for race in members for step in race.float32_model]
+    else:
+        timings = [race.float32 for race in members if race.float32 and FLOAT32 in group.rivals]
+    untuned = sum(timing.form != "tuned" for timing in timings)
+    return f" ({untuned} of {len(timings)} untuned)" if untuned else ""
 
 
 def _row(work: str, against: str, cases: Iterable[tuple[float | None, str]]) -> Iterator[Row]:

@@ -1,5 +1,7 @@
 """Prints a run: a row for each problem, then the summary."""
 
+from collections.abc import Sequence
+
 from rich import box
 from rich.console import Console
 from rich.table import Column, Table
@@ -10,6 +12,7 @@ from autotune.bench.summary import summarize
 from autotune.terminal.units import UNKNOWN, plural
 
 WRONG = "✗"
+INEXACT = "≈"
 UNLIMITED_WIDTH = 1000  # a pipe has no edge to wrap at
 
 
@@ -20,11 +23,16 @@ def print_run(run: Run) -> None:
     peers = ", ".join(f"{name} {version}" for name, version in run.versions.items())
     console.print(f"\n{run.cpu}, {plural(run.threads, 'thread')}\n{peers}", style="bold")
     console.print("Times in µs. Ratio: the fastest peer's time ÷ ours; below 1, we lose.\n")
-    table = _races(run, in_full=True)
-    fits = (
-        console.measure(table, options=console.options.update_width(UNLIMITED_WIDTH)).maximum <= console.width
-    )
-    console.print(table if fits else _races(run, in_full=False))
+    # 8-bit work has other peers, so it gets a table of its own.
+    for is_8_bit in (False, True):
+        if races := [race for race in run.races if (race.ours.exact is not None) == is_8_bit]:
+            names = [name for name in run.versions if any(name in race.peers for race in races)]
+            table = _races(races, names, in_full=True)
+            width = console.measure(table, options=console.options.update_width(UNLIMITED_WIDTH)).maximum
+            console.print(table if width <= console.width else _races(races, names, in_full=False))
+            console.line()
+    if any(x.correct and x.exact is False for race in run.races for x in race.peers.values()):
+        console.print(f"{INEXACT} marks an output that was not exact.")
     if not all(race.we_are_correct and all(x.correct for x in race.peers.values()) for race in run.races):
         console.print(f"{WRONG} marks a wrong output.")
     for race in run.races:
@@ -38,20 +46,24 @@ def format_ratio(ratio: float | None) -> str:
     return UNKNOWN if ratio is None else f"{ratio:.2f}"
 
 
-def _races(run: Run, in_full: bool) -> Table:
+def _races(races: Sequence[Race], peers: Sequence[str], in_full: bool) -> Table:
     """In full, with every peer's time and the fastest one's form; else with that one's time alone."""
-    has_untuned = any(race.untuned for race in run.races)
-    figures = ["ours", *(run.versions if in_full else ["peer"]), "ratio"]
+    has_untuned = any(race.untuned for race in races)
+    has_float32 = any(race.float32 for race in races)
+    figures = ["ours", *(peers if in_full else ["peer"]), "ratio"]
     table = _table(_words("problem"), *map(_figures, figures), _words("fastest peer"))
+    if has_float32:
+        table.add_column("float32", justify="right", overflow="fold")
     if has_untuned:
         table.add_column("untuned", justify="right", no_wrap=True)
-    for race in run.races:
+    for race in races:
         fastest = race.fastest_peer or UNKNOWN
-        times = [_time(race.peers.get(peer)) for peer in (run.versions if in_full else [fastest])]
+        times = [_time(race.peers.get(peer)) for peer in (peers if in_full else [fastest])]
         if in_full and race.peers:
             fastest += f" ({race.peers[fastest].form})"
+        float32 = [_time(race.float32)] if has_float32 else []
         untuned = [_untuned(race)] if has_untuned else []
-        table.add_row(race.label, _time(race.ours), *times, _ratio(race.ratio), fastest, *untuned)
+        table.add_row(race.label, _time(race.ours), *times, _ratio(race.ratio), fastest, *float32, *untuned)
     return table
 
 
@@ -92,7 +104,9 @@ def _untuned(race: Race) -> Text:
 
 
 def _marked(text: str, timing: Timing) -> Text:
-    return Text(text) if timing.correct else Text(f"{WRONG} {text}", style="bold red")
+    if not timing.correct:
+        return Text(f"{WRONG} {text}", style="bold red")
+    return Text(f"{INEXACT} {text}", style="yellow") if timing.exact is False else Text(text)
 
 
 def _ratio(ratio: float | None) -> Text:

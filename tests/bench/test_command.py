@@ -68,6 +68,20 @@ out_channels = 8
 kernel = 3
 stride = 2
 output_padding = 1
+
+[[kernel]]
+op = "conv2d"
+shape = [1, 6, 6, 4]
+out_channels = 4
+kernel = 3
+padding = 1
+dtype = "int8"
+count = 2
+
+[[kernel]]
+sweep.op = ["add", "quantize"]
+shape = [1, 6, 6, 4]
+dtype = "uint8"
 """
 
 
@@ -88,8 +102,8 @@ def test_every_problem_is_raced_tuned_and_untuned(library: Path, capfd: pytest.C
     bench(library, None)
     run = read_bench(library).runs[1]
     output, progress = capfd.readouterr()
-    assert [race.count for race in run.races] == [1] * 4 + [3] + [1] * 6
-    assert [list(race.peers) for race in run.races] == [["NumPy"]] * 8 + [[]] * 3
+    assert [race.count for race in run.races] == [1] * 4 + [3] + [1] * 6 + [2, 1, 1]
+    assert [list(race.peers) for race in run.races] == [["NumPy"]] * 8 + [[]] * 6
     for race in run.races:
         assert race.we_are_correct and all(peer.correct for peer in race.peers.values()) and not race.failures
         assert race.untuned and race.untuned.form != "tuned"
@@ -99,6 +113,10 @@ def test_every_problem_is_raced_tuned_and_untuned(library: Path, capfd: pytest.C
         ("packing convolution weights", "a plain copy"),
         ("import, after NumPy", "NumPy's own import"),
     ]
+    conv, add, quantize = run.races[-3:]
+    assert conv.float32 and add.float32 and not quantize.float32
+    assert [(step.count, "+res" in step.label) for step in conv.float32_model] == [(1, False), (1, True)]
+    assert not add.float32_model and "our float32, fused" in output
     assert "a shape that was not tuned" in output and "Not installed: PyTorch" in progress
 
 

@@ -69,7 +69,7 @@ LACKS = {"NumPy": {"erf", "gelu"}, "ONNX Runtime": ONNX_LACKS, "OpenVINO": ONNX_
 COMPILED = "torch.compile"  # seconds for each problem
 
 
-@pytest.fixture(scope="module", params=[name for name in PEERS if name != COMPILED])
+@pytest.fixture(scope="module", params=[name for name in PEERS if name != COMPILED and PEERS[name].float32])
 def peer(request: pytest.FixtureRequest) -> Peer:
     # Not importorskip, which would import the peer before its telemetry is off.
     if not is_installed(request.param):

@@ -48,6 +48,19 @@ def test_each_peer_enters_its_fastest_correct_form(race: Race) -> None:
     assert entered == {"careless": ("wrong", False), "versatile": ("fast", True)}
 
 
+def test_each_form_selects_its_state_before_it_runs(monkeypatch: pytest.MonkeyPatch) -> None:
+    state, seen = {}, set()
+
+    def peer(name: str) -> Peer:
+        form = Form(name, lambda: seen.add((name, state["engine"])), select=lambda: state.update(engine=name))
+        return Peer(name, "1", lambda *_: [form])
+
+    monkeypatch.setattr(racing, "our_form", lambda *_: Form("tuned", list))
+    monkeypatch.setattr(racing, "SMALL_FINAL", Effort(seconds=0, rounds=2))
+    racing.race(problem_from_entry({"op": "add", "shape": [16]}), 1, 1, racing.Ours(time), [*map(peer, "ab")])
+    assert seen == {("a", "a"), ("b", "b")}
+
+
 def test_our_wrong_output_and_a_peers_error_are_recorded(race: Race) -> None:
     assert not race.we_are_correct
     assert race.failures == {"versatile": "RuntimeError: no more forms"}

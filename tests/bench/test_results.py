@@ -6,17 +6,18 @@ from typing import Any
 import pytest
 
 from autotune.bench.groups import groups_of
-from autotune.bench.results import BENCH_FILE, Cost, Race, Run, Timing, read_bench, record_run
+from autotune.bench.results import BENCH_FILE, Cost, Race, Run, Step, Timing, read_bench, record_run
 from autotune.bench.summary import summarize
 from autotune.bench.tables import print_run
 from autotune.errors import InputError
 from autotune.workload import problem_from_entry
 
+BYTES = "8-bit total, weighted by count"
 CONV = {"op": "conv2d", "shape": [1, 7, 7, 8], "out_channels": 8, "kernel": 3}
 
 
-def timing(microseconds: float, correct: bool = True) -> Timing:
-    return Timing(form="plain", seconds=microseconds * 1e-6, spread=0.0, correct=correct)
+def timing(microseconds: float, correct: bool = True, exact: bool | None = None) -> Timing:
+    return Timing(form="plain", seconds=microseconds * 1e-6, spread=0.0, correct=correct, exact=exact)
 
 
 def race(label: str, ours: float, numpy: float, torch: Timing | None = None, **fields: Any) -> Race:
@@ -55,6 +56,31 @@ def test_a_row_counts_only_its_own_rivals() -> None:
     )
 
 
+def test_an_inexact_peer_is_marked_and_has_a_row(capsys: pytest.CaptureFixture[str]) -> None:
+    peers = {"PyTorch QNNPACK": timing(12, exact=True), "ONNX Runtime": timing(3, exact=False)}
+    ours, groups = timing(2, exact=True), ["8-bit linear"]
+    fc = Race(problem={}, label="fc", groups=groups, ours=ours, peers=peers, float32=timing(4))
+    whole = Run(threads=1, cpu="a CPU", versions=dict.fromkeys(["NumPy", *peers], "1"), races=[fc])
+    assert {row.against: row.mean for row in summarize(whole)} == pytest.approx(
+        {
+            "fastest peer": 1.5,
+            "fastest inexact peer": 1.5,
+            "PyTorch QNNPACK": 6,
+            "our direct float32 (1 of 1 untuned)": 2,
+        }
+    )
+    print_run(whole)
+    lines = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
+    assert "fc 2.00 12.0 ≈ 3.00 1.50 ONNX Runtime (plain) 4.00" in lines
+
+
+def test_the_8_bit_total_counts_work_that_float32_fuses_against_us() -> None:
+    steps = [Step(label="bare", count=2, timing=timing(4)), Step(label="fused", count=1, timing=timing(7))]
+    layer = race("layer", 3, 1, count=3, groups=[BYTES], float32_model=steps)
+    (row,) = summarize(run(layer, race("add", 1, 1, groups=[BYTES], float32=timing(9))))
+    assert (row.mean, row.worst_case) == (pytest.approx(1.5), "10.0 µs against 15.0 µs")
+
+
 def test_a_wrong_peer_is_marked_and_still_beats_us(capsys: pytest.CaptureFixture[str]) -> None:
     print_run(run(race("[b]loss", 4, 8, timing(2, correct=False), failures={"OpenVINO": "no such op"})))
     lines = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
@@ -69,6 +95,11 @@ def test_a_wrong_peer_is_marked_and_still_beats_us(capsys: pytest.CaptureFixture
         ({"op": "linear", "m": 128, "n": 768, "k": 768}, ["large matmul, linear from 128 rows"]),
         ({"op": "linear", "m": 16, "n": 768, "k": 768}, ["linear with 1 to 16 rows"]),
         ({"op": "matmul", "m": 32, "n": 32, "k": 32}, ["matmul up to 32×32×32"]),
+        ({"op": "linear", "m": 128, "n": 768, "k": 768, "dtype": "int8"}, ["8-bit linear", BYTES]),
+        (CONV | {"dtype": "uint8"}, ["8-bit dense convolutions", BYTES]),
+        (CONV | {"dtype": "int8", "groups": 8}, ["8-bit depthwise convolutions", BYTES]),
+        ({"op": "silu", "shape": [256, 256], "dtype": "int8"}, ["8-bit silu", BYTES]),
+        ({"op": "quantize", "shape": [4]}, ["quantize", BYTES]),
         ({"op": "matmul", "m": 64, "n": 64, "k": 64}, []),
         (CONV, ["dense convolutions", "dense 3×3, stride 1"]),
         (CONV | {"shape": [1, 7, 7, 3], "stride": 2}, ["dense convolutions", "dense 1×1 and stems"]),

@@ -7,22 +7,40 @@ function, it raises `UnsupportedError`.
 
 import os
 import sys
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
 from importlib import import_module
 from importlib.util import find_spec
 
 from autotune.bench.case import Arrays, Form
+from autotune.bench.integers import is_8_bit
 from autotune.ops import Problem
 
-# By name: our module for the peer, and the packages that it needs.
+QNNPACK, X86, ONNX_RUNTIME = "PyTorch QNNPACK", "PyTorch x86", "ONNX Runtime"
+
+
+@dataclass(frozen=True)
+class Source:
+    module: str  # ours, for the peer
+    packages: tuple[str, ...]  # that it needs
+    float32: bool = True  # which problems it is given
+    integers: bool = False
+    options: Mapping[str, str] = field(default_factory=dict)  # keywords for `forms`
+
+
+def _engine(name: str) -> Source:
+    return Source("torch_integer_forms", ("torch",), float32=False, integers=True, options={"engine": name})
+
+
 PEERS = {
-    "NumPy": ("numpy_forms", ("numpy",)),
-    "PyTorch": ("torch_forms", ("torch",)),
-    "ONNX Runtime": ("onnxruntime_forms", ("onnx", "onnxruntime")),
-    "OpenVINO": ("openvino_forms", ("onnx", "openvino")),
-    "numexpr": ("numexpr_forms", ("numexpr",)),
-    "torch.compile": ("torch_compile_forms", ("torch",)),
+    "NumPy": Source("numpy_forms", ("numpy",)),
+    "PyTorch": Source("torch_forms", ("torch",)),
+    QNNPACK: _engine("qnnpack"),
+    X86: _engine("x86"),
+    ONNX_RUNTIME: Source("onnxruntime_forms", ("onnx", "onnxruntime"), integers=True),
+    "OpenVINO": Source("openvino_forms", ("onnx", "openvino")),
+    "numexpr": Source("numexpr_forms", ("numexpr",)),
+    "torch.compile": Source("torch_compile_forms", ("torch",)),
 }
 
 
@@ -34,15 +52,19 @@ class Peer:
 
 
 def is_installed(name: str) -> bool:
-    _, packages = PEERS[name]
-    return all(find_spec(package) for package in packages)
+    return all(find_spec(package) for package in PEERS[name].packages)
 
 
 def load_peer(name: str) -> Peer:
     _turn_telemetry_off()
-    module_name, _ = PEERS[name]
-    module = import_module(f"{__name__}.{module_name}")
-    return Peer(name, module.VERSION, module.forms)
+    source = PEERS[name]
+    module = import_module(f"{__name__}.{source.module}")
+
+    def forms(problem: Problem, arrays: Arrays, threads: int) -> Iterable[Form]:
+        takes_it = source.integers if is_8_bit(problem) else source.float32
+        return module.forms(problem, arrays, threads, **source.options) if takes_it else ()
+
+    return Peer(name, module.VERSION, forms)
 
 
 def _turn_telemetry_off() -> None:

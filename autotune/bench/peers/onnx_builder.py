@@ -13,6 +13,7 @@ from autotune.ops import Array
 
 OPSET = 20
 IR_VERSION = 9  # that of the opset; onnx would stamp its own, which runtimes may not know yet
+MICROSOFT = "com.microsoft"  # the domain of ONNX Runtime's own ops
 
 _SAME_NAME = """abs reciprocal sqrt floor ceil round exp log sin cos tan asin acos atan sinh cosh tanh erf
 relu sigmoid gelu softplus pow clip where less greater equal"""
@@ -109,9 +110,10 @@ class Builder:
     ) -> Graph:
         inputs = [_declare(*item) for item in self._inputs.items()]
         graph = helper.make_graph(self._nodes, name, inputs, [_declare(y, output)], self._constants)
-        model = helper.make_model(
-            graph, opset_imports=[helper.make_opsetid("", OPSET)], ir_version=IR_VERSION
-        )
+        opsets = [helper.make_opsetid("", OPSET)]
+        if any(node.domain == MICROSOFT for node in self._nodes):
+            opsets.append(helper.make_opsetid(MICROSOFT, 1))
+        model = helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION)
         return Graph(name, model.SerializeToString(), self._inputs, y, output, to_our_layout)
 
 

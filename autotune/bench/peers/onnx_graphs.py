@@ -69,7 +69,7 @@ def _windowed_in(layout: str, problem: Windowed, arrays: Arrays) -> Graph:
     def nchw_input(image: Array) -> str:
         return graph.transposed(graph.input(stored(image)), layout, "nchw")
 
-    op, attributes = _windowed_op(problem)
+    op, attributes = windowed_op(problem)
     x = nchw_input(arrays["x"])
     if isinstance(problem, Pool):
         y = graph.node(op, x, **attributes)
@@ -82,7 +82,7 @@ def _windowed_in(layout: str, problem: Windowed, arrays: Arrays) -> Graph:
     return graph.build(f"{op}, {layout}", y, stored(ready_output(problem.output())), to_our_layout)
 
 
-def _windowed_op(problem: Windowed) -> tuple[str, Mapping[str, object]]:
+def windowed_op(problem: Windowed) -> tuple[str, Mapping[str, object]]:
     window = {"kernel_shape": problem.kernel, "strides": problem.stride, "pads": problem.padding}
     if isinstance(problem, Pool):
         pool = {**window, "ceil_mode": int(problem.ceil_mode)}

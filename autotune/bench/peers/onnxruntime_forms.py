@@ -6,7 +6,9 @@ from functools import partial
 import onnxruntime
 
 from autotune.bench.case import Arrays, Form
+from autotune.bench.integers import is_8_bit
 from autotune.bench.peers.onnx_graphs import graphs
+from autotune.bench.peers.onnx_integer_graphs import integer_graphs
 from autotune.ops import Problem
 
 VERSION = str(onnxruntime.__version__)
@@ -17,7 +19,7 @@ def forms(problem: Problem, arrays: Arrays, threads: int) -> Iterator[Form]:
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
     options.intra_op_num_threads = threads
     options.inter_op_num_threads = 1
-    for graph in graphs(problem, arrays):
+    for graph in (integer_graphs if is_8_bit(problem) else graphs)(problem, arrays):
         session = onnxruntime.InferenceSession(graph.model, options, providers=["CPUExecutionProvider"])
         binding = session.io_binding()
         for name, array in graph.inputs.items():
