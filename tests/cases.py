@@ -2,6 +2,8 @@
 
 import random
 
+import numpy as np
+
 from autotune.ops import (
     FUNCTIONS,
     BatchNorm,
@@ -16,6 +18,29 @@ from autotune.ops import (
     Softmax,
     support_units,
 )
+from autotune.ops.quantized import Conversion, QConv2d, QExpression, QFunction, QLinear, QMatmul, QMean, QPool
+
+GATE = "where(a < c, a * sigmoid(b) + c, b**2)"
+
+
+class Extreme(QLinear):
+    """The largest sums that the types can make."""
+
+    def test_inputs(self, generator):
+        x, weight, scale, bias = super().test_inputs(generator)
+        x[0], x[1], weight[0], weight[1] = np.iinfo(x.dtype).min, np.iinfo(x.dtype).max, -128, 127
+        return [x, weight, scale, bias]
+
+
+class RarelyClipping(QLinear):
+    """So few pairs of weights could clip pmaddubsw that packing lists them, at any width."""
+
+    def test_inputs(self, generator):
+        *inputs, weight, scale, bias = super().test_inputs(generator)
+        weight //= 2
+        weight[::5, 6:8], weight[1::7, -2:] = 127, -128
+        return [*inputs, weight, scale, bias]
+
 
 # Most are large enough for two threads and for several cache blocks, and no size fills a tile.
 PROBLEMS = [
@@ -51,11 +76,53 @@ PROBLEMS = [
     Mean((5, 19, 3, 21, 70), (0, 1, 3)),
     Softmax((67, 1301)),
     Softmax((2, 21, 1100), 1),
-    Expression("gate", "where(a < c, a * sigmoid(b) + c, b**2)", (211, 331), shapes={"c": (331,)}),
+    Expression("gate", GATE, (211, 331), shapes={"c": (331,)}),
     Function("add", (401, 1031)),
     Function("subtract", (211, 1, 67), (9, 1)),
 ]
 PROBLEMS += [Function(name, (3, 347)) for name in FUNCTIONS]
+
+# Each of these promises the same bytes from every variant, thread count and ISA.
+REPRODUCIBLE = [
+    Conversion("quantize", (211, 331)),
+    Conversion("quantize", (3, 7), "uint8"),
+    Conversion("dequantize", (211, 331)),
+    Conversion("dequantize", (3, 67), "uint8"),
+    QMatmul(67, 131, 150, dtype="uint8"),
+    QMatmul(37, 83, 301, transpose_a=True, other_dtype="uint8"),
+    QMatmul(29, 7, 141, batch=3, transpose_b=True),
+    QLinear(53, 101, 603, activation="relu", residual=True, other_dtype="uint8"),
+    RarelyClipping(23, 75, 204, dtype="uint8", out_dtype="float32"),
+    Extreme(2, 3, 131071, out_dtype="float32"),
+    QLinear(1, 333, 515, dtype="uint8", out_dtype="float32"),
+    QConv2d((2, 13, 11, 19), 37, 3, padding=1, activation="relu6", residual=True),
+    QConv2d((1, 33, 35, 3), 21, 7, stride=2, padding=3, dtype="uint8"),
+    QConv2d((1, 70, 9, 11), 34, 1, layout="nchw", activation=("clip", -1, 2), out_dtype="uint8"),
+    QConv2d((2, 15, 14, 18), 30, 3, stride=(1, 2), padding=2, dilation=2, groups=3, residual=True),
+    QConv2d((1, 37, 23, 107), 107, 5, stride=2, padding=2, groups=107, residual=True, dtype="uint8"),
+    QConv2d(
+        (2, 18, 12, 17), 54, (2, 4), padding=3, dilation=2, groups=18, layout="nchw", out_dtype="float32"
+    ),
+    QFunction("add", (211, 331), dtype="int8"),
+    QFunction("subtract", (211, 1, 67), (9, 1), dtype="uint8", other_dtype="int8"),
+    QFunction("multiply", (2, 23, 19, 70), (2, 1, 1, 70), dtype="int8", other_dtype="uint8"),
+    QFunction("silu", (211, 331), dtype="int8", out_dtype="uint8"),
+    QPool("max_pool2d", (2, 23, 19, 70), 3, stride=2, padding=1, ceil_mode=True),
+    QPool("max_pool2d", (1, 5, 9, 11), 2, layout="nchw", dtype="uint8", out_dtype="int8"),
+]
+PROBLEMS += [
+    *REPRODUCIBLE,
+    QLinear(9, 45, 70, activation="gelu", residual=True),
+    QConv2d((1, 17, 19, 37), 37, 3, padding=1, groups=37, activation="silu"),
+    QFunction("maximum", (37, 331), (331,), dtype="uint8"),
+    QFunction("clip", (3, 347), (), dtype="int8"),
+    QFunction("tanh", (3, 347), dtype="float32", out_dtype="int8"),
+    QExpression("gate", GATE, (37, 331), shapes={"c": (331,)}, dtype="int8", out_dtype="float32"),
+    QPool("avg_pool2d", (2, 23, 19, 70), (2, 3), padding=1, count_include_pad=False),
+    QPool("avg_pool2d", (1, 10, 14, 15), 7, stride=3, padding=2, layout="nchw", dtype="uint8"),
+    QMean((67, 1301), -1, dtype="uint8"),
+    QMean((5, 19, 3, 21, 70), (0, 1, 3), out_dtype="uint8"),
+]
 
 
 def compiled_units(problem, target):

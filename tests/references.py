@@ -1,6 +1,7 @@
 """Windows worked out pixel by pixel in float64 and NCHW. They share no code with autotune.ops."""
 
 import itertools
+import math
 
 import numpy as np
 
@@ -11,11 +12,12 @@ def convolve(x, weight, stride, padding, dilation, groups):
     x = np.pad(x.astype(np.float64), ((0, 0), (0, 0), (top, bottom), (left, right)))
     spans = [(size - 1) * step + 1 for size, step in zip(weight.shape[2:], dilation, strict=True)]
     ys, xs = (range(0, x.shape[2 + axis] - spans[axis] + 1, stride[axis]) for axis in (0, 1))
-    filters = weight.reshape(groups, len(weight) // groups, weight[0].size)
+    terms = math.prod(weight.shape[1:])
+    filters = weight.reshape(groups, len(weight) // groups, terms)
     result = np.empty((len(x), len(weight), len(ys), len(xs)))
     for (i, row), (j, column) in itertools.product(enumerate(ys), enumerate(xs)):
         window = x[..., row : row + spans[0] : dilation[0], column : column + spans[1] : dilation[1]]
-        sums = np.einsum("ngt,got->ngo", window.reshape(len(x), groups, weight[0].size), filters)
+        sums = np.einsum("ngt,got->ngo", window.reshape(len(x), groups, terms), filters)
         result[..., i, j] = sums.reshape(len(x), len(weight))
     return result
 

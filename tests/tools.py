@@ -11,6 +11,8 @@ import pytest
 from autotune.codegen import Compiler
 from autotune.library import write_library
 from autotune.machine import Target, host
+from autotune.ops.elementwise import Elementwise
+from autotune.ops.quantized import CONVERSIONS, Quantized
 
 needs_two_cores = pytest.mark.skipif(host().cores < 2, reason="needs two cores")
 
@@ -68,6 +70,12 @@ def normal(*shape, seed=0):
     return np.asarray(np.random.default_rng([seed, *shape]).standard_normal(shape, np.float32))
 
 
+def random_bytes(dtype, *shape, seed=0):
+    return np.asarray(np.random.default_rng([seed, *shape]).integers(256, size=shape, dtype=np.uint8)).view(
+        dtype
+    )
+
+
 def bind(k, problem):
     """The problem's call through the Python API, and its right answer."""
     arrays = problem.test_inputs(np.random.default_rng(0))
@@ -78,9 +86,27 @@ def bind(k, problem):
     options = {name: value for name in _OPTIONS if (value := getattr(problem, name, None)) is not None}
     if problem.op == "batchnorm":
         return k.BatchNorm(*arrays[1:], **options).bind(arrays[0]), expected
+    if problem.op in CONVERSIONS:
+        return getattr(k, problem.op).bind(arrays[0], _quant(k, problem.quant)), expected
+    if isinstance(problem, Elementwise):
+        options = {}
+    is_quantized = isinstance(problem, Quantized)
+    if is_quantized:
+        inputs, output = [_quant(k, q) for q in problem.input_quants()], _quant(k, problem.output_quant())
     if problem.call().layer is None:
-        return getattr(k, getattr(problem, "name", problem.op)).bind(*arrays, **options), expected
-    x, *residual, weight, bias = arrays
+        function = getattr(k, getattr(problem, "name", problem.op))
+        if is_quantized:
+            function = k.quantized(function, inputs=inputs, output=output)
+        return function.bind(*arrays, **options), expected
     options.pop("kernel", None)
-    layer = getattr(k, type(problem).__name__)(weight, bias, **options)
-    return layer.bind(x, residual=residual[0] if residual else None), expected
+    name = type(problem).__name__
+    if is_quantized:
+        name = "QLinear" if problem.op == "linear" else "QConv2d"
+        options.pop("winograd", None)
+        options |= dict(zip(("output", "input", "residual"), (output, *inputs), strict=False))
+    layer = getattr(k, name)(*arrays[1 + problem.residual :], **options)
+    return layer.bind(arrays[0], residual=arrays[1] if problem.residual else None), expected
+
+
+def _quant(k, quant):
+    return None if quant.dtype == "float32" else k.Quant(quant.scale, quant.zero_point, quant.dtype)

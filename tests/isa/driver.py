@@ -3,6 +3,7 @@
 It reads each case's inputs from standard input, and writes its output to standard output.
 """
 
+import dataclasses
 import textwrap
 
 from autotune.codegen.objects import ObjectCache
@@ -51,14 +52,24 @@ static void run(at_plan *plan, const void *const *inputs, size_t bytes) {
 """
 
 
-def build_driver(compiler, isa, threads, cases):
+def build_driver(compiler, isa, threads, cases, other_flags=None):
+    """With `other_flags`, only kernels that have a dot step take the ISA's own: the rest may be cached."""
     # Listing the cases as winners puts their variants in a table, from which each is forced in turn.
     winners = [Winner(problem, threads, variant) for problem, variant in cases]
     body = "".join(_case(index, winner.problem) for index, winner in enumerate(winners))
     main = Source("driver.c", f"{_PROLOGUE}\nint main(void) {{\n{body}}}\n")
     cache = ObjectCache(compiler, headers())
-    objects = cache.compile_all([*library_sources(isa, host().caches, [threads], winners), main])
-    return [*objects, "-pthread", "-lm"]
+    sources = library_sources(isa, host().caches, [threads], winners)
+    if other_flags is not None:
+        sources = [
+            dataclasses.replace(source, flags=other_flags) if source.flags and not has_dot(source) else source
+            for source in sources
+        ]
+    return [*cache.compile_all([*sources, main]), "-pthread", "-lm"]
+
+
+def has_dot(source):
+    return "/gemm_i8_" in source.path or "/depthwise_i8_" in source.path
 
 
 def _case(index, problem):
@@ -94,6 +105,8 @@ def _value(name, value):
         return f"{{{value.name}, {_shape(value.shape)}}}"
     if isinstance(value, dict):
         return f"{{{_fields(value)}}}"
+    if name == "input_quants":
+        return f"(const at_quant[]){{{', '.join(_value('quant', quant) for quant in value)}}}"
     if name == "inputs":
         return f"(const at_shape[]){{{', '.join(map(_shape, value))}}}"
     return _shape(value) if name in _SHAPE_FIELDS else c_literal([0] if value == [] else value)

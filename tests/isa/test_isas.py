@@ -1,6 +1,7 @@
 """Every op on every ISA: natively, under QEMU or through SIMDe, and with warnings as errors."""
 
 import dataclasses
+import itertools
 import os
 import subprocess
 from pathlib import Path
@@ -12,13 +13,14 @@ from autotune.codegen import CompileError, Compiler
 from autotune.codegen.render import digest
 from autotune.machine import ISAS, host
 from autotune.measure.comparison import mismatch
-from tests.cases import PROBLEMS, variants
+from tests.cases import PROBLEMS, REPRODUCIBLE, variants
 from tests.isa.driver import build_driver
-from tests.tools import require, run_python, target
+from tests.tools import bind, require, run_python, target
 
 THREADS = 2
 WARNINGS = "-Wall -Wextra -Werror"
 SIMDE = Path(__file__).with_name("simde")
+CONTRACTIONS = [problem for problem in REPRODUCIBLE if problem.op in ("matmul", "linear", "conv2d")]
 
 
 def toolchain(isa):
@@ -33,62 +35,89 @@ def toolchain(isa):
     return Compiler.find(f"{cc} {WARNINGS}"), emulator
 
 
-def cases_of(isa):
+def cases_of(isa, problems):
     # The host's own ISA has tests/kernels; elsewhere a few new units for each op must do.
-    first_of_family = {type(problem): problem for problem in reversed(PROBLEMS)}.values()
+    first_of_family = {type(problem): problem for problem in reversed(problems)}.values()
     return [
         (problem, variant)
-        for problem in PROBLEMS
+        for problem in problems
         for variant in variants(problem, target(THREADS, isa), 4, fresh=problem in first_of_family)
     ]
 
 
-def execute(compiler, emulator, isa, cases, folder):
+def execute(compiler, emulator, isa, cases, folder, other_flags=None):
     arrays = {problem: problem.test_inputs(np.random.default_rng(0)) for problem, _ in cases}
-    program = folder / "driver"
-    compiler.run([*build_driver(compiler, isa, THREADS, cases), *["-static"] * bool(emulator), "-o", program])
+    program, objects = folder / "driver", build_driver(compiler, isa, THREADS, cases, other_flags)
+    compiler.run([*objects, *["-static"] * bool(emulator), "-o", program])
     data = b"".join(array.tobytes() for problem, _ in cases for array in arrays[problem])
     return subprocess.run([*emulator, program], input=data, capture_output=True, timeout=300), arrays
 
 
-def check(compiler, emulator, isa, folder):
-    cases = cases_of(isa)
-    done, arrays = execute(compiler, emulator, isa, cases, folder)
-    rest = memoryview(done.stdout)
-    for problem, variant in cases:
-        out, expected = problem.output(), problem.reference(*arrays[problem])
-        assert len(rest) >= out.bytes, (problem, variant, done.returncode, done.stderr)
-        actual, rest = np.frombuffer(rest[: out.bytes], out.dtype).reshape(out.shape), rest[out.bytes :]
-        allowed = problem.allowed_error(variant, arrays[problem], expected)
-        assert mismatch(actual, expected, allowed) is None, (problem, variant)
-    assert (done.returncode, len(rest)) == (0, 0)
+@pytest.fixture
+def check(k, tmp_path):
+    def verify(compiler, emulator, isa, extends=None):
+        """An ISA that `extends` another by a dot step is tested only where that is used."""
+        cases = cases_of(isa, CONTRACTIONS if extends else PROBLEMS)
+        done, arrays = execute(compiler, emulator, isa, cases, tmp_path, extends and extends.flags)
+        rest = memoryview(done.stdout)
+        for problem, group in itertools.groupby(cases, lambda case: case[0]):
+            out, (call, expected) = problem.output(), bind(k, problem)
+            for _, variant in group:
+                assert len(rest) >= out.bytes, (isa.name, problem, variant, done.returncode, done.stderr)
+                actual, rest = (
+                    np.frombuffer(rest[: out.bytes], out.dtype).reshape(out.shape),
+                    rest[out.bytes :],
+                )
+                if problem in REPRODUCIBLE:  # tests/kernels shows that the host's bytes are right
+                    wrong = mismatch(actual, call(), 0)
+                else:
+                    wrong = mismatch(
+                        actual, expected, problem.allowed_error(variant, arrays[problem], expected)
+                    )
+                assert wrong is None, (isa.name, problem, variant)
+        assert (done.returncode, len(rest)) == (0, 0)
+
+    return verify
 
 
 def slow_if_the_hosts(name):
     """tests/kernels runs that ISA anyway."""
-    return pytest.param(name, marks=[pytest.mark.slow] * (ISAS[name].widths == host().isas[-1].widths))
+    return pytest.param(name, marks=[pytest.mark.slow] * (ISAS[name] == host().isas[-1]))
 
 
 @pytest.mark.parametrize("name", [*map(slow_if_the_hosts, ["portable", "sse4", "avx2", "avx512", "neon"])])
-def test_every_op_is_right(name, tmp_path):
+def test_every_op_is_right(check, name):
     isa = ISAS[name]
     if name == "avx512" and not host().supports(isa):
         pytest.skip("neither this CPU nor QEMU has AVX-512; SIMDe stands in")
-    check(*toolchain(isa), isa, tmp_path)
+    check(*toolchain(isa), isa)
+    if name == "neon":  # in the same test, to find its objects compiled
+        check(*toolchain(ISAS["neondot"]), ISAS["neondot"], extends=isa)
+
+
+def through_simde(name, *flags):
+    try:
+        Compiler.find().run(["-E", "-x", "c", "-include", "simde/simde-common.h", os.devnull])
+    except CompileError:
+        pytest.skip("SIMDe is not installed")
+    # The digest makes the cache of objects notice a change to the stand-in.
+    flags += ("-O0", "-w", "-Wno-psabi", f"-I{SIMDE}", f"-DS{digest((SIMDE / 'immintrin.h').read_text())}")
+    return dataclasses.replace(ISAS[name], widths=ISAS[name].widths[:1], features=(), flags=flags)
 
 
 @pytest.mark.parametrize(
     "_", [pytest.param("avx512", marks=[pytest.mark.slow] * host().supports(ISAS["avx512"]))]
 )
-def test_every_op_is_right_through_simde(_, tmp_path):
-    compiler, real = Compiler.find(), ISAS["avx512"]
-    try:
-        compiler.run(["-E", "-x", "c", "-include", "simde/simde-common.h", os.devnull])
-    except CompileError:
-        pytest.skip("SIMDe is not installed")
-    # The digest makes the cache of objects notice a change to the stand-in.
-    flags = ("-O0", "-w", "-Wno-psabi", f"-I{SIMDE}", f"-DS{digest((SIMDE / 'immintrin.h').read_text())}")
-    check(compiler, [], dataclasses.replace(real, widths=real.widths[:1], features=(), flags=flags), tmp_path)
+def test_every_op_is_right_through_simde(check, _):
+    plain = through_simde("avx512")
+    check(Compiler.find(), [], plain)
+    check(Compiler.find(), [], through_simde("avx512vnni", "-DPRETEND_AVX512VNNI"), extends=plain)
+
+
+@pytest.mark.skipif(not host().supports(ISAS["avx2"]), reason="only the dot step is emulated")
+def test_avxvnni_is_right_through_simde(check):
+    plain = ISAS["avx2"]
+    check(Compiler.find(), [], through_simde("avxvnni", *plain.flags, "-DPRETEND_AVXVNNI"), extends=plain)
 
 
 def test_an_older_cpu_gets_a_status_from_c(tmp_path):

@@ -30,6 +30,14 @@ CALLS = {
     k.mean(doubled.reshape(-1, 2, 2, 2, 2, 2), (0, 3, 5), out=row[:8].reshape(2, 2, 2))
     k.mean(x.reshape(-1, 2, 2, 2), (0, 3), out=row[:4].reshape(2, 2))
     """,
+    "quantized": """
+    q, bytes_ = k.Quant(0.1), doubled.view(np.int8).reshape(2, 2, 354, 354, 64)
+    for layout, a, b in (("nhwc", *bytes_[0]), ("nchw", *bytes_[1].reshape(2, 64, 354, 354))):
+        for weight, groups in ((np.int8(w), 1), (np.int8(w[:, :1]), 64)):
+            options = {"padding": 1, "groups": groups, "layout": layout, "activation": "silu"}
+            k.QConv2d(weight, 1, input=q, **options)(a[None], out=x.reshape(1, *a.shape))
+    k.quantized(k.maximum, inputs=[q, q], output=None)(a, b, out=planar[0])
+    """,
     "windows": """
     for layout, a, b in (("nhwc", x, y), ("nchw", planar, planar_y)):
         k.Conv2d(w, padding=1, layout=layout)(a, residual=b, out=b)

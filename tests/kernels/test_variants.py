@@ -6,9 +6,11 @@ import pytest
 
 from autotune.measure import bed
 from autotune.ops import OPS, Conv2d, Function, Linear, Matmul
+from autotune.ops.quantized import QConv2d, QLinear, QMatmul
+from autotune.ops.quantized import tiles as integer_tiles
 from autotune.ops.tiles import max_rows, max_vectors
-from tests.cases import PROBLEMS, variants
-from tests.tools import target
+from tests.cases import PROBLEMS, REPRODUCIBLE, RarelyClipping, variants
+from tests.tools import bind, target
 
 ISA = target().isa
 
@@ -37,6 +39,15 @@ def test_every_op_has_a_case():
 def test_every_algorithm_and_samples_of_the_space_are_right(check, problem, threads):
     fresh = threads == 1 and not (isinstance(problem, Function) and problem.other_shape is None)
     check(problem, variants(problem, target(threads), 16, fresh), threads)
+
+
+@pytest.mark.parametrize("problem", REPRODUCIBLE, ids=lambda problem: problem.label())
+def test_every_variant_and_thread_count_gives_the_same_bytes(check, k, monkeypatch, problem):
+    default = bind(k, problem)[0]()
+    monkeypatch.setattr(type(problem), "reference", lambda *_: default)
+    monkeypatch.setattr(type(problem), "allowed_error", lambda *_: 0.0)
+    for threads in (1, 2):
+        check(problem, variants(problem, target(threads), 16, threads == 1), threads)
 
 
 @pytest.mark.slow
@@ -85,3 +96,20 @@ def test_every_length_around_the_vector_loops(check, stream):
         for other in ((2, length), (length,), (2, 1)):
             problem = Function("subtract", (2, length), other)
             check(problem, [{**problem.default(target()), "stream": stream}])
+
+
+@pytest.mark.parametrize("nv", range(1, integer_tiles.MAX_VECTORS + 1))
+@pytest.mark.parametrize("dot", integer_tiles.dots(ISA, constant_weights=True))
+def test_every_height_and_width_around_an_integer_tile(check, dot, nv):
+    mr, nr = integer_tiles.max_rows(ISA, dot, nv), nv * ISA.lanes
+    for m, n in itertools.product(range(1, 2 * mr + 2), around(1, nr, nr + ISA.lanes)):
+        problems = [RarelyClipping(m, n, 71, residual=True), QLinear(m, n, 3, out_dtype="float32")]
+        for problem in [*problems, QMatmul(m, n, 5, other_dtype="uint8")]:
+            check(problem, [{**problem.default(target()), "dot": dot, "nv": nv, "mr": mr}])
+
+
+def test_quantized_windows_cut_by_vectors_and_borders(check):
+    for channels, width, padding in itertools.product(around(2, 16, 32), (3, 9), (0, 1, 4)):
+        for groups in {1, channels}:
+            problem = QConv2d((2, 3, width, channels), 2 * channels, 3, padding=padding, groups=groups)
+            check(problem, [{**problem.default(target()), "mc": 1}])

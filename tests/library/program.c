@@ -7,6 +7,7 @@
 #define EXPECT(condition) ((condition) || printf("line %d: %s\n", __LINE__, kernels_last_error()))
 #define REFUSED(call, words) EXPECT((call) == KERNELS_INVALID_ARGUMENT && strstr(kernels_last_error(), words))
 #define HOLDS(array, ...) EXPECT(!memcmp(array, (const float[]){__VA_ARGS__}, sizeof array))
+#define HOLDS_BYTES(array, ...) EXPECT(!memcmp(array, (const int8_t[]){__VA_ARGS__}, sizeof array))
 
 static void matmul(void) {
   float a[] = {1, 2, 3, 4};
@@ -77,10 +78,103 @@ static void elementwise(void) {
   REFUSED(kernels_elementwise_plan(&desc, &plan), "no function");
 }
 
+static void conversions(void) {
+  float x[] = {0.25, 0.75, 1.25, 1.75};
+  int8_t xq[4];
+  kernels_quantize_desc desc = {sizeof desc, {1, {4}}, {KERNELS_INT8, 0.5f, 1}};
+  kernels_plan *plan;
+  EXPECT(kernels_quantize_plan(&desc, &plan) == KERNELS_OK);
+  EXPECT(kernels_plan_output_dtype(plan) == KERNELS_INT8);
+  EXPECT(kernels_run(plan, (const void *[]){x}, xq) == KERNELS_OK);
+  HOLDS_BYTES(xq, 1, 3, 3, 5);
+  kernels_plan_free(plan);
+  EXPECT(kernels_dequantize_plan(&desc, &plan) == KERNELS_OK);
+  EXPECT(kernels_run(plan, (const void *[]){xq}, x) == KERNELS_OK);
+  HOLDS(x, 0, 1, 1, 2);
+  kernels_plan_free(plan);
+  desc.quant.zero_point = 128;
+  REFUSED(kernels_quantize_plan(&desc, &plan), "zero point 128");
+  desc.quant.scale = 0;
+  REFUSED(kernels_quantize_plan(&desc, &plan), "scale 0");
+  desc.quant.dtype = (kernels_dtype)9;
+  REFUSED(kernels_dequantize_plan(&desc, &plan), "expected int8 or uint8");
+}
+
+static void integer_products(void) {
+  const uint8_t x[] = {255, 255};
+  const int8_t weight[] = {127, 127};
+  int32_t sum;
+  kernels_matmul_desc product = {sizeof product, {1, {2}}, {1, {2}}, .a_dtype = KERNELS_UINT8};
+  kernels_plan *plan;
+  REFUSED(kernels_matmul_plan(&product, &plan), "uint8 and float32");
+  product.b_dtype = KERNELS_INT8;
+  EXPECT(kernels_matmul_plan(&product, &plan) == KERNELS_OK);
+  EXPECT(kernels_run(plan, (const void *[]){x, weight}, &sum) == KERNELS_OK && sum == 64770);
+  kernels_plan_free(plan);
+
+  kernels_layer_desc weights = {
+      sizeof weights, .kind = KERNELS_LINEAR, .weight = {weight, {2, {1, 2}}},
+      .bias = {(const int32_t[]){-770}, {1, {1}}}, .bias_dtype = KERNELS_INT32,
+      .input_quant = {KERNELS_UINT8, 0.5f, 0}, .output_quant = {KERNELS_INT8, 100, -3},
+  };
+  kernels_linear_desc desc = {sizeof desc, .input = {1, {2}}};
+  REFUSED(kernels_layer_create(&weights, &desc.layer), "weight_scale is NULL");
+  weights.weight_scale.data = (const float[]){0.25f};
+  EXPECT(kernels_layer_create(&weights, &desc.layer) == KERNELS_OK);
+  EXPECT(kernels_layer_input_dtype(desc.layer, 0) == KERNELS_UINT8);
+  EXPECT(kernels_linear_plan(&desc, &plan) == KERNELS_OK);
+  int8_t y[1];
+  EXPECT(kernels_run(plan, (const void *[]){x}, y) == KERNELS_OK);
+  HOLDS_BYTES(y, 77);
+  kernels_plan_free(plan);
+  desc.residual = true;
+  REFUSED(kernels_linear_plan(&desc, &plan), "without a quant");
+  kernels_layer_free(desc.layer);
+  weights.input_quant.dtype = KERNELS_FLOAT32;
+  REFUSED(kernels_layer_create(&weights, &desc.layer), "takes no quants");
+}
+
+static void quantized_functions(void) {
+  const kernels_quant q = {KERNELS_INT8, 0.5f, 1};
+  const kernels_shape three = {1, {3}};
+  const int8_t x[] = {-1, 3, 100};
+  int8_t y[3];
+  kernels_elementwise_desc desc = {
+      sizeof desc, "add", 2, (const kernels_shape[]){three, three}, (const kernels_quant[]){q, q}, .output_quant = q};
+  kernels_plan *plan;
+  EXPECT(kernels_elementwise_plan(&desc, &plan) == KERNELS_OK);
+  EXPECT(kernels_run(plan, (const void *[]){x, x}, y) == KERNELS_OK);
+  HOLDS_BYTES(y, -3, 5, 127);
+  kernels_plan_free(plan);
+
+  uint8_t table[256] = {[255] = 7, [3] = 8, [100] = 9};
+  desc.table = table;
+  REFUSED(kernels_elementwise_plan(&desc, &plan), "a table needs");
+  desc.function = "relu", desc.input_count = 1;
+  EXPECT(kernels_elementwise_plan(&desc, &plan) == KERNELS_OK);
+  table[3] = 0; /* the plan has its own copy */
+  EXPECT(kernels_run(plan, (const void *[]){x}, y) == KERNELS_OK);
+  HOLDS_BYTES(y, 7, 8, 9);
+  kernels_plan_free(plan);
+  desc.output_quant.dtype = KERNELS_INT32;
+  REFUSED(kernels_elementwise_plan(&desc, &plan), "int32");
+
+  kernels_mean_desc mean = {sizeof mean, three, 1, {0}, .input_quant = q};
+  REFUSED(kernels_mean_plan(&mean, &plan), "output has dtype float32");
+  mean.output_quant = q;
+  REFUSED(kernels_softmax_plan(&mean, &plan), "no quantized form");
+  EXPECT(kernels_mean_plan(&mean, &plan) == KERNELS_OK);
+  EXPECT(kernels_run(plan, (const void *[]){x}, y) == KERNELS_OK && y[0] == 34);
+  kernels_plan_free(plan);
+}
+
 int main(void) {
   EXPECT(kernels_check_cpu() == KERNELS_OK);
   matmul();
   convolution();
   elementwise();
+  conversions();
+  integer_products();
+  quantized_functions();
   puts("ok");
 }

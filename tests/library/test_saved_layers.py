@@ -3,6 +3,7 @@
 import os
 import struct
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,12 +13,16 @@ from numpy.testing import assert_array_equal
 import autotune
 from autotune.library import Winner
 from autotune.ops import Conv2d
-from tests.tools import integers, normal, target, write
+from tests.tools import integers, normal, random_bytes, target, write
 
 # Conv2d([[[[1, 2]]], [[[3, -4]]]], [10, 1], padding=(0, 1, 0, 0), activation=("leaky_relu", 0.5)),
-# called once and saved with AVX-512. Every later release must read it.
+# called once and saved with AVX2. Every later release must read it.
 FIXTURE = Path(__file__).with_name("conv2d_v1.layer")
-HEADER_BYTES = 216
+# QLinear(QUANTIZED_WEIGHT, [0.5, 0.25], int32 [4, -8], input=Quant(0.5, 3, uint8), output=Quant(2, -1),
+# activation="relu", residual=Quant(4, 1)), likewise. Its packed layout lists the second 127.
+QUANTIZED_FIXTURE = Path(__file__).with_name("qlinear_v1.layer")
+QUANTIZED_WEIGHT = np.pad(np.int8([[127, 127, 1], [-2, 3, 4]]), ((0, 0), (0, 61)))
+HEADER_BYTES = 256
 X, WEIGHT, BIAS = integers(2, 12, 12, 34), integers(34, 34, 3, 3), integers(34)
 
 
@@ -61,6 +66,34 @@ def test_a_loaded_layer_gives_the_same_bytes(k, path, name, packed):
     assert packed_layouts(loaded, path) == packed_layouts(layer, path)
 
 
+QUANTIZED_LAYERS = {
+    "small weights": lambda k, **q: k.QLinear(np.int8(WEIGHT[..., 0, 0]), 0.01, np.int32(BIAS), **q),
+    "large weights": lambda k, **q: k.QConv2d(
+        random_bytes("int8", *WEIGHT.shape), 1e-3, activation="silu", **q
+    ),
+    "depthwise": lambda k, **q: k.QConv2d(np.int8(WEIGHT[:, :1]), BIAS**2, BIAS, groups=34, padding=1, **q),
+}
+
+
+@pytest.mark.parametrize("packed", [False, True])
+@pytest.mark.parametrize("output", [None, (0.3, -7)])
+@pytest.mark.parametrize("name", QUANTIZED_LAYERS)
+def test_a_loaded_quantized_layer_gives_the_same_bytes(k, path, name, output, packed):
+    quants = {"input": k.Quant(0.02, 131, np.uint8), "output": output and k.Quant(*output)}
+    x, make = (
+        random_bytes("uint8", *X.shape),
+        partial(QUANTIZED_LAYERS[name], k, residual=k.Quant(0.1, 5), **quants),
+    )
+    layer, residual = make(), random_bytes("int8", *make()(x).shape)
+    if packed:
+        layer(x)
+    layer.save(path)
+    loaded = k.load_layer(path)
+    assert type(loaded) is type(layer)
+    assert_array_equal(loaded(x, residual=residual), layer(x, residual=residual), strict=True)
+    assert packed_layouts(loaded, path) == packed_layouts(layer, path)
+
+
 def test_a_layer_packs_at_its_first_call_and_once_for_each_layout(k, path):
     layer = k.Conv2d(WEIGHT, padding=1)
     assert packed_layouts(layer, path) == 0
@@ -96,6 +129,13 @@ def test_another_tuning_packs_again(k, path, tmp_path):
 def test_a_file_of_the_first_format_loads_on_any_isa(k):
     y = k.load_layer(FIXTURE)(np.float32([1, 2]).reshape(1, 1, 2, 1))
     assert y.tolist() == [[[[12, -1.5], [15, -2]]]]
+
+
+def test_a_quantized_file_of_the_first_format_loads_on_any_isa(k):
+    x = np.uint8([4, 5, 255] + [3] * 61)
+    y = k.load_layer(QUANTIZED_FIXTURE)(x, residual=np.int8([2, -3]))
+    # ((381 + 252 + 4) / 4 + 4) / 2 = 81.6, and ((4 + 1008 - 8) / 8 - 16) / 2 = 54.75.
+    assert_array_equal(y, np.int8([81, 54]), strict=True)
 
 
 def test_a_loaded_layer_outlives_its_file(k, path):

@@ -1,4 +1,4 @@
-/* Stands in for the compiler's header, so that AVX-512 kernels run as plain C through SIMDe. */
+/* Stands in for the compiler's header, so that AVX-512 and VNNI kernels run as plain C through SIMDe. */
 #pragma once
 
 #define SIMDE_NO_NATIVE
@@ -65,3 +65,55 @@ static inline float scale(float x, float n) {
 #define _mm512_rcp14_ps(x) EACH_LANE(estimate(1 / (x)[i]))
 #define _mm512_rsqrt14_ps(x) EACH_LANE(estimate(1 / sqrtf((x)[i])))
 #define _mm512_cmplt_epu32_mask(a, b) ((__mmask16)~simde_mm512_cmpge_epu32_mask(a, b))
+
+/* Its roundscale takes the wrong direction. */
+static inline float rounded(float x, int mode) {
+  return (float (*[])(float)){nearbyintf, floorf, ceilf, truncf}[mode & 3](x);
+}
+
+#undef _mm512_roundscale_ps
+#define _mm512_roundscale_ps(x, mode) EACH_LANE(rounded((x)[i], mode))
+
+/* ---- Integers ---- */
+
+#define EACH_INTEGER(type, result)                                     \
+  ({                                                                   \
+    type __attribute__((vector_size(64))) lanes;                       \
+    for (size_t i = 0; i < 64 / sizeof(type); i++) lanes[i] = (result); \
+    (simde__m512i) lanes;                                              \
+  })
+#define WIDENED(from, to, x)                                   \
+  ({                                                           \
+    const from __attribute__((vector_size(sizeof(x)))) bytes = \
+        (from __attribute__((vector_size(sizeof(x)))))(x);     \
+    EACH_INTEGER(to, bytes[i]);                                \
+  })
+
+static inline int32_t nearest_integer(float x) { return fabsf(x) < 0x1p31f ? (int32_t)nearbyintf(x) : INT32_MIN; }
+
+#undef _mm512_cvtepi8_epi32
+#undef _mm512_cvtepu8_epi32
+#undef _mm512_cvtepu8_epi16
+#undef _mm512_cvtps_epi32
+#define _mm512_cvtepi8_epi32(x) WIDENED(int8_t, int32_t, x)
+#define _mm512_cvtepu8_epi32(x) WIDENED(uint8_t, int32_t, x)
+#define _mm512_cvtepu8_epi16(x) WIDENED(uint8_t, int16_t, x)
+#define _mm512_cvtps_epi32(x) EACH_INTEGER(int32_t, nearest_integer((x)[i]))
+
+#undef _mm256_permutevar8x32_epi32 /* whose parameters would cut a vector literal at its commas */
+#define _mm256_permutevar8x32_epi32 simde_mm256_permutevar8x32_epi32
+
+#undef _mm512_madd_epi16 /* which it gives the masked form's parameters */
+#define _mm512_madd_epi16 simde_mm512_madd_epi16
+
+/* The features are claimed only now, or SIMDe would use the real instructions. */
+#ifdef PRETEND_AVX512VNNI
+#define __AVX512VNNI__ 1
+#endif
+#ifdef PRETEND_AVXVNNI
+#define __AVXVNNI__ 1
+#define _mm_dpwssd_avx_epi32 simde_mm_dpwssd_epi32
+#define _mm_dpbusd_avx_epi32 simde_mm_dpbusd_epi32
+#define _mm256_dpwssd_avx_epi32 simde_mm256_dpwssd_epi32
+#define _mm256_dpbusd_avx_epi32 simde_mm256_dpbusd_epi32
+#endif
