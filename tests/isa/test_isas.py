@@ -13,13 +13,15 @@ from autotune.codegen import CompileError, Compiler
 from autotune.codegen.render import digest
 from autotune.machine import ISAS, host
 from autotune.measure.comparison import mismatch
-from tests.cases import PROBLEMS, REPRODUCIBLE, variants
+from autotune.ops.quantized import Quantized
+from tests.cases import PROBLEMS, REPRODUCIBLE, RarelyClipping, variants
 from tests.isa.driver import build_driver
 from tests.tools import bind, require, run_python, target
 
 THREADS = 2
 WARNINGS = "-Wall -Wextra -Werror"
 SIMDE = Path(__file__).with_name("simde")
+LISTED = next(problem for problem in PROBLEMS if isinstance(problem, RarelyClipping))
 CONTRACTIONS = [problem for problem in REPRODUCIBLE if problem.op in ("matmul", "linear", "conv2d")]
 
 
@@ -36,8 +38,9 @@ def toolchain(isa):
 
 
 def cases_of(isa, problems):
-    # The host's own ISA has tests/kernels; elsewhere a few new units for each op must do.
-    first_of_family = {type(problem): problem for problem in reversed(problems)}.values()
+    # The host's own ISA has tests/kernels; elsewhere a few new units must do.
+    ordinary = [problem for problem in problems if not isinstance(problem, Quantized)]
+    first_of_family = [*{type(problem): problem for problem in reversed(ordinary)}.values(), LISTED]
     return [
         (problem, variant)
         for problem in problems
@@ -124,7 +127,9 @@ def test_an_older_cpu_gets_a_status_from_c(tmp_path):
     require("qemu-x86_64")
     isa, problem = ISAS["avx2"], PROBLEMS[0]
     cases = [(problem, problem.default(target(THREADS, isa)))]
-    done, _ = execute(toolchain(isa)[0], ["qemu-x86_64", "-cpu", "Nehalem"], isa, cases, tmp_path)
+    # The usual compiler has these objects in its cache.
+    compiler = Compiler.find() if host().supports(isa) else toolchain(isa)[0]
+    done, _ = execute(compiler, ["qemu-x86_64", "-cpu", "Nehalem"], isa, cases, tmp_path)
     assert done.returncode == 2
     assert b"this CPU lacks avx2" in done.stderr
 

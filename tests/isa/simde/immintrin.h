@@ -76,18 +76,14 @@ static inline float rounded(float x, int mode) {
 
 /* ---- Integers ---- */
 
-#define EACH_INTEGER(type, result)                                     \
-  ({                                                                   \
-    type __attribute__((vector_size(64))) lanes;                       \
-    for (size_t i = 0; i < 64 / sizeof(type); i++) lanes[i] = (result); \
-    (simde__m512i) lanes;                                              \
-  })
-#define WIDENED(from, to, x)                                   \
-  ({                                                           \
-    const from __attribute__((vector_size(sizeof(x)))) bytes = \
-        (from __attribute__((vector_size(sizeof(x)))))(x);     \
-    EACH_INTEGER(to, bytes[i]);                                \
-  })
+#define LANE_BY_LANE(name, argument, from, to, count, convert)    \
+  static inline simde__m512i name(argument x) {                   \
+    from in[count];                                               \
+    to __attribute__((vector_size(64))) out;                      \
+    __builtin_memcpy(in, &x, sizeof in);                          \
+    for (int i = 0; i < count; i++) out[i] = convert(in[i]);      \
+    return (simde__m512i)out;                                     \
+  }
 
 static inline int32_t nearest_integer(float x) { return fabsf(x) < 0x1p31f ? (int32_t)nearbyintf(x) : INT32_MIN; }
 
@@ -95,10 +91,10 @@ static inline int32_t nearest_integer(float x) { return fabsf(x) < 0x1p31f ? (in
 #undef _mm512_cvtepu8_epi32
 #undef _mm512_cvtepu8_epi16
 #undef _mm512_cvtps_epi32
-#define _mm512_cvtepi8_epi32(x) WIDENED(int8_t, int32_t, x)
-#define _mm512_cvtepu8_epi32(x) WIDENED(uint8_t, int32_t, x)
-#define _mm512_cvtepu8_epi16(x) WIDENED(uint8_t, int16_t, x)
-#define _mm512_cvtps_epi32(x) EACH_INTEGER(int32_t, nearest_integer((x)[i]))
+LANE_BY_LANE(_mm512_cvtepi8_epi32, simde__m128i, int8_t, int32_t, 16, +)
+LANE_BY_LANE(_mm512_cvtepu8_epi32, simde__m128i, uint8_t, int32_t, 16, +)
+LANE_BY_LANE(_mm512_cvtepu8_epi16, simde__m256i, uint8_t, int16_t, 32, +)
+LANE_BY_LANE(_mm512_cvtps_epi32, simde__m512, float, int32_t, 16, nearest_integer)
 
 #undef _mm256_permutevar8x32_epi32 /* whose parameters would cut a vector literal at its commas */
 #define _mm256_permutevar8x32_epi32 simde_mm256_permutevar8x32_epi32
