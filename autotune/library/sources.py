@@ -97,8 +97,8 @@ def library_sources(
 def _defaults(target: Target, problems: Sequence[Problem]) -> list[Default]:
     rows = [row for family in FAMILIES for row in family.defaults(target)]
     built_in = [row for index, row in enumerate(rows) if row not in rows[:index]]  # families share some
-    own = {row.kind: row for problem in problems for row in problem.own_defaults(target)}
-    return [*built_in, *own.values()]
+    definers = {function.name: problem for problem in problems if (function := problem.defines())}
+    return [*built_in, *(row for problem in definers.values() for row in problem.own_defaults(target))]
 
 
 @cache

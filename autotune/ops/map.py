@@ -47,10 +47,15 @@ class Map(Problem):
         cheap = self.function.cost <= _CHEAP
         groups = choices(
             bits=[width.bits for width in isa.widths if cheap or 2 * width.bits >= isa.bits],
-            unroll=[1, 2, 4, 8] if self.function.cost <= _LIGHT else [1, 2, 4],
+            unroll=[1, 2, 4, 6, 8] if self.function.cost <= _LIGHT else [1, 2, 4],
             stream=streams,
         )
-        hints: list[Variant] = [{"stream": not default["stream"]}, {"threads": 1}, {"chunks": 4}]
+        hints: list[Variant] = [
+            {"stream": not default["stream"]},
+            {"unroll": 6},
+            {"threads": 1},
+            {"chunks": 4},
+        ]
         return Space(default, [[*groups, thread_group(target)]], hints)
 
     def describe(self, variant: Variant) -> str:
@@ -73,9 +78,16 @@ def map_unit(function: ScalarFunction, patterns: tuple[int, ...], variant: Varia
 def map_defaults(
     kind: str, function: ScalarFunction, patterns: tuple[int, ...], target: Target
 ) -> Iterator[Default]:
-    unroll = 4 if function.cost <= _LIGHT else 2 if function.cost <= _HEAVY else 1
+    unroll = (
+        8 if function.cost <= 4 else 4 if function.cost <= _LIGHT else 2 if function.cost <= _HEAVY else 1
+    )
     # Dividers are narrower than 512 bits, so the widest vectors would only lower the clock.
     widths = [width.bits for width in target.isa.widths]
     bits = 256 if function.name in ("divide", "reciprocal") and 256 in widths else target.isa.bits
     variant = {"bits": bits, "unroll": unroll, "stream": False, **all_threads(target)}
-    yield Default(kind, variant, map_unit(function, patterns, variant, target.isa))
+    unit = map_unit(function, patterns, variant, target.isa)
+    # With its input, such an output would push all else out of the caches, and still not stay there.
+    yield Default(
+        kind, variant | {"stream": True}, unit, min_volume=max(target.caches.l3, 4 * target.caches.l2) // 8
+    )
+    yield Default(kind, variant, unit)

@@ -15,9 +15,11 @@ class SupportUnits:
 
     edge_tiles: tuple[Unit, ...]
     pair_tiles: tuple[Unit, ...]
+    wide_pair_tiles: tuple[Unit, ...]
     quad_tiles: tuple[Unit, ...]
     winograd: tuple[Unit, ...]
     reorder: Unit
+    integer_winograd: Unit
     quantize: Unit
     dequantize: Unit
     lookup: Unit
@@ -33,6 +35,7 @@ def support_units(isa: Isa) -> SupportUnits:
     return SupportUnits(
         edge_tiles=tuple(tiles.tiles_unit(isa, isa.bits, nv) for nv in range(1, tiles.max_vectors(isa) + 1)),
         pair_tiles=integer_tiles.edge_tiles(isa, integer_tiles.PAIRS),
+        wide_pair_tiles=integer_tiles.edge_tiles(isa, integer_tiles.WIDE_PAIRS),
         quad_tiles=integer_tiles.edge_tiles(isa, integer_tiles.QUADS),
         winograd=tuple(
             Unit(
@@ -41,6 +44,9 @@ def support_units(isa: Isa) -> SupportUnits:
             for side in (2, 4)
         ),
         reorder=Unit("gemm/reorder.c.j2", f"reorder_f32_{widest.header}", "reorder_kernels", widest),
+        integer_winograd=Unit(
+            "integer/winograd.c.j2", f"winograd2_i8_{widest.header}", "integer_winograd_kernels", widest
+        ),
         quantize=maps.default_unit("quantize", isa),
         dequantize=maps.default_unit("dequantize", isa),
         lookup=maps.default_unit("lookup", isa),

@@ -9,7 +9,7 @@ static const struct conv_algorithm *algorithm_of(const struct conv_plan *plan, c
       &conv_gemm,      &conv_indirect, &conv_direct, &conv_depthwise, &conv_winograd2,
       &conv_winograd4, &conv_planes,   &conv_phases, &conv_scatter,   NULL,
   };
-  static const struct conv_algorithm *const for_integers[] = {&conv_integer_dense, &conv_integer_depthwise, NULL};
+  static const struct conv_algorithm *const for_integers[] = {&conv_integer_dense, &conv_integer_depthwise, &conv_integer_winograd, NULL};
   const struct conv_algorithm *const *row = is_quantized(&plan->base.layer->options) ? for_integers : for_floats;
   while (*row && strcmp((*row)->name, variant->algorithm)) row++;
   return *row;

@@ -17,6 +17,9 @@ static inline size_t input_elements(const struct geometry *g) { return g->batch 
 /* 1x1 without stride or padding. */
 bool is_pointwise(const struct geometry *g);
 
+/* 3x3 without stride, dilation or groups. */
+bool is_plain_three(const struct geometry *g);
+
 /* Checks x against the options, and gives the output's shape in the same layout. */
 at_status geometry_init(struct geometry *g, const struct layer_options *options, bool ceil_mode,
                         const at_shape *input, at_shape *output);
@@ -67,7 +70,8 @@ struct conv_algorithm {
 };
 
 extern const struct conv_algorithm conv_gemm, conv_indirect, conv_direct, conv_depthwise, conv_winograd2,
-    conv_winograd4, conv_planes, conv_phases, conv_scatter, conv_integer_dense, conv_integer_depthwise;
+    conv_winograd4, conv_planes, conv_phases, conv_scatter, conv_integer_dense, conv_integer_depthwise,
+    conv_integer_winograd;
 
 /* Makes a prepared plan run its algorithm on arrays in that layout. */
 void plan_layout(struct conv_plan *plan, at_layout layout);

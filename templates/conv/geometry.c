@@ -50,6 +50,10 @@ static bool is_identity(const struct axis *axis) { return axis->kernel == 1 && a
 
 bool is_pointwise(const struct geometry *g) { return is_identity(&g->y) && is_identity(&g->x); }
 
+static bool has_three_taps(const struct axis *axis) { return axis->kernel == 3 && axis->stride == 1 && axis->dilation == 1; }
+
+bool is_plain_three(const struct geometry *g) { return has_three_taps(&g->y) && has_three_taps(&g->x) && g->groups == 1; }
+
 struct geometry geometry_band(const struct geometry *g, int64_t row, int64_t rows, int64_t *first_line) {
   const struct axis *y = &g->y;
   const int64_t last = row + rows - 1;

@@ -186,17 +186,13 @@ static at_status prepare(struct conv_plan *plan) {
                       pack, &plan->weights);
 }
 
-static bool is_plain_three(const struct axis *axis) {
-  return axis->kernel == 3 && axis->stride == 1 && axis->dilation == 1;
-}
-
 static bool applies(const struct conv_plan *plan, const struct variant *variant) {
   const struct geometry *g = &plan->geometry;
   /* The transforms work on the widest vectors, which must not straddle two panels. */
   const bool whole_vectors = ((const struct gemm_tiles *)variant->kernel)->columns % build.lanes == 0;
   /* Beyond this, the pieces of a sum are themselves too many for the promised error. */
   const size_t most_channels = strcmp(variant->algorithm, conv_winograd4.name) ? 8192 : 128;
-  return g->in_channels <= most_channels && is_plain_three(&g->y) && is_plain_three(&g->x) && g->groups == 1 && whole_vectors &&
+  return g->in_channels <= most_channels && is_plain_three(g) && whole_vectors &&
          !plan->base.layer->options.forbid_winograd;
 }
 

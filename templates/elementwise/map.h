@@ -13,9 +13,10 @@ struct byte_terms {
   int32_t zero_points[2];
   struct rounding rounding;
   const uint8_t *table;
+  const float *factors; /* with HAS_FACTORS, the second operand of a product: scaled, one for each column */
 };
 
-enum { SIGNED_FIRST = 1, SIGNED_SECOND = 2, SHORT_SCALES = 4 };
+enum { SIGNED_FIRST = 1, SIGNED_SECOND = 2, SHORT_SCALES = 4, HAS_FACTORS = 4 };
 enum { HAS_RECIPROCAL = 1 }; /* in scales[1], for quantizing */
 
 struct map_input {

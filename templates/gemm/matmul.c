@@ -94,7 +94,7 @@ static at_status finish_integers(struct matmul_plan *plan, const struct signatur
   const at_quant a = {.dtype = base->inputs[plan->a.input].dtype}, b = {.dtype = base->inputs[plan->b.input].dtype};
   TRY(check_sum_length(k, quant_reach(&a) * quant_reach(&b)));
   TRY(plan_choose(base, signature, NULL, work));
-  integer_blocking_init(&plan->integer_blocking, base->choice.variant, plan->a.extent, plan->b.extent, k, a.dtype);
+  integer_blocking_init(&plan->integer_blocking, base->choice.variant, plan->a.extent, plan->b.extent, k, a);
   base->scratch_bytes = product_scratch_bytes(&plan->integer_blocking);
   base->execute = execute_integers;
   return AT_OK;

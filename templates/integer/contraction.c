@@ -19,7 +19,7 @@ void multiply_panel(const struct integer_blocking *b, const struct integer_tiles
   const uint32_t height = (uint32_t)rows / count, taller = (uint32_t)rows - height * count;
   args->a_stride = b->a_stride;
   args->cells = b->cells;
-  if (args->ahead) args->ahead_step = ((uint32_t)(b->nr * tiles->terms) + count - 1) / count;
+  if (args->ahead) args->ahead_step = ((uint32_t)(b->nr * tiles->weight_bytes) + count - 1) / count;
   if (!args->ahead) args->ahead = args->panel;
   args->row = 0;
   args->tiles = taller;

@@ -22,9 +22,9 @@ struct integer_blocking {
   struct outlet outlet;
 };
 
-/* For a product whose B is packed in every run. */
+/* For a product that packs its own B, and takes plain sums. */
 void integer_blocking_init(struct integer_blocking *blocking, const struct variant *variant, size_t rows,
-                           size_t columns, size_t terms, at_dtype a);
+                           size_t columns, size_t terms, at_quant a);
 
 /* For a layer, whose weights it packs. */
 at_status integer_blocking_for(struct integer_blocking *blocking, const at_plan *plan, size_t rows);

@@ -10,7 +10,12 @@
 #include "integer/bytes.h"
 #include "integer/exact.h"
 
-enum { STAGED_FLOATS = 1024, LONG_ROW = 1024 };
+enum { STAGED_FLOATS = 1024, LONG_ROW = 4096 };
+
+struct repeated_row {
+  float factors[LONG_ROW];
+  uint8_t bytes[LONG_ROW];
+};
 
 static void run_staged(const struct map_plan *plan, const struct map_args *args, void *scratch) {
   const struct map_kernel *kernel = plan->base.choice.variant->kernel;
@@ -32,22 +37,15 @@ static void run_staged(const struct map_plan *plan, const struct map_args *args,
   if (rounds) quantize_floats(args->output, spare, args->rows * args->columns, &plan->output_quant);
 }
 
-/* A short row that repeats, as a per-channel gate does, is written out several times to make long rows. */
-static void run_binary(const struct map_plan *plan, const struct map_args *args, void *scratch) {
-  const struct map_kernel *kernel = plan->base.choice.variant->kernel;
-  const size_t repeating = !args->inputs[1].stride, times = LONG_ROW / args->columns;
-  if (args->scalars || args->inputs[repeating].stride || !args->inputs[!repeating].stride || times < 2 ||
-      args->rows < 4 * times) {
-    kernel->run(args);
-    return;
-  }
-  copy_rows(scratch, args->columns, args->inputs[repeating].data, 0, times, args->columns);
+/* Runs rows that repeat one input as fewer and longer ones, each `times` as wide. `row` is that input, as long. */
+static void run_widened(const struct map_kernel *kernel, const struct map_args *args, size_t repeating,
+                        const void *row, size_t times) {
   struct map_input inputs[2];
   struct map_args wide = *args;
   wide.inputs = inputs;
   wide.rows = args->rows / times;
   wide.columns = wide.output_stride = args->columns * times;
-  inputs[repeating] = (struct map_input){scratch, 0};
+  inputs[repeating] = (struct map_input){row, 0};
   inputs[!repeating] = (struct map_input){args->inputs[!repeating].data, wide.columns};
   kernel->run(&wide);
 
@@ -57,6 +55,39 @@ static void run_binary(const struct map_plan *plan, const struct map_args *args,
   wide.rows = 1;
   wide.columns = args->rows * args->columns - done;
   if (wide.columns) kernel->run(&wide);
+}
+
+/* A row that repeats, as a per-channel gate does, is written out to make long rows. */
+static void run_binary(const struct map_plan *plan, const struct map_args *args, void *scratch, bool multiplies) {
+  enum { LEAST_REUSE = 4 };
+  const struct map_kernel *kernel = plan->base.choice.variant->kernel;
+  const size_t repeating = !args->inputs[1].stride;
+  if (args->scalars || args->inputs[repeating].stride || !args->inputs[!repeating].stride ||
+      args->columns > LONG_ROW || args->rows < LEAST_REUSE) {
+    kernel->run(args);
+    return;
+  }
+  const size_t times = min_size(divide_up(LONG_ROW / 4, args->columns), args->rows / LEAST_REUSE);
+  struct repeated_row *row = scratch;
+  struct byte_terms terms = plan->terms;
+  struct map_args own = *args;
+  own.terms = &terms;
+  copy_rows(row->bytes, args->columns, args->inputs[repeating].data, 0, times, args->columns);
+  if (multiplies && repeating) {
+    const at_quant scaled = {plan->input_quants[1].dtype, terms.scales[0], terms.zero_points[1]};
+    dequantize_bytes(row->factors, row->bytes, times * args->columns, &scaled);
+    terms.factors = row->factors;
+    terms.mode = (terms.mode & SIGNED_FIRST) | HAS_FACTORS;
+  }
+  run_widened(kernel, &own, repeating, row->bytes, times);
+}
+
+static void run_sum(const struct map_plan *plan, const struct map_args *args, void *scratch) {
+  run_binary(plan, args, scratch, false);
+}
+
+static void run_product(const struct map_plan *plan, const struct map_args *args, void *scratch) {
+  run_binary(plan, args, scratch, true);
 }
 
 /* Rounded to 16 bits, so that its product with a byte is exact in float32. */
@@ -98,7 +129,7 @@ static const char *prepare_terms(struct map_plan *plan, const at_elementwise_des
   }
   *terms = (struct byte_terms){
       .mode = (in[0].dtype == AT_INT8 ? SIGNED_FIRST : 0) | (in[1].dtype == AT_INT8 ? SIGNED_SECOND : 0),
-      .scales = {scale_ratio((double)in[0].scale * in[1].scale / out->scale)},
+      .scales = {scale_ratio(fmin((double)in[0].scale * in[1].scale / out->scale, 512))}, /* which saturates */
       .zero_points = {in[0].zero_point, in[1].zero_point},
       .rounding = rounding_of(out),
   };
@@ -120,8 +151,8 @@ at_status quantized_map_choose(struct map_plan *plan, const at_elementwise_desc 
     plan->further_cost = build.quantize->cost + desc->input_count * build.dequantize->cost;
     plan->base.scratch_bytes = (desc->input_count + 1) * STAGED_FLOATS * sizeof(float);
   } else if (desc->input_count == 2) {
-    plan->run_rectangle = run_binary;
-    plan->base.scratch_bytes = LONG_ROW;
+    plan->run_rectangle = strcmp(kernel, "multiply") ? run_sum : run_product;
+    plan->base.scratch_bytes = sizeof(struct repeated_row);
   }
   return map_plan_choose(plan, signature);
 }

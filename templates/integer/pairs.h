@@ -4,7 +4,7 @@
 #include "integer/tile.h"
 #include "simd/integers.h"
 
-enum { TERMS = 2, SIGNED_A = false };
+enum { TERMS = 2, WEIGHT_BYTES = 2, SIGNED_A = false };
 
 INLINE vi32 load_terms(const uint8_t *from, bool is_signed) { return vpairs_load(from, is_signed); }
 INLINE vi32 load_cell(const char *a) { return vpairs_arrange(vi32_load_splat(a)); }

@@ -5,19 +5,30 @@
 #include "integer/contraction.h"
 
 /* An entry of a list costs a little more than a cell does, and pairs take a third longer than quads. */
-#define AFFORDABLE_EXCESS 0.22
+#define AFFORDABLE_EXCESS 0.2
+
+/* In place of a tile that may clip. Few rows are bound by reading the weights. */
+static const struct integer_tiles *exact_tiles(size_t rows, size_t columns) {
+  enum { MANY_ROWS = 48 };
+  const size_t vectors = max_size(1, divide_up(columns, build.lanes));
+  if (rows >= MANY_ROWS) return build.wide_pair_tiles[(vectors <= 4 ? vectors : 3) - 1];
+  return build.pair_tiles[min_size(vectors, rows <= 2 ? 4 : 2) - 1];
+}
+
+static const struct integer_tiles *const *edges_of(const struct integer_tiles *tiles) {
+  return tiles->terms == 4 ? build.quad_tiles : tiles->weight_bytes == 4 ? build.wide_pair_tiles : build.pair_tiles;
+}
 
 static void fit(struct integer_blocking *b, const struct variant *variant, bool needs_exact, size_t rows) {
   const struct integer_tiles *tiles = variant->kernel;
   size_t mr = variant->mr;
   if (needs_exact && tiles->move_excess) {
-    tiles = build.pair_tiles[(tiles->columns - 1) / build.lanes];
+    tiles = exact_tiles(rows, b->columns);
     mr = tiles->max_rows;
   }
   const size_t left_over = b->columns % tiles->columns;
-  const struct integer_tiles *const *edges = tiles->terms == 2 ? build.pair_tiles : build.quad_tiles;
   b->tiles = tiles;
-  b->last_tiles = left_over ? edges[(left_over - 1) / build.lanes] : tiles;
+  b->last_tiles = left_over ? edges_of(tiles)[(left_over - 1) / build.lanes] : tiles;
   b->cells = divide_up(b->terms, tiles->terms);
   b->mr = min_size(mr, min_size(tiles->max_rows, b->last_tiles->max_rows));
   b->nr = tiles->columns;
@@ -34,26 +45,29 @@ static void fit(struct integer_blocking *b, const struct variant *variant, bool 
 }
 
 void integer_blocking_init(struct integer_blocking *b, const struct variant *variant, size_t rows, size_t columns,
-                           size_t terms, at_dtype a) {
-  *b = (struct integer_blocking){.columns = columns, .terms = terms, .a.dtype = a, .outlet = outlet_of(NULL)};
+                           size_t terms, at_quant a) {
+  *b = (struct integer_blocking){.columns = columns, .terms = terms, .a = a, .outlet = outlet_of(NULL)};
   fit(b, variant, true, rows);
 }
 
 static size_t widest_panel(const struct integer_blocking *b) { return max_size(b->nr, b->last_tiles->columns); }
 
 static size_t bytes_before_lists(const struct integer_blocking *b, const struct integer_tiles *tiles) {
-  return tiles->columns * (sizeof(int32_t) + b->cells * tiles->terms);
+  return tiles->columns * (sizeof(int32_t) + b->cells * tiles->weight_bytes);
 }
 
 size_t panel_room(const struct integer_blocking *b) {
   /* A vector has at least 16 bytes, so an entry with its cell has at most a quarter more. */
-  const size_t plain = widest_panel(b) * (sizeof(int32_t) + b->cells * b->tiles->terms);
+  const size_t plain = widest_panel(b) * (sizeof(int32_t) + b->cells * b->tiles->weight_bytes);
   return round_up(plain + (b->tiles->move_excess ? plain + plain / 4 : 0) + ZIP_COLUMNS * CELL_BYTES, CACHE_LINE);
 }
 
-size_t packing_room(const struct integer_blocking *b) {
-  return max_size(round_up(b->terms * round_up(widest_panel(b), ZIP_COLUMNS), CACHE_LINE), b->a_stride);
+static size_t narrow_room(const struct integer_blocking *b) {
+  return round_up((b->terms + CELL_BYTES) * round_up(widest_panel(b), ZIP_COLUMNS), CACHE_LINE);
 }
+
+/* For the columns turned, and for wide pairs before they are widened. */
+size_t packing_room(const struct integer_blocking *b) { return max_size(2 * narrow_room(b), b->a_stride); }
 
 static void zip_terms(const struct integer_blocking *b, const struct integer_tiles *tiles, uint8_t *weights,
                       struct b_source source, uint8_t *room) {
@@ -95,7 +109,13 @@ static void cancel_zero_point(const struct integer_blocking *b, const struct int
 size_t pack_panel(const struct integer_blocking *b, const struct integer_tiles *tiles, uint8_t *panel,
                   const struct b_source *source, char *room) {
   uint8_t *weights = panel + tiles->columns * sizeof(int32_t);
-  zip_terms(b, tiles, weights, *source, (uint8_t *)room);
+  const bool widens = tiles->weight_bytes > tiles->terms;
+  uint8_t *narrow = widens ? (uint8_t *)room + narrow_room(b) : weights;
+  zip_terms(b, tiles, narrow, *source, (uint8_t *)room);
+  if (widens) {
+    const size_t count = b->cells * tiles->columns * tiles->terms;
+    tiles->gather(&(struct a_runs){(char *)weights, 0, narrow, 0, 1, count, narrow + count, true, 0});
+  }
   const size_t listed = tiles->move_excess ? tiles->move_excess(weights, b->cells, panel + bytes_before_lists(b, tiles)) : 0;
   cancel_zero_point(b, tiles, panel, room);
   return listed;
@@ -139,7 +159,7 @@ static size_t pack_layer(const at_layer *layer, const void *blocking, void *pack
 
 static at_status pack_for(struct integer_blocking *b, at_layer *layer) {
   const struct integer_tiles *tiles = b->tiles;
-  const size_t detail = tiles->terms | tiles->signed_a << 4 | (tiles->move_excess ? tiles->lanes : 0) << 8;
+  const size_t detail = tiles->terms | tiles->weight_bytes << 4 | tiles->signed_a << 7 | (tiles->move_excess ? tiles->lanes : 0) << 8;
   const struct packing packing = {FORM_CELLS, (uint32_t)b->nr, (uint32_t)build.lanes, (uint32_t)detail};
   const void *packed;
   TRY(layer_pack(layer, &(struct pack_request){packing, sizeof(uint64_t), most_bytes(layer, b), pack_layer, b}, &packed));

@@ -4,7 +4,7 @@
 #include "integer/tile.h"
 #include "simd/integers.h"
 
-enum { TERMS = 4, SIGNED_A = DOT4_SIGNED };
+enum { TERMS = 4, WEIGHT_BYTES = 4, SIGNED_A = DOT4_SIGNED };
 
 INLINE vi32 load_terms(const uint8_t *from, bool is_signed) {
   return (vi32)(vu8_load(from) ^ (uint8_t)(is_signed == SIGNED_A ? 0 : 0x80));

@@ -4,7 +4,7 @@
  * A row of A is a run of 32-bit cells: pairs of int16, or quads of bytes. A panel of B is
  *
  *   int32 start[columns]            what each sum starts from, which cancels A's zero point
- *   int8 weight[cell][column][term]
+ *   int8 weight[cell][column][term]  or int16, for wide pairs
  *
  * If the dot step may clip, no pair in the panel can: the weights that would are moved to a list for
  * each vector of columns, which follow. An entry is an int32 cell and a vector; cell -1 ends a list.
@@ -47,8 +47,8 @@ typedef void integer_function(const struct integer_args *args);
 
 struct integer_tiles {
   size_t lanes, columns, max_rows;
-  size_t terms;  /* in a cell */
-  bool signed_a; /* quads of A are int8 rather than uint8 */
+  size_t terms, weight_bytes; /* in a cell */
+  bool signed_a;              /* quads of A are int8 rather than uint8 */
   void (*gather)(const struct a_runs *runs);
   /* NULL unless the dot step may clip. Makes the lists, and gives their bytes. */
   size_t (*move_excess)(uint8_t *weights, size_t cells, uint8_t *lists);

@@ -42,6 +42,13 @@ INLINE vf32 exp_of_sum(vf32 x, vf32 low) {
 /* Within 3 ULP; the worst found is 2.26, at 16.3318958. Adding -0 changes nothing, so it compiles to nothing. */
 INLINE vf32 vf32_exp(vf32 x) { return exp_of_sum(x, vf32_splat(-0.0f)); }
 
+/* For x <= 0, without a branch. Where that costs less, results below 2^-126 become zero. */
+INLINE vf32 exp_of_negative(vf32 x) {
+  if (HAS_TABLE_MATH) return vf32_exp(x);
+  const struct exp_reduction e = exp_reduce(vf32_at_least(x, vf32_splat(-88))); /* there n is -127, and its power 0 */
+  return vf32_fma(e.r, POLYNOMIAL(e.r, EXP), vf32_splat(1)) * power_of_two(e.rounded, 0);
+}
+
 /* expm1(x) * 2^offset, where 2^(n + offset) is a normal number. */
 INLINE vf32 scaled_expm1(vf32 x, int offset) {
   const struct exp_reduction e = exp_reduce(x);

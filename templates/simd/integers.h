@@ -42,7 +42,7 @@ INLINE vf32 vf32_load_bytes(const uint8_t *from, size_t count, bool is_signed) {
   return vf32_convert(vi32_load_bytes(padded, is_signed));
 }
 
-/* Values in steps, each below 2^15, become bytes: the zero point is added, and the type saturates. */
+/* Values in steps, each below 2^30, become bytes: the zero point is added, and the type saturates. */
 INLINE vu8 vu8_round_small(vf32 a, vf32 b, vf32 c, vf32 d, const struct rounding *r) {
   return vu8_narrow(vi32_round(a), vi32_round(b), vi32_round(c), vi32_round(d), vi32_splat(r->zero_points)) ^
          (vu8)vi32_splat(r->flips);

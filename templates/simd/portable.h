@@ -85,10 +85,11 @@ INLINE vi32 vi32_dot2(vi32 sum, vi32 a, vi32 b) {
  *   DOT4_MAY_CLIP         whether a0 * b0 + a1 * b1 and a2 * b2 + a3 * b3 saturate at 16 bits
  */
 
-/* To the nearest integer, ties to even, for x below 2^15. NaN, or x below -1024, gives -1024 or less. */
+/* To the nearest integer, ties to even, for x below 2^30; but 1024 may stand for any more.
+ * NaN, or x below -1024, gives -1024 or less. */
 INLINE vi32 vi32_round(vf32 x) {
   const vf32 low = vf32_splat(-1024);
-  return __builtin_convertvector(vf32_select(x > low, x, low) + 0x1.8p23f - 0x1.8p23f, vi32);
+  return __builtin_convertvector(vf32_at_most(vf32_select(x > low, x, low), -low) + 0x1.8p23f - 0x1.8p23f, vi32);
 }
 
 /* The lanes of four vectors, in order, plus an offset, saturated to 0..255. Both int16 of each lane of

@@ -15,7 +15,16 @@ struct packing {
   uint32_t detail; /* whatever else a form depends on */
 };
 
-enum { FORM_PANELS = 1, FORM_DEPTHWISE, FORM_WINOGRAD2, FORM_WINOGRAD4, FORM_PHASES, FORM_CELLS, FORM_DEPTHWISE_PAIRS };
+enum {
+  FORM_PANELS = 1,
+  FORM_DEPTHWISE,
+  FORM_WINOGRAD2,
+  FORM_WINOGRAD4,
+  FORM_PHASES,
+  FORM_CELLS,
+  FORM_DEPTHWISE_PAIRS,
+  FORM_INTEGER_WINOGRAD,
+};
 
 struct packed {
   struct packing packing;

@@ -14,7 +14,7 @@ from autotune.machine import Isa, Target
 from autotune.ops import activation
 from autotune.ops.base import Array, Call, Default, Operand
 from autotune.ops.conv import FEW_GROUPS, Conv2d
-from autotune.ops.convolution import GROUPS
+from autotune.ops.convolution import CHANNELS, GROUPS, HEIGHT, OUT_CHANNELS, WIDTH
 from autotune.ops.fields import require_one_of, settle, words
 from autotune.ops.layer import Layer
 from autotune.ops.linear import Linear
@@ -30,6 +30,7 @@ from autotune.ops.quantized.quant import (
 from autotune.ops.space import Group, Space, Variant
 
 _ROUNDINGS = 8 * 2.0**-24  # from the exact sum to a float32
+_WINOGRAD_CHANNELS = range(16, 1828)  # as in templates/integer/winograd.c, on the ISAs that use it
 
 
 class QuantizedLayer(Quantized, Layer):
@@ -126,14 +127,14 @@ class QLinear(QuantizedLayer, Linear):
 
     def space(self, target: Target) -> Space:
         default = self.default(target)
-        groups = tiles.integer_groups(target, default, True, self.m, self.n)
+        groups = tiles.integer_groups(target, default, tiles.cells(target.isa), self.m, self.n)
         return Space(default, [groups], tiles.integer_favourites(target.isa))
 
     @classmethod
     def defaults(cls, target: Target) -> Iterator[Default]:
         for variant, at_most in (
             (tiles.integer_default(target, True, nv=tiles.MAX_VECTORS), {0: 2}),
-            (tiles.integer_default(target, True, mc=32), {}),
+            (tiles.integer_default(target, True), {}),
         ):
             yield Default("8-bit linear ", variant, _unit(variant, target.isa), at_most=at_most)
 
@@ -146,10 +147,13 @@ class QConv2d(QuantizedLayer, Conv2d):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        settle(self, winograd=True)  # there is none to forbid
+        settle(self, winograd=True)  # it is exact here, so there is nothing to forbid
         self.check_sum_length()
 
     def applies(self, variant: Variant) -> bool:
+        if variant["algorithm"] == "winograd2":
+            plain = self.window.kernel == (3, 3) and self.window.stride == self.window.dilation == (1, 1)
+            return plain and self.groups == 1 and self.nhwc[3] in _WINOGRAD_CHANNELS
         return variant["algorithm"] != "depthwise" or 1 < self.groups == self.nhwc[3]
 
     def space(self, target: Target) -> Space:
@@ -160,18 +164,49 @@ class QConv2d(QuantizedLayer, Conv2d):
         if default["algorithm"] == "depthwise":
             return Space(default, products, [{"nv": 2, "pixels": 5}, {"mc": 128}, {"nv": 4}, {"nv": 1}])
         rows, columns = self.nhwc[0] * height * width, self.out_channels // self.groups
-        products += [[[{"algorithm": "gemm"}], *tiles.integer_groups(target, default, True, rows, columns)]]
-        return Space(default, products, tiles.integer_favourites(target.isa))
+        hints = tiles.integer_favourites(target.isa)
+        if _has_winograd(target.isa) and self.applies({"algorithm": "winograd2"}):
+            own = _winograd_default(target)
+            shapes, *others = tiles.integer_groups(
+                target, own, [tiles.WIDE_PAIRS], math.ceil(rows / 4), columns
+            )
+            widest = [tile for tile in shapes if tile["bits"] == target.isa.bits]  # as the transforms are
+            products += [[[{"algorithm": "winograd2"}], widest, *others]]
+            hints = [
+                own,
+                _gemm_default(target),
+                {**own, "mc": 16},
+                {**own, "mc": 4},
+                {"nv": 4},
+                {"unroll": 4},
+            ]
+        groups = tiles.integer_groups(target, _gemm_default(target), tiles.cells(target.isa), rows, columns)
+        return Space(default, [*products, [[{"algorithm": "gemm"}], *groups]], hints)
 
     @classmethod
     def defaults(cls, target: Target) -> Iterator[Default]:
-        for variant, least_groups in (
-            (depthwise.depthwise_default(target, 4), 20 * target.isa.lanes),
-            (depthwise.depthwise_default(target, 2), 6 * target.isa.lanes),
-            (depthwise.depthwise_default(target, 1), FEW_GROUPS),
-            (tiles.integer_default(target, True, algorithm="gemm"), 0),
-        ):
-            yield Default("8-bit conv2d ", variant, _unit(variant, target.isa), {GROUPS: least_groups})
+        def row(variant: Variant, at_least: Mapping[int, int], at_most: Mapping[int, int]) -> Default:
+            return Default("8-bit conv2d ", variant, _unit(variant, target.isa), at_least, at_most)
+
+        for nv, groups in ((4, 20 * target.isa.lanes), (2, 6 * target.isa.lanes), (1, FEW_GROUPS)):
+            yield row(depthwise.depthwise_default(target, nv), {GROUPS: groups}, {})
+        if _has_winograd(target.isa):
+            least = {HEIGHT: 6, WIDTH: 6, CHANNELS: 32, OUT_CHANNELS: 16}
+            yield row(_winograd_default(target), least, {CHANNELS: _WINOGRAD_CHANNELS[-1]})
+        yield row(_gemm_default(target), {}, {})
+
+
+def _has_winograd(isa: Isa) -> bool:
+    """It multiplies pairs, and an exact dot step on quads is twice as fast as that anyway."""
+    return tiles.WIDE_PAIRS in tiles.cells(isa)
+
+
+def _winograd_default(target: Target) -> Variant:
+    return tiles.integer_default(target, True, algorithm="winograd2", cell=tiles.WIDE_PAIRS, mc=8)
+
+
+def _gemm_default(target: Target) -> Variant:
+    return tiles.integer_default(target, True, algorithm="gemm")
 
 
 def _unit(variant: Variant, isa: Isa) -> Unit:

@@ -24,7 +24,7 @@ KERNELS = {
     "dequantize": ByteKernel(1, 2, 5),
     "lookup": ByteKernel(1, 1, 9),
     "add": ByteKernel(2, 8, 9),
-    "multiply": ByteKernel(2, 4, 12),
+    "multiply": ByteKernel(2, 6, 10),
 }
 
 
@@ -49,7 +49,7 @@ def byte_default(name: str, target: Target) -> Default:
 def byte_space(name: str, target: Target) -> Space:
     isa = target.isa
     groups = choices(
-        bits=[width.bits for width in isa.widths if width.bits >= min(isa.bits, 256)], unroll=[1, 2]
+        bits=[width.bits for width in isa.widths if width.bits >= min(isa.bits, 256)], unroll=[1, 2, 4]
     )
     if name == "quantize":
         groups += choices(divided=[0, 1, 2, 4] if isa.has_fma else [0])

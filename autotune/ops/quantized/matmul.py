@@ -41,7 +41,7 @@ class QMatmul(Matmul):
 
     def space(self, target: Target) -> Space:
         default = self.default(target)
-        groups = tiles.integer_groups(target, default, False, *self.extents())
+        groups = tiles.integer_groups(target, default, tiles.cells(target.isa, False), *self.extents())
         return Space(default, [groups], tiles.integer_favourites(target.isa))
 
     def unit(self, variant: Variant, isa: Isa) -> Unit:

@@ -1,7 +1,7 @@
 """The register tiles of an integer contraction, and their search space."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from autotune.codegen.unit import Unit
@@ -13,97 +13,113 @@ from autotune.ops.threads import all_threads, describe_threads
 from autotune.ops.tiles import DEFAULT_UNROLL
 
 MAX_VECTORS = 4
-PAIRS, QUADS = 2, 4
+
+# The terms that one lane of a dot step takes. The words for each are in templates/integer/NAME.h.
+PAIRS, WIDE_PAIRS, QUADS = "pairs", "wide_pairs", "quads"
 
 _MAX_ROWS = 8  # the offset of each takes a general register
 _MC = (2, 4, 8, 16, 32, 64)  # tiles
 
 
 @dataclass(frozen=True)
-class Cell:
-    """The terms that one lane of a dot step takes. Its words are in templates/integer/NAME.h."""
-
-    name: str
-    may_clip: bool
-
-
-@dataclass(frozen=True)
 class IntegerTiles:
-    cell: Cell
+    cell: str
+    may_clip: bool
     nv: int
-    max_rows: int
     unroll: int
+    registers: int  # for the accumulators and B
+
+    @property
+    def max_rows(self) -> int:
+        least_held = 1 if self.cell == WIDE_PAIRS else self.nv
+        return min(_MAX_ROWS, (self.registers - least_held) // self.nv)
+
+    def held(self, height: int) -> int:
+        """The vectors of B that get a register."""
+        return min(self.nv, self.registers - height * self.nv)
 
 
-def dots(isa: Isa, constant_weights: bool) -> list[int]:
+def cells(isa: Isa, constant_weights: bool = True) -> list[str]:
     """The likely best comes first. Only packing beforehand can make a dot step that clips exact."""
     if isa.dot4 == "exact":
         return [QUADS]
-    return [QUADS, PAIRS] if isa.dot4 == "clipping" and constant_weights else [PAIRS]
+    return [*([QUADS] if isa.dot4 and constant_weights else []), PAIRS, WIDE_PAIRS]
 
 
-def max_rows(isa: Isa, dot: int, nv: int) -> int:
-    # Beside B: a cell of A, a product, and for quads that clip, the ones that sum its halves.
-    spare = nv + 2 + (dot == QUADS and isa.dot4 == "clipping")
-    return min(_MAX_ROWS, (isa.registers - spare) // nv)
-
-
-def tiles_unit(isa: Isa, dot: int, bits: int, nv: int, unroll: int = DEFAULT_UNROLL) -> Unit:
-    width = isa.width(bits)
-    cell = Cell("pairs", False) if dot == PAIRS else Cell("quads", isa.dot4 == "clipping")
-    tiles = IntegerTiles(cell, nv, max_rows(isa, dot, nv), unroll)
-    symbol = f"gemm_i8_{cell.name}_{tiles.max_rows}x{nv * width.lanes}_{width.header}_unroll{unroll}"
-    return Unit("integer/tiles.c.j2", symbol, "integer_tiles", width, tiles)
-
-
-def edge_tiles(isa: Isa, dot: int) -> tuple[Unit, ...]:
-    if dot == QUADS and not isa.dot4:
-        return ()
-    return tuple(tiles_unit(isa, dot, isa.bits, nv) for nv in range(1, MAX_VECTORS + 1))
+def tile(isa: Isa, cell: str, nv: int) -> Variant:
+    """The tallest."""
+    return {
+        "cell": cell,
+        "bits": isa.bits,
+        "nv": nv,
+        "mr": _kernel(isa, cell, nv).max_rows,
+        "unroll": DEFAULT_UNROLL,
+    }
 
 
 def integer_unit(variant: Variant, isa: Isa) -> Unit:
-    return tiles_unit(isa, *(int(variant[name]) for name in ("dot", "bits", "nv", "unroll")))
+    width = isa.width(int(variant["bits"]))
+    kernel = _kernel(isa, str(variant["cell"]), int(variant["nv"]), int(variant["unroll"]))
+    size = f"{kernel.max_rows}x{kernel.nv * width.lanes}"
+    symbol = f"gemm_i8_{kernel.cell}_{size}_{width.header}_unroll{kernel.unroll}"
+    return Unit("integer/tiles.c.j2", symbol, "integer_tiles", width, kernel)
+
+
+def edge_tiles(isa: Isa, cell: str) -> tuple[Unit, ...]:
+    return tuple(
+        integer_unit(tile(isa, cell, nv), isa) for nv in range(1, MAX_VECTORS + 1) if cell in cells(isa)
+    )
 
 
 def integer_default(target: Target, constant_weights: bool, **overrides: Value) -> Variant:
     isa = target.isa
-    dot, nv = dots(isa, constant_weights)[0], int(overrides.get("nv", 2 if isa.registers < 32 else 4))
-    tile = {"dot": dot, "bits": isa.bits, "nv": nv, "mr": max_rows(isa, dot, nv), "unroll": DEFAULT_UNROLL}
-    return {**tile, "mc": 16, **all_threads(target, "auto"), **overrides}
+    cell = str(overrides.get("cell", cells(isa, constant_weights)[0]))
+    nv = int(overrides.get("nv", 4 if isa.registers >= 32 else 3 if cell == WIDE_PAIRS else 2))
+    return {**tile(isa, cell, nv), "mc": 32, **all_threads(target, "auto"), **overrides}
 
 
 def integer_groups(
-    target: Target, default: Variant, constant_weights: bool, rows: int, columns: int
+    target: Target, default: Variant, kinds: Sequence[str], rows: int, columns: int
 ) -> list[Group]:
-    tiles = list(_tiles(target.isa, constant_weights, rows, columns))
+    tiles = [each for cell in kinds for each in _tiles(target.isa, cell, rows, columns)]
     own = {name: default[name] for name in tiles[0]}
     blocks = block_choices(_MC, math.ceil(rows / int(default["mr"])), default["mc"])
     return [tiles if own in tiles else [own, *tiles], *choices(mc=blocks), split_group(target)]
 
 
 def integer_favourites(isa: Isa) -> list[Variant]:
-    tiles: list[Variant] = [{"dot": PAIRS, "nv": nv, "mr": max_rows(isa, PAIRS, nv)} for nv in (2, 3)]
-    return [*tiles, {"mc": 64}, {"unroll": 4}, {"nv": 3}, {"mc": 4}]
+    others = [(WIDE_PAIRS, 3), (WIDE_PAIRS, 4), (PAIRS, 2), (QUADS, 3)]
+    return [
+        *(tile(isa, cell, nv) for cell, nv in others if cell in cells(isa)),
+        {"unroll": 4},
+        {"mc": 64},
+        {"mc": 8},
+    ]
 
 
 def describe_integer(variant: Variant) -> str:
     nr = int(variant["nv"]) * int(variant["bits"]) // 32
-    tile = f"{variant['mr']}×{nr} {variant['bits']}b u{variant['unroll']} mc{variant['mc']}"
-    return words("pairs" if variant["dot"] == PAIRS else "quads", tile, describe_threads(variant))
+    sizes = f"{variant['mr']}×{nr} {variant['bits']}b u{variant['unroll']} mc{variant['mc']}"
+    way = "winograd2" if variant.get("algorithm") == "winograd2" else str(variant["cell"]).replace("_", " ")
+    return words(way, sizes, describe_threads(variant))
 
 
-def _tiles(isa: Isa, constant_weights: bool, rows: int, columns: int) -> Iterator[Variant]:
-    for dot in dots(isa, constant_weights):
-        for width in isa.widths:
-            widest = width.bits == isa.bits
-            # Narrow vectors win on narrow matrices, and on CPUs that split or slow down for 512 bits.
-            if not widest and width.bits < 256 and columns > 4 * width.lanes:
+def _kernel(isa: Isa, cell: str, nv: int, unroll: int = DEFAULT_UNROLL) -> IntegerTiles:
+    may_clip = cell == QUADS and isa.dot4 == "clipping"
+    # Others hold a cell of A, a product, and for quads that clip, the ones that sum its halves.
+    return IntegerTiles(cell, may_clip, nv, unroll, isa.registers - 2 - may_clip)
+
+
+def _tiles(isa: Isa, cell: str, rows: int, columns: int) -> Iterator[Variant]:
+    for width in isa.widths:
+        widest = width.bits == isa.bits
+        # Narrow vectors win on narrow matrices, and on CPUs that split or slow down for 512 bits.
+        if not widest and width.bits < 256 and columns > width.lanes:
+            continue
+        for nv in range(1, min(MAX_VECTORS, math.ceil(columns / width.lanes)) + 1):
+            tallest = _kernel(isa, cell, nv).max_rows
+            if nv == 1 and columns > 2 * width.lanes:
                 continue
-            for nv in range(1, min(MAX_VECTORS, math.ceil(columns / width.lanes)) + 1):
-                tallest = max_rows(isa, dot, nv)
-                if nv == 1 and columns > 3 * width.lanes:
-                    continue
-                for mr in (tallest, *([tallest - 1] if 3 < tallest - 1 < rows else [])):
-                    for unroll in (DEFAULT_UNROLL, 4) if widest and nv > 1 else (DEFAULT_UNROLL,):
-                        yield {"dot": dot, "bits": width.bits, "nv": nv, "mr": mr, "unroll": unroll}
+            for mr in (tallest, *([tallest - 1] if 4 < tallest - 1 < rows else [])):
+                for unroll in (DEFAULT_UNROLL, 4) if widest and nv > 1 else (DEFAULT_UNROLL,):
+                    yield {"cell": cell, "bits": width.bits, "nv": nv, "mr": mr, "unroll": unroll}
