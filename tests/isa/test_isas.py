@@ -108,10 +108,8 @@ def through_simde(name, *flags):
     return dataclasses.replace(ISAS[name], widths=ISAS[name].widths[:1], features=(), flags=flags)
 
 
-@pytest.mark.parametrize(
-    "_", [pytest.param("avx512", marks=[pytest.mark.slow] * host().supports(ISAS["avx512"]))]
-)
-def test_every_op_is_right_through_simde(check, _):
+@pytest.mark.slow
+def test_avx512_is_right_through_simde(check):
     plain = through_simde("avx512")
     check(Compiler.find(), [], plain)
     check(Compiler.find(), [], through_simde("avx512vnni", "-DPRETEND_AVX512VNNI"), extends=plain)
