@@ -19,9 +19,9 @@ LOOP = "map_rows(args, 0);"
 FAULTS = {
     11: ("__builtin_trap();", "crash", "killed by SIG"),
     12: ('for (;;) __asm__ volatile("");', "timeout", "no answer"),
-    13: (LOOP + "args->output[7] += 1;", "wrong", "1 of 1001 values are wrong; at [7]"),
+    13: (LOOP + "((float *)args->output)[7] += 1;", "wrong", "1 of 1001 values are wrong; at [7]"),
     14: ("no_such_variable;", "compile", "no_such_variable"),
-    15: (LOOP + "args->output[args->columns] = 0;", "crash", "SIGSEGV"),
+    15: (LOOP + "((float *)args->output)[args->columns] = 0;", "crash", "SIGSEGV"),
     16: (LOOP + "(void)((volatile float *)args->inputs->data)[args->columns];", "crash", "SIGSEGV"),
     17: (LOOP + "*(float *)args->inputs->data += 1;", "wrong", "wrote to an input"),
     18: (";", "wrong", "1001 of 1001"),
