@@ -24,7 +24,7 @@ static void copy_taps(const struct segment *s, struct range pixels, const uint8_
   const struct integer_blocking *b = s->contraction->blocking;
   const struct geometry *g = s->contraction->geometry;
   const size_t channels = g->in_channels / g->groups, term_bytes = b->tiles->terms == 2 ? 2 : 1;
-  if (pixels.begin == pixels.end) return;
+  if (pixels.begin == pixels.end || !taps) return;
   char *to = s->to + (pixels.begin - s->x) * b->a_stride + (ky * g->x.kernel + kx) * channels * term_bytes;
   struct a_runs runs = runs_into(b, to, s->contraction->input_end);
   if (line) runs.from = line + (pixels.begin * g->x.stride + kx * g->x.dilation - g->x.before) * g->in_channels;
@@ -36,11 +36,24 @@ static void copy_taps(const struct segment *s, struct range pixels, const uint8_
 
 static void copy_tap_by_tap(const struct segment *s, struct range pixels, const uint8_t *line, int64_t ky) {
   const struct geometry *g = s->contraction->geometry;
-  for (int64_t kx = 0; pixels.begin < pixels.end && kx < g->x.kernel; kx++) {
+  for (int64_t kx = 0; kx < g->x.kernel; kx++) {
     const struct range present = inside(&g->x, kx * g->x.dilation, kx * g->x.dilation, pixels.begin, pixels.end);
     copy_taps(s, (struct range){pixels.begin, present.begin}, NULL, ky, kx, 1);
     copy_taps(s, present, line, ky, kx, 1);
     copy_taps(s, (struct range){present.end, pixels.end}, NULL, ky, kx, 1);
+  }
+}
+
+/* For a window whose row lies side by side in the image, but not wholly within it. */
+static void copy_at_border(const struct segment *s, struct range pixels, const uint8_t *line, int64_t ky) {
+  const struct axis *axis = &((const struct geometry *)s->contraction->geometry)->x;
+  for (size_t x = pixels.begin; x < pixels.end; x++) {
+    const int64_t left = x * axis->stride - axis->before;
+    const int64_t first = clamp_index(-left, 0, axis->kernel), end = clamp_index(axis->in - left, first, axis->kernel);
+    const struct range pixel = {x, x + 1};
+    copy_taps(s, pixel, NULL, ky, 0, first);
+    copy_taps(s, pixel, line, ky, first, end - first);
+    copy_taps(s, pixel, NULL, ky, end, axis->kernel - end);
   }
 }
 
@@ -49,8 +62,7 @@ static void gather_segment(const struct segment *s) {
   const struct range all = {s->x, s->x + s->count};
   /* Where a row of the window lies side by side in the image, it is one long run. */
   const bool whole_rows = g->groups == 1 && g->x.dilation == 1;
-  const struct range middle = whole_rows ? inside(&g->x, 0, g->x.kernel - 1, all.begin, all.end)
-                                         : (struct range){all.end, all.end};
+  const struct range middle = inside(&g->x, 0, g->x.kernel - 1, all.begin, all.end);
   for (int64_t ky = 0; ky < g->y.kernel; ky++) {
     const int64_t y = s->y * g->y.stride + ky * g->y.dilation - g->y.before;
     if (y < 0 || y >= g->y.in) {
@@ -58,9 +70,13 @@ static void gather_segment(const struct segment *s) {
       continue;
     }
     const uint8_t *line = s->image + y * g->x.in * g->in_channels;
-    copy_tap_by_tap(s, (struct range){all.begin, middle.begin}, line, ky);
+    if (!whole_rows) {
+      copy_tap_by_tap(s, all, line, ky);
+      continue;
+    }
+    copy_at_border(s, (struct range){all.begin, middle.begin}, line, ky);
     copy_taps(s, middle, line, ky, 0, g->x.kernel);
-    copy_tap_by_tap(s, (struct range){middle.end, all.end}, line, ky);
+    copy_at_border(s, (struct range){middle.end, all.end}, line, ky);
   }
 }
 

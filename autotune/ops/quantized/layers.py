@@ -202,7 +202,7 @@ def _has_winograd(isa: Isa) -> bool:
 
 
 def _winograd_default(target: Target) -> Variant:
-    return tiles.integer_default(target, True, algorithm="winograd2", cell=tiles.WIDE_PAIRS, mc=8)
+    return tiles.integer_default(target, True, algorithm="winograd2", cell=tiles.WIDE_PAIRS, nv=4, mc=8)
 
 
 def _gemm_default(target: Target) -> Variant:

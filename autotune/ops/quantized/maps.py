@@ -15,12 +15,12 @@ class ByteKernel:
     arity: int
     modes: int  # as in templates/elementwise/map.h
     cost: int  # instructions for as many elements as a vector of floats has
-    unroll: int = 1
+    unroll: int = 2
     divided: int = 0  # of four vectors, when quantizing
 
 
 KERNELS = {
-    "quantize": ByteKernel(1, 2, 8),
+    "quantize": ByteKernel(1, 2, 8, unroll=4),
     "dequantize": ByteKernel(1, 2, 5),
     "lookup": ByteKernel(1, 1, 9),
     "add": ByteKernel(2, 8, 9),
@@ -37,11 +37,11 @@ def byte_unit(name: str, variant: Variant, isa: Isa) -> Unit:
 
 
 def default_unit(name: str, isa: Isa) -> Unit:
-    return byte_unit(name, {"bits": isa.bits, "unroll": 2}, isa)
+    return byte_unit(name, {"bits": isa.bits, "unroll": KERNELS[name].unroll}, isa)
 
 
 def byte_default(name: str, target: Target) -> Default:
-    variant = {"bits": target.isa.bits, "unroll": 2, **all_threads(target)}
+    variant = {"bits": target.isa.bits, "unroll": KERNELS[name].unroll, **all_threads(target)}
     variant |= {"divided": 0} if name == "quantize" else {}
     return Default(f"8-bit {name} ", variant, default_unit(name, target.isa))
 

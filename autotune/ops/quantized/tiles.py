@@ -74,7 +74,7 @@ def edge_tiles(isa: Isa, cell: str) -> tuple[Unit, ...]:
 def integer_default(target: Target, constant_weights: bool, **overrides: Value) -> Variant:
     isa = target.isa
     cell = str(overrides.get("cell", cells(isa, constant_weights)[0]))
-    nv = int(overrides.get("nv", 4 if isa.registers >= 32 else 3 if cell == WIDE_PAIRS else 2))
+    nv = int(overrides.get("nv", 4 if isa.registers >= 32 else 2))
     return {**tile(isa, cell, nv), "mc": 32, **all_threads(target, "auto"), **overrides}
 
 
@@ -88,7 +88,7 @@ def integer_groups(
 
 
 def integer_favourites(isa: Isa) -> list[Variant]:
-    others = [(WIDE_PAIRS, 3), (WIDE_PAIRS, 4), (PAIRS, 2), (QUADS, 3)]
+    others = [(WIDE_PAIRS, 4), (WIDE_PAIRS, 3), (PAIRS, 2), (QUADS, 3)]
     return [
         *(tile(isa, cell, nv) for cell, nv in others if cell in cells(isa)),
         {"unroll": 4},
