@@ -142,7 +142,7 @@ static at_status prepare(struct conv_plan *plan) {
   at_layer *layer = plan->base.layer;
   const uint32_t width = (uint32_t)kernel_of(plan)->channels;
   const size_t bytes = packed_bytes(&layer->options, width);
-  const struct pack_request request = {{FORM_DEPTHWISE_PAIRS, width, width, 0}, bytes, bytes, pack, kernel_of(plan)};
+  const struct pack_request request = {{FORM_DEPTHWISE_PAIRS, width, width, 0}, bytes, pack, kernel_of(plan), NULL};
   const void *packed;
   TRY(layer_pack(layer, &request, &packed));
   plan->weight_pairs = packed;

@@ -157,12 +157,33 @@ static size_t pack_layer(const at_layer *layer, const void *blocking, void *pack
   return end;
 }
 
+static bool is_sound(const at_layer *layer, const void *blocking, const void *packed, size_t bytes) {
+  const struct integer_blocking *b = blocking;
+  const uint64_t *starts = packed;
+  if (bytes >= sizeof *starts && !starts[0]) return b->tiles->move_excess;
+  if (bytes < index_bytes(layer, b)) return false;
+  for (size_t i = 0; i < layer->options.groups * b->panels; i++) {
+    const struct integer_tiles *tiles = tiles_of_panel(b, i % b->panels);
+    size_t end = min_size(starts[i], bytes) + bytes_before_lists(b, tiles);
+    for (size_t lists = tiles->move_excess ? tiles->columns / tiles->lanes : 0; lists;) {
+      int32_t cell;
+      if (end + sizeof cell > bytes) return false;
+      memcpy(&cell, (const char *)packed + end, sizeof cell);
+      if (cell >= (int64_t)b->cells) return false;
+      lists -= cell < 0;
+      end += sizeof cell + (cell < 0 ? 0 : tiles->lanes * CELL_BYTES);
+    }
+    if (end > bytes) return false;
+  }
+  return true;
+}
+
 static at_status pack_for(struct integer_blocking *b, at_layer *layer) {
   const struct integer_tiles *tiles = b->tiles;
   const size_t detail = tiles->terms | tiles->weight_bytes << 4 | tiles->signed_a << 7 | (tiles->move_excess ? tiles->lanes : 0) << 8;
   const struct packing packing = {FORM_CELLS, (uint32_t)b->nr, (uint32_t)build.lanes, (uint32_t)detail};
   const void *packed;
-  TRY(layer_pack(layer, &(struct pack_request){packing, sizeof(uint64_t), most_bytes(layer, b), pack_layer, b}, &packed));
+  TRY(layer_pack(layer, &(struct pack_request){packing, most_bytes(layer, b), pack_layer, b, is_sound}, &packed));
   b->packed = packed;
   return AT_OK;
 }

@@ -171,7 +171,7 @@ static at_status prepare(struct conv_plan *plan) {
   plan->base.scratch_bytes = room_of(plan).end;
   const struct packing packing = {FORM_INTEGER_WINOGRAD, (uint32_t)b->nr, (uint32_t)build.lanes, 0};
   const void *packed;
-  TRY(layer_pack(layer, &(struct pack_request){packing, packed_bytes(b), packed_bytes(b), pack, b}, &packed));
+  TRY(layer_pack(layer, &(struct pack_request){packing, packed_bytes(b), pack, b, NULL}, &packed));
   b->packed = packed;
   return AT_OK;
 }

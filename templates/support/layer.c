@@ -58,13 +58,17 @@ __attribute__((constructor)) static void watch_forks(void) {
   pthread_atfork(lock_packing, unlock_packing, unlock_packing);
 }
 
+static bool serves(const at_layer *layer, const struct packed *packed, const struct pack_request *request) {
+  if (memcmp(&packed->packing, &request->packing, sizeof request->packing)) return false;
+  if (!request->is_sound) return packed->bytes == request->bytes;
+  return !packed->mapped || request->is_sound(layer, request->context, packed->data, packed->bytes);
+}
+
 static const struct packed *find_or_pack(at_layer *layer, const struct pack_request *request) {
   for (const struct packed *packed = layer->packed; packed; packed = packed->next)
-    if (!memcmp(&packed->packing, &request->packing, sizeof request->packing) &&
-        request->least_bytes <= packed->bytes && packed->bytes <= request->most_bytes)
-      return packed;
+    if (serves(layer, packed, request)) return packed;
   struct packed *packed = malloc(sizeof *packed);
-  void *data = packed ? allocate(request->most_bytes) : NULL;
+  void *data = packed ? allocate(request->bytes) : NULL;
   if (!data) {
     free(packed);
     return NULL;
@@ -78,7 +82,7 @@ at_status layer_pack(at_layer *layer, const struct pack_request *request, const 
   lock_packing();
   const struct packed *packed = find_or_pack(layer, request);
   unlock_packing();
-  if (!packed) return out_of_memory(request->most_bytes);
+  if (!packed) return out_of_memory(request->bytes);
   *data = packed->data;
   return AT_OK;
 }
@@ -91,13 +95,13 @@ struct float_request {
 static size_t pack_floats(const at_layer *layer, const void *context, void *packed) {
   const struct float_request *floats = context;
   floats->pack(layer, floats->request.packing, packed);
-  return floats->request.most_bytes;
+  return floats->request.bytes;
 }
 
 at_status layer_packed(at_layer *layer, struct packing packing, size_t floats, pack_function *pack,
                        const float **data) {
   const size_t bytes = floats * sizeof(float);
-  const struct float_request request = {{packing, bytes, bytes, pack_floats, &request}, pack};
+  const struct float_request request = {{packing, bytes, pack_floats, &request, NULL}, pack};
   const void *packed;
   TRY(layer_pack(layer, &request.request, &packed));
   *data = packed;

@@ -98,9 +98,11 @@ static inline float *batchnorm_scale(const at_layer *layer) { return layer->weig
 
 struct pack_request {
   struct packing packing;
-  size_t least_bytes, most_bytes;
+  size_t bytes; /* exactly; or with is_sound, at the most */
   size_t (*pack)(const at_layer *layer, const void *context, void *packed); /* gives the bytes that it used */
   const void *context;
+  /* For a layout that holds offsets, which a damaged file must not send astray. Else NULL. */
+  bool (*is_sound)(const at_layer *layer, const void *context, const void *packed, size_t bytes);
 };
 
 /* Finds the weights in that packing, and makes them if this is the first time. */
