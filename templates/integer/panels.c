@@ -161,15 +161,17 @@ static bool is_sound(const at_layer *layer, const void *blocking, const void *pa
   const struct integer_blocking *b = blocking;
   const uint64_t *starts = packed;
   if (bytes >= sizeof *starts && !starts[0]) return b->tiles->move_excess;
-  if (bytes < index_bytes(layer, b)) return false;
+  size_t end = index_bytes(layer, b);
+  if (bytes < end) return false;
   for (size_t i = 0; i < layer->options.groups * b->panels; i++) {
     const struct integer_tiles *tiles = tiles_of_panel(b, i % b->panels);
-    size_t end = min_size(starts[i], bytes) + bytes_before_lists(b, tiles);
+    if (starts[i] != round_up(end, CACHE_LINE)) return false;
+    end = starts[i] + bytes_before_lists(b, tiles);
     for (size_t lists = tiles->move_excess ? tiles->columns / tiles->lanes : 0; lists;) {
       int32_t cell;
       if (end + sizeof cell > bytes) return false;
       memcpy(&cell, (const char *)packed + end, sizeof cell);
-      if (cell >= (int64_t)b->cells) return false;
+      if (cell < -1 || cell >= (int64_t)b->cells) return false;
       lists -= cell < 0;
       end += sizeof cell + (cell < 0 ? 0 : tiles->lanes * CELL_BYTES);
     }
