@@ -153,7 +153,8 @@ class QConv2d(QuantizedLayer, Conv2d):
     def applies(self, variant: Variant) -> bool:
         if variant["algorithm"] == "winograd2":
             plain = self.window.kernel == (3, 3) and self.window.stride == self.window.dilation == (1, 1)
-            return plain and self.groups == 1 and self.nhwc[3] in _WINOGRAD_CHANNELS
+            fills_a_vector = 16 * self.nhwc[3] >= int(variant["bits"])  # as int16, in the input's transform
+            return plain and self.groups == 1 and self.nhwc[3] in _WINOGRAD_CHANNELS and fills_a_vector
         return variant["algorithm"] != "depthwise" or 1 < self.groups == self.nhwc[3]
 
     def space(self, target: Target) -> Space:
@@ -165,7 +166,7 @@ class QConv2d(QuantizedLayer, Conv2d):
             return Space(default, products, [{"nv": 2, "pixels": 5}, {"mc": 128}, {"nv": 3}, {"nv": 1}])
         rows, columns = self.nhwc[0] * height * width, self.out_channels // self.groups
         hints = tiles.integer_favourites(target.isa)
-        if _has_winograd(target.isa) and self.applies({"algorithm": "winograd2"}):
+        if _has_winograd(target.isa) and self.applies({"algorithm": "winograd2", "bits": target.isa.bits}):
             own = _winograd_default(target)
             shapes, *others = tiles.integer_groups(
                 target, own, [tiles.WIDE_PAIRS], math.ceil(rows / 4), columns
