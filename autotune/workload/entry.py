@@ -3,6 +3,7 @@
 import dataclasses
 import difflib
 import typing
+import unicodedata
 from collections.abc import Collection, Mapping
 from functools import cache
 from typing import Any
@@ -70,7 +71,7 @@ def op_of(entry: Mapping[str, Any]) -> str:
 
 
 def unknown(kind: str, word: str, known: Collection[str]) -> InputError:
-    close = difflib.get_close_matches(word.strip().lower(), known, n=1)
+    close = difflib.get_close_matches(unicodedata.normalize("NFKC", word).strip().lower(), known, n=1)
     hint = f"did you mean {spell(close[0])}?" if close else f"expected one of {', '.join(sorted(known))}"
     return InputError(f"unknown {kind} {spell(word)}; {hint}")
 

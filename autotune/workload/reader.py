@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import tomllib
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -14,6 +13,7 @@ from autotune.errors import InputError
 from autotune.ops import Problem, ScalarFunction
 from autotune.workload.entry import op_of, problem_from_entry, unknown
 from autotune.workload.names import check_name, name_from_stem
+from autotune.workload.syntax import parse_toml
 from autotune.workload.values import convert, spell
 
 MAX_FILE_BYTES = 16 << 20
@@ -90,15 +90,11 @@ def _parse(path: Path) -> dict[str, Any]:
             content = file.read(MAX_FILE_BYTES + 1)
         if len(content) > MAX_FILE_BYTES:
             raise InputError(f"the file is larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
-        return tomllib.loads(content.decode("utf-8-sig"))
+        return parse_toml(content.decode("utf-8-sig"))
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror}") from None
     except UnicodeDecodeError as error:
         raise InputError(f"byte {error.start} is not UTF-8; a workload is a TOML file in UTF-8") from None
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"not valid TOML: {error}") from None
-    except RecursionError:
-        raise InputError("lists or tables are nested too deeply") from None
 
 
 def _expand(table: dict[str, Any], room: int) -> list[dict[str, Any]]:

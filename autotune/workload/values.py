@@ -18,13 +18,22 @@ def convert(field: str, value: Any, annotation: Any) -> Any:
     try:
         return _convert(value, annotation)
     except _MismatchError:
-        raise InputError(f"{field} = {spell(value)} is not {_describe(annotation)}") from None
+        advice = "; remove the quotes" if _fits_unquoted(value, annotation) else ""
+        raise InputError(f"{field} = {spell(value)} is not {_describe(annotation)}{advice}") from None
 
 
 def spell(value: Any) -> str:
     """A value much as TOML writes it, on one short line."""
     text = json.dumps(value, ensure_ascii=False, default=str)
     return text if len(text) <= 60 else text[:59] + "…"
+
+
+def _fits_unquoted(value: Any, annotation: Any) -> bool:
+    try:
+        _convert(json.loads(value), annotation)
+    except (TypeError, ValueError, RecursionError, _MismatchError):
+        return False
+    return True
 
 
 def _convert(value: Any, annotation: Any) -> Any:

@@ -52,6 +52,12 @@ def test_a_file_as_people_type_it_equals_a_clean_one(tmp_path: Path) -> None:
     ("content", "message"),
     [
         ("[[kernel]\n", r": not valid TOML: .*line 1"),
+        (LINEAR.replace("\n", "\r"), ": not valid TOML: .*lone carriage return"),
+        (f"```toml\n{LINEAR}```\n", ": not valid TOML: .*remove the Markdown fence"),
+        (LINEAR.replace("m = ", "m =\u00a0"), r": not valid TOML: .*line 3.*U\+00A0 NO-BREAK SPACE"),
+        (LINEAR.replace('"relu"', "\u201crelu\u201d"), ": not valid TOML: .*LEFT DOUBLE QUOTATION MARK"),
+        (LINEAR.replace("768", '"768"'), ', .*n = "768" is not a whole number; remove the quotes'),
+        (LINEAR.replace("linear", "\uff4c\uff49\uff4e\uff45\uff41\uff52"), ', .*did you mean "linear"'),
         (LINEAR.encode("utf-16"), ": byte 0 is not UTF-8"),
         ("", r": expected one or more kernels"),
         ('[kernel]\nop = "relu"', r": expected .* under a line \[\[kernel\]\]"),

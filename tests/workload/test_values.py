@@ -30,7 +30,7 @@ def test_a_value_takes_its_fields_type(value: Any, annotation: Any, expected: An
     [
         (1.5, int, "x = 1.5 is not a whole number"),
         (True, int, "x = true is not a whole number"),
-        ("8", int | None, 'x = "8" is not a whole number'),
+        ("8", int | None, 'x = "8" is not a whole number; remove the quotes'),
         (1, bool, "x = 1 is not true or false"),
         ([1, "a"], int | tuple[int, ...], 'x = [1, "a"] is not a whole number or a list of whole numbers'),
         ([1], tuple[int, int], "x = [1] is not a list of 2 whole numbers"),
