@@ -19,6 +19,7 @@ from autotune.ops import (
     support_units,
 )
 from autotune.ops.quantized import Conversion, QConv2d, QExpression, QFunction, QLinear, QMatmul, QMean, QPool
+from autotune.ops.quantized.quant import Quant
 
 GATE = "where(a < c, a * sigmoid(b) + c, b**2)"
 
@@ -29,6 +30,18 @@ class Extreme(QLinear):
     def test_inputs(self, generator):
         x, weight, scale, bias = super().test_inputs(generator)
         x[0], x[1], weight[0], weight[1] = np.iinfo(x.dtype).min, np.iinfo(x.dtype).max, -128, 127
+        return [x, weight, scale, bias]
+
+
+class ExtremeWindows(QConv2d):
+    """The same for a convolution of uint8, whose zero point is as far away as can be."""
+
+    def input_quants(self):
+        return [Quant("uint8", 2**-6, 0)]
+
+    def test_inputs(self, generator):
+        x, weight, scale, bias = super().test_inputs(generator)
+        x[0], weight[0], weight[1] = 255, -128, 127
         return [x, weight, scale, bias]
 
 
@@ -96,6 +109,8 @@ REPRODUCIBLE = [
     Extreme(2, 3, 131071, out_dtype="float32"),
     QLinear(1, 333, 515, dtype="uint8", out_dtype="float32"),
     QConv2d((2, 13, 11, 19), 37, 3, padding=1, activation="relu6", residual=True),
+    QConv2d((2, 35, 9, 7), 43, 3, padding=(0, 2, 1, 1), layout="nchw", dtype="uint8", residual=True),
+    ExtremeWindows((2, 4, 5, 1827), 3, 3, dtype="uint8", out_dtype="float32"),
     QConv2d((1, 33, 35, 3), 21, 7, stride=2, padding=3, dtype="uint8"),
     QConv2d((1, 70, 9, 11), 34, 1, layout="nchw", activation=("clip", -1, 2), out_dtype="uint8"),
     QConv2d((2, 15, 14, 18), 30, 3, stride=(1, 2), padding=2, dilation=2, groups=3, residual=True),
@@ -106,6 +121,7 @@ REPRODUCIBLE = [
     QFunction("add", (211, 331), dtype="int8"),
     QFunction("subtract", (211, 1, 67), (9, 1), dtype="uint8", other_dtype="int8"),
     QFunction("multiply", (2, 23, 19, 70), (2, 1, 1, 70), dtype="int8", other_dtype="uint8"),
+    QFunction("multiply", (70,), (37, 70), dtype="uint8", other_dtype="int8"),
     QFunction("silu", (211, 331), dtype="int8", out_dtype="uint8"),
     QPool("max_pool2d", (2, 23, 19, 70), 3, stride=2, padding=1, ceil_mode=True),
     QPool("max_pool2d", (1, 5, 9, 11), 2, layout="nchw", dtype="uint8", out_dtype="int8"),
@@ -132,14 +148,14 @@ def compiled_units(problem, target):
 
 
 def variants(problem, target, count, fresh=0):
-    """The default, each algorithm, and samples of the space.
+    """The default, each algorithm and kind of cell, and samples of the space.
 
     Compiling is what takes time, so only `fresh` samples may need code that a library lacks.
     """
     space, isa, generator = problem.space(target), target.isa, random.Random(problem.label())
     compiled = compiled_units(problem, target)
-    algorithms = [space.snap({"algorithm": name}) for name in space.axes.get("algorithm", [])]
+    kinds = [space.snap({axis: name}) for axis in ("algorithm", "cell") for name in space.axes.get(axis, [])]
     samples = [space.sample(generator) for _ in range(40 * count)]
     cheap = [variant for variant in samples if problem.unit(variant, isa) in compiled]
-    chosen = [space.default, *algorithms, *cheap[:count], *samples[:fresh]]
+    chosen = [space.default, *kinds, *cheap[:count], *samples[:fresh]]
     return list({frozenset(variant.items()): variant for variant in chosen}.values())

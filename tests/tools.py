@@ -1,9 +1,11 @@
 """What tests in several folders share."""
 
 import shutil
+import struct
 import subprocess
 import sys
 import textwrap
+from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -74,6 +76,25 @@ def random_bytes(dtype, *shape, seed=0):
     return np.asarray(np.random.default_rng([seed, *shape]).integers(256, size=shape, dtype=np.uint8)).view(
         dtype
     )
+
+
+class SavedLayout(NamedTuple):
+    form: int
+    width: int
+    lanes: int
+    detail: int
+    bytes: int
+    offset: int  # in the file
+
+
+def saved_layouts(content):
+    """The packed layouts of a saved layer, read as docs/formats.md describes them."""
+    layouts, offset = [], len(content)
+    for index in reversed(range(struct.unpack_from("<I", content, 12)[0])):
+        entry = struct.unpack_from("<4IQ", content, 256 + 24 * index)
+        offset -= entry[-1] + -entry[-1] % 64
+        layouts.insert(0, SavedLayout(*entry, offset))
+    return layouts
 
 
 def bind(k, problem):

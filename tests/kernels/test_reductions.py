@@ -68,6 +68,16 @@ def test_softmax_of_special_values_is_pytorchs(k, axis, length):
     assert_array_equal(k.softmax(x) if axis else k.softmax(x.T, 0).T, expected)
 
 
+@pytest.mark.parametrize("axis", [0, 1])
+def test_softmax_keeps_its_bound_where_powers_underflow(k, axis):
+    x = np.zeros((2, 4001), np.float32)
+    x[:, 1:] = np.linspace(-110, -75, 4000)
+    x = x if axis else x.T.copy()
+    y = k.softmax(x, axis)
+    check_softmax(y, x, axis)
+    assert not np.signbit(y).any()
+
+
 def test_a_mean_of_special_values(k):
     x = np.float32([[1, np.nan], [1, np.inf], [np.inf, -np.inf], [1, 2]])
     for actual in (k.mean(x, 1), k.mean(x.T, 0)):

@@ -99,13 +99,22 @@ def test_every_length_around_the_vector_loops(check, stream):
 
 
 @pytest.mark.parametrize("nv", range(1, integer_tiles.MAX_VECTORS + 1))
-@pytest.mark.parametrize("dot", integer_tiles.dots(ISA, constant_weights=True))
-def test_every_height_and_width_around_an_integer_tile(check, dot, nv):
-    mr, nr = integer_tiles.max_rows(ISA, dot, nv), nv * ISA.lanes
-    for m, n in itertools.product(range(1, 2 * mr + 2), around(1, nr, nr + ISA.lanes)):
+@pytest.mark.parametrize("cell", integer_tiles.cells(ISA))
+def test_every_height_and_width_around_an_integer_tile(check, cell, nv):
+    tile, nr = integer_tiles.tile(ISA, cell, nv), nv * ISA.lanes
+    for m, n in itertools.product(range(1, 2 * tile["mr"] + 2), around(1, nr, nr + ISA.lanes)):
         problems = [RarelyClipping(m, n, 71, residual=True), QLinear(m, n, 3, out_dtype="float32")]
         for problem in [*problems, QMatmul(m, n, 5, other_dtype="uint8")]:
-            check(problem, [{**problem.default(target()), "dot": dot, "nv": nv, "mr": mr}])
+            check(problem, [{**problem.default(target()), **tile}])
+
+
+@pytest.mark.parametrize("cell", integer_tiles.cells(ISA))
+def test_every_depth_around_a_cell_and_a_vector(check, cell):
+    tile = integer_tiles.tile(ISA, cell, 3)
+    for k in [*range(1, 18), *around(4 * ISA.lanes, 8 * ISA.lanes)]:
+        shape = tile["mr"], 3 * ISA.lanes + 1, k
+        for problem in (QLinear(*shape, out_dtype="float32"), QMatmul(*shape, transpose_b=True)):
+            check(problem, [{**problem.default(target()), **tile}])
 
 
 def test_quantized_windows_cut_by_vectors_and_borders(check):

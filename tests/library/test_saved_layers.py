@@ -19,7 +19,7 @@ from tests.tools import integers, normal, random_bytes, target, write
 # called once and saved with AVX2. Every later release must read it.
 FIXTURE = Path(__file__).with_name("conv2d_v1.layer")
 # QLinear(QUANTIZED_WEIGHT, [0.5, 0.25], int32 [4, -8], input=Quant(0.5, 3, uint8), output=Quant(2, -1),
-# activation="relu", residual=Quant(4, 1)), likewise. Its packed layout lists the second 127.
+# activation="relu", residual=Quant(4, 1)), likewise. Its packed layout has a detail that no plan asks for.
 QUANTIZED_FIXTURE = Path(__file__).with_name("qlinear_v1.layer")
 QUANTIZED_WEIGHT = np.pad(np.int8([[127, 127, 1], [-2, 3, 4]]), ((0, 0), (0, 61)))
 HEADER_BYTES = 256
@@ -68,9 +68,8 @@ def test_a_loaded_layer_gives_the_same_bytes(k, path, name, packed):
 
 QUANTIZED_LAYERS = {
     "small weights": lambda k, **q: k.QLinear(np.int8(WEIGHT[..., 0, 0]), 0.01, np.int32(BIAS), **q),
-    "large weights": lambda k, **q: k.QConv2d(
-        random_bytes("int8", *WEIGHT.shape), 1e-3, activation="silu", **q
-    ),
+    "winograd": lambda k, **q: k.QConv2d(random_bytes("int8", *WEIGHT.shape), 1e-3, activation="silu", **q),
+    "large weights": lambda k, **q: k.QConv2d(random_bytes("int8", *WEIGHT.shape), 1e-3, stride=2, **q),
     "depthwise": lambda k, **q: k.QConv2d(np.int8(WEIGHT[:, :1]), BIAS**2, BIAS, groups=34, padding=1, **q),
 }
 

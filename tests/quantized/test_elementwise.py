@@ -34,6 +34,11 @@ def documented_sum(a, b, qa, qb, qo, sign):
     return b * rb + (a * ra + offset)
 
 
+def documented_product(a, b, qa, qb, qo):
+    multiplier = np.float32(min(qa.scale * qb.scale / qo.scale, 512))
+    return np.float32(centred(a, qa)) * (np.float32(centred(b, qb)) * multiplier)
+
+
 @given(drawn=st.tuples(any_quant, any_quant, any_quant), sign=st.sampled_from([1, -1]))
 @example(drawn=((0.319, 255, "uint8"), (0.317, -128, "int8"), (0.01, 3, "int8")), sign=1)
 def test_sums_follow_the_documented_steps_and_round_well(k, drawn, sign):
@@ -58,9 +63,26 @@ def test_scales_may_be_far_apart(k, name, function, scales):
 def test_products_follow_the_documented_steps_and_round_well(k, drawn):
     qa, qb, qo = (k.Quant(*quant) for quant in drawn)
     a, b, y = on_every_pair(k, "multiply", qa, qb, qo)
-    steps = np.float32(centred(a, qa) * centred(b, qb)) * np.float32(qa.scale * qb.scale / qo.scale)
-    assert_array_equal(y, saturated(steps, qo))
+    assert_array_equal(y, saturated(documented_product(a, b, qa, qb, qo), qo))
     assert_rounded(y, real(a, qa) * real(b, qb), qo)
+
+
+@given(
+    drawn=st.tuples(any_quant, any_quant, any_quant),
+    rows=st.integers(1, 9) | st.integers(10, 300),
+    columns=st.integers(1, 130) | st.sampled_from([1023, 1024, 1025, 4095, 4096, 4097]),
+    gate_is_first=st.booleans(),
+)
+def test_a_gate_gives_the_bytes_of_the_plain_product(k, drawn, rows, columns, gate_is_first):
+    qa, qb, qo = (k.Quant(*quant) for quant in drawn)
+    multiply, shape = k.quantized(k.multiply, inputs=[qa, qb], output=qo), (2, rows, columns)
+    a, b = (
+        guarded_copy(random_bytes(q.dtype, 2, 1 if is_gate else rows, columns, seed=int(is_gate)))
+        for q, is_gate in ((qa, gate_is_first), (qb, not gate_is_first))
+    )
+    y = multiply(a, b, out=guarded(shape, qo.dtype))
+    assert_array_equal(y, multiply(*(np.broadcast_to(x, shape).copy() for x in (a, b))))
+    assert_array_equal(y, saturated(documented_product(a, b, qa, qb, qo), qo))
 
 
 @pytest.mark.parametrize("name", UNARY)

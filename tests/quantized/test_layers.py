@@ -1,10 +1,8 @@
 """QLinear and QConv2d."""
 
-import struct
-
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes
 from numpy.testing import assert_allclose, assert_array_equal
@@ -13,9 +11,10 @@ from autotune.measure.guarded import guarded, guarded_copy
 from autotune.ops import Function
 from tests.quantized.tools import DTYPES, assert_rounded, centred, quants, real, saturated
 from tests.references import convolve, in_layout
-from tests.tools import normal, random_bytes, target
+from tests.tools import normal, random_bytes, saved_layouts, target
 
 CLAMPS = {None: (-np.inf, np.inf), "relu": (0, np.inf), "relu6": (0, 6), ("clip", 0.25, 1.5): (0.25, 1.5)}
+PAIRS, WIDE_PAIRS, QUADS = 0x22, 0x42, 0x44  # the low bits of a saved layout's detail
 sizes = st.integers(0, 9) | st.integers(1, 140)
 
 
@@ -117,7 +116,33 @@ def test_conv2d_of_any_geometry(k, layout, channels, data, batch, slack, kernel,
         (groups * outputs, inputs, *kernel),
         lambda x, weight: in_layout(convolve(x.transpose(0, 3, 1, 2), weight, *window, groups), "nhwc"),
         lambda array: in_layout(array.transpose(0, 3, 1, 2), layout),
-        stride=stride, padding=padding, dilation=dilation, groups=groups, layout=layout,
+        stride=stride,
+        padding=padding,
+        dilation=dilation,
+        groups=groups,
+        layout=layout,
+    )
+
+
+@pytest.mark.parametrize("layout", ["nhwc", "nchw"])
+@settings(max_examples=40)
+@given(
+    shape=st.tuples(st.integers(0, 3), st.integers(6, 11), st.integers(6, 11), st.integers(32, 70)),
+    outputs=st.integers(16, 70),
+    padding=st.tuples(*[st.integers(0, 3)] * 4),
+    drawn=epilogues(),
+)
+def test_conv2d_of_shapes_that_default_to_winograd(k, layout, shape, outputs, padding, drawn):
+    check(
+        k,
+        k.QConv2d,
+        drawn,
+        shape,
+        (outputs, shape[3], 3, 3),
+        lambda x, w: in_layout(convolve(x.transpose(0, 3, 1, 2), w, (1, 1), padding, (1, 1), 1), "nhwc"),
+        lambda array: in_layout(array.transpose(0, 3, 1, 2), layout),
+        padding=padding,
+        layout=layout,
     )
 
 
@@ -171,14 +196,18 @@ def test_every_pair_of_weights_is_exact_on_the_largest_input(k, dtype):
 
 
 @pytest.mark.skipif(target().isa.dot4 != "clipping", reason="this CPU's dot step does not clip")
-@pytest.mark.parametrize(("large", "terms"), [(0, {4}), (0.005, {4}), (1, {2, 4})])
-def test_packing_falls_back_to_pairs_only_if_many_weights_would_clip(k, tmp_path, large, terms):
-    x, weight = random_bytes("uint8", 9, 256), weights(large, 200, 256)
+@pytest.mark.parametrize(
+    ("large", "rows", "cells"),
+    [(0, 48, {QUADS}), (0.005, 48, {QUADS}), (1, 47, {QUADS, PAIRS}), (1, 48, {QUADS, WIDE_PAIRS})],
+)
+def test_packing_falls_back_to_pairs_only_if_many_weights_would_clip(k, tmp_path, large, rows, cells):
+    x, weight = random_bytes("uint8", rows, 256), weights(large, 200, 256)
     layer = k.QLinear(weight, 1, input=k.Quant(1, 0, np.uint8))
-    assert_array_equal(layer(x), x.astype(np.int64) @ weight.T)
+    call = layer.bind(x)
+    assert_array_equal(call(), x.astype(np.int64) @ weight.T)
+    assert call.variant["cell"] == "quads"
     layer.save(tmp_path / "layer")
-    content = (tmp_path / "layer").read_bytes()
-    assert {content[256 + 24 * i + 12] & 15 for i in range(struct.unpack_from("<I", content, 12)[0])} == terms
+    assert {layout.detail & 0x7F for layout in saved_layouts((tmp_path / "layer").read_bytes())} == cells
 
 
 def test_a_bias_near_two_to_the_31_does_not_wrap(k):
