@@ -5,6 +5,7 @@ It reads each case's inputs from standard input, and writes its output to standa
 
 import dataclasses
 import textwrap
+from pathlib import PurePath
 
 from autotune.codegen.objects import ObjectCache
 from autotune.codegen.render import Source, c_literal
@@ -52,14 +53,21 @@ static void run(at_plan *plan, const void *const *inputs, size_t bytes) {
 """
 
 
-def build_driver(compiler, isa, threads, cases, other_flags=None):
-    """With `other_flags`, only kernels that have a dot step take the ISA's own: the rest may be cached."""
+def build_driver(compiler, isa, threads, cases, other_flags=None, only=None):
+    """With `other_flags`, only kernels that have a dot step take the ISA's own: the rest may be cached.
+
+    With `only`, no other units are compiled. Zeros stand in for them, so a call to one crashes.
+    """
     # Listing the cases as winners puts their variants in a table, from which each is forced in turn.
     winners = [Winner(problem, threads, variant) for problem, variant in cases]
     body = "".join(_case(index, winner.problem) for index, winner in enumerate(winners))
     main = Source("driver.c", f"{_PROLOGUE}\nint main(void) {{\n{body}}}\n")
     cache = ObjectCache(compiler, headers())
     sources = library_sources(isa, host().caches, [threads], winners)
+    if only is not None:
+        absent = {PurePath(x.path).stem for x in sources if x.flags} - {unit.symbol for unit in only}
+        sources = [x for x in sources if not (x.flags and PurePath(x.path).stem in absent)]
+        sources += [Source("absent.c", "".join(f"const long {name}[64];\n" for name in sorted(absent)))]
     if other_flags is not None:
         sources = [
             dataclasses.replace(source, flags=other_flags) if source.flags and not has_dot(source) else source

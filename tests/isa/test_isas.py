@@ -13,9 +13,11 @@ from autotune.codegen import CompileError, Compiler
 from autotune.codegen.render import digest
 from autotune.machine import ISAS, host
 from autotune.measure.comparison import mismatch
+from autotune.ops import support_units
 from autotune.ops.quantized import Quantized
 from tests.cases import PROBLEMS, REPRODUCIBLE, RarelyClipping, variants
 from tests.isa.driver import build_driver
+from tests.isa.samples import avx512_sample, vnni_sample
 from tests.tools import bind, require, run_python, target
 
 THREADS = 2
@@ -48,9 +50,9 @@ def cases_of(isa, problems):
     ]
 
 
-def execute(compiler, emulator, isa, cases, folder, other_flags=None):
+def execute(compiler, emulator, isa, cases, folder, other_flags=None, only=None):
     arrays = {problem: problem.test_inputs(np.random.default_rng(0)) for problem, _ in cases}
-    program, objects = folder / "driver", build_driver(compiler, isa, THREADS, cases, other_flags)
+    program, objects = folder / "driver", build_driver(compiler, isa, THREADS, cases, other_flags, only)
     compiler.run([*objects, *["-static"] * bool(emulator), "-o", program])
     data = b"".join(array.tobytes() for problem, _ in cases for array in arrays[problem])
     return subprocess.run([*emulator, program], input=data, capture_output=True, timeout=300), arrays
@@ -58,10 +60,14 @@ def execute(compiler, emulator, isa, cases, folder, other_flags=None):
 
 @pytest.fixture
 def check(k, tmp_path):
-    def verify(compiler, emulator, isa, extends=None):
-        """An ISA that `extends` another by a dot step is tested only where that is used."""
-        cases = cases_of(isa, CONTRACTIONS if extends else PROBLEMS)
-        done, arrays = execute(compiler, emulator, isa, cases, tmp_path, extends and extends.flags)
+    def verify(compiler, emulator, isa, extends=None, sample=None):
+        """An ISA that `extends` another by a dot step is tested only where that is used.
+
+        A `sample` of cases is run instead of all, and little but its kernels is compiled.
+        """
+        cases = sample or cases_of(isa, CONTRACTIONS if extends else PROBLEMS)
+        only = sample and [support_units(isa).integer_winograd, *(p.unit(v, isa) for p, v in sample)]
+        done, arrays = execute(compiler, emulator, isa, cases, tmp_path, extends and extends.flags, only)
         rest = memoryview(done.stdout)
         for problem, group in itertools.groupby(cases, lambda case: case[0]):
             out, (call, expected) = problem.output(), bind(k, problem)
@@ -106,6 +112,16 @@ def through_simde(name, *flags):
     # The digest makes the cache of objects notice a change to the stand-in.
     flags += ("-O0", "-w", "-Wno-psabi", f"-I{SIMDE}", f"-DS{digest((SIMDE / 'immintrin.h').read_text())}")
     return dataclasses.replace(ISAS[name], widths=ISAS[name].widths[:1], features=(), flags=flags)
+
+
+@pytest.mark.parametrize(
+    ("name", "flags", "sample"),
+    [("avx512", (), avx512_sample), ("avx512vnni", ("-DPRETEND_AVX512VNNI",), vnni_sample)],
+    ids=["avx512", "avx512vnni"],
+)
+def test_a_sample_of_avx512_is_right_through_simde(check, name, flags, sample):
+    isa = through_simde(name, *flags)
+    check(Compiler.find(), [], isa, sample=sample(target(THREADS, isa)))
 
 
 @pytest.mark.slow
