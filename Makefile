@@ -1,5 +1,6 @@
 # make tune  [WORKLOAD=x.toml] [BUDGET=2m] [THREADS=1,4] [OUT=generated]
 # make bench [WORKLOAD=x.toml] [THREADS=1]
+# make report [WORKLOAD=x.toml]
 # make test, test-slow, lint, clean
 
 WORKLOAD ?= default
@@ -18,22 +19,24 @@ tune = $(python) -m autotune tune $(call quoted,WORKLOAD) --out $(call quoted,OU
 # Prints the name of a workload's library, and nothing for a bad workload, which `tune` then explains.
 library_name = $(python) -c 'import sys; from autotune.workload import read_workload; \
 	print(read_workload(sys.argv[1]).name)' $(call quoted,WORKLOAD) 2>/dev/null
+find_or_tune = library=$(call quoted,OUT)/"$$($(library_name) || true)"; test -f "$$library/manifest.json" || $(tune)
 
-.PHONY: tune bench test test-slow lint clean
+.PHONY: tune bench report test test-slow lint clean
 .NOTPARALLEL:
 
 tune: $(VENV)/.has-project
 	$(tune)
 
 bench: $(VENV)/.has-bench
-	@set -e; \
-	library=$(call quoted,OUT)/"$$($(library_name) || true)"; \
-	test -f "$$library/manifest.json" || $(tune); \
+	@set -e; $(find_or_tune); \
 	threads=$(call quoted,THREADS); \
 	case "$$threads" in \
 	'') $(python) -m autotune bench "$$library" ;; \
 	*) IFS=,; for count in $$threads; do $(python) -m autotune bench "$$library" --threads "$$count"; done ;; \
 	esac
+
+report: $(VENV)/.has-project
+	@set -e; $(find_or_tune); $(python) -m autotune report "$$library"
 
 test: $(VENV)/.has-dev
 	$(python) -m pytest -n 2

@@ -84,8 +84,33 @@ def bench(
 ) -> None:
     """Race each tuned problem against the peers that are installed."""
     from autotune.bench import bench
+    from autotune.bench.results import BENCH_FILE
+    from autotune.report import write_report
 
-    bench(library, threads, only=only)
+    try:
+        bench(library, threads, only=only)
+    finally:
+        if (library / BENCH_FILE).is_file():  # also after a race that found a wrong answer
+            write_report(library)
+
+
+@app.command()
+def report(
+    library: Annotated[Path, Argument(help="A tuned library's folder.")],
+    other: Annotated[Path | None, Argument(help="A second one, to compare with.")] = None,
+    format: Annotated[str | None, Option("--format", metavar="html|csv|json", help="[default: html]")] = None,
+    output: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE",
+            help="[default: LIBRARY/report.html or ./comparison.html; CSV and JSON are printed]",
+        ),
+    ] = None,
+) -> None:
+    """Write the report again from the library's folder, or compare two libraries."""
+    from autotune.report import report
+
+    report(library, other, format=format, output=output)
 
 
 @app.command()

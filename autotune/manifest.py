@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 
@@ -11,17 +11,25 @@ from autotune.errors import InputError
 FORMAT = 1
 MANIFEST_FILE = "manifest.json"
 TRIALS_FILE = "trials.jsonl"
+REPORT_FILE = "report.html"
 
 Parameters = dict[str, bool | int | float | str]
+
+# A damaged figure is refused when it is read, before anything divides by it.
+Positive = Annotated[float, msgspec.Meta(ge=1e-30, le=1e30)]
+NotNegative = Annotated[float, msgspec.Meta(ge=0, le=1e30)]
+Count = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
+AtLeastOne = Annotated[int, msgspec.Meta(ge=1, le=2**63 - 1)]
 
 # Why a variant was tried.
 Origin = Literal["default", "similar", "favourite", "neighbour", "tpe", "random"]
 
 
 class PeaksRecord(msgspec.Struct, frozen=True):
-    flops: float  # float32 operations a second
-    bandwidth: dict[str, float]  # bytes a second with the data in "l1", "l2", "l3" and "memory"
+    flops: Positive  # float32 operations a second
+    bandwidth: dict[str, Positive]  # bytes a second with the data in "l1", "l2", "l3" and "memory"
     capacity: dict[str, int]  # bytes that "l1", "l2" and "l3" hold
+    integer_ops: NotNegative = 0.0  # int8 operations a second
 
 
 class MachineRecord(msgspec.Struct, frozen=True, kw_only=True):
@@ -37,21 +45,32 @@ class KernelRecord(msgspec.Struct, frozen=True, kw_only=True):
     """One problem at one thread count. A figure that was not measured is None."""
 
     problem: dict[str, Any]  # a workload entry
-    threads: int
-    count: int = 1
+    threads: AtLeastOne
+    count: AtLeastOne = 1
     label: str  # of the problem
     variant: Parameters
     description: str  # of the variant
     default_variant: Parameters = {}
-    seconds: float | None = None
-    default_seconds: float | None = None  # from the same rounds as `seconds`
-    spread: float | None = None  # the interquartile range of those rounds, as a share of `seconds`
-    roofline_seconds: float | None = None  # the least that the machine's peaks allow
-    flops: int  # 0 where speed is better told in bytes
-    bytes: int
+    seconds: Positive | None = None
+    default_seconds: Positive | None = None  # from the same rounds as `seconds`
+    spread: NotNegative | None = None  # the interquartile range of those rounds, as a share of `seconds`
+    roofline_seconds: Positive | None = None  # the least that the machine's peaks allow
+    flops: Count  # 0 where speed is better told in bytes
+    bytes: Count
+    integer: bool = False  # whether it works on int8 or uint8
+    source: str = ""  # the path of the winner's C, within the folder
     trials: int = 0
     failed_trials: int = 0
-    search_seconds: float = 0.0  # over all runs
+    search_seconds: NotNegative = 0.0  # over all runs
+
+
+class SweepRecord(msgspec.Struct, frozen=True, kw_only=True):
+    """One entry's sweep, at one thread count."""
+
+    title: str  # the fields that stay fixed
+    threads: AtLeastOne
+    axes: dict[str, Annotated[list[str], msgspec.Meta(min_length=1)]]  # each swept field's values
+    kernels: list[int]  # indices for every combination of those, the last field changing fastest
 
 
 class Manifest(msgspec.Struct, frozen=True, kw_only=True):
@@ -59,6 +78,7 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     name: str
     machine: MachineRecord
     kernels: list[KernelRecord]
+    sweeps: list[SweepRecord] = []
 
     @property
     def thread_counts(self) -> list[int]:
@@ -71,10 +91,12 @@ class TrialRecord(msgspec.Struct, frozen=True, kw_only=True):
     kernel: int  # an index into the manifest's kernels
     number: int
     variant: Parameters
+    description: str = ""  # of the variant
+    tile: str = ""  # the part of it that is neither SIMD width nor a run-time argument
     origin: Origin
     status: Literal["ok", "compile", "crash", "timeout", "wrong"]
-    seconds: float | None = None  # as the clock read, on a machine whose speed may drift
-    ratio: float | None = None  # to the default's time, from interleaved rounds
+    seconds: Positive | None = None  # as the clock read, on a machine whose speed may drift
+    ratio: Positive | None = None  # to the default's time, from interleaved rounds
     detail: str = ""  # of a failure
 
 
@@ -105,5 +127,5 @@ def read_manifest(folder: Path) -> Manifest:
         if found > FORMAT:
             raise InputError(f"{path} has format {found}, and this autotune reads up to {FORMAT}; upgrade it")
         return msgspec.json.decode(text, type=Manifest)
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise InputError(f"{path} is damaged ({error}); `autotune tune` writes it again") from None

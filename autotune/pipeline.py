@@ -10,6 +10,7 @@ from autotune.library import Winner, check_destination, write_library
 from autotune.machine import Target, host
 from autotune.manifest import MANIFEST_FILE, TRIALS_FILE, encode_manifest, encode_trials
 from autotune.measure import ProcessRig
+from autotune.report import write_report
 from autotune.search import Study, Tuner, Watcher, manifest_of, open_store, trials_of
 from autotune.workload import check_name, read_workload
 
@@ -74,7 +75,7 @@ def tune(
             interrupted = True
 
     watcher.doing(f"Writing {folder}" + " from the best so far" * interrupted)
-    manifest = manifest_of(name, studies, machine, target_isa, compiler.version)
+    manifest = manifest_of(name, studies, machine, target_isa, compiler.version, work.sweeps)
     write_library(
         folder,
         name=name,
@@ -84,6 +85,7 @@ def tune(
         thread_counts=counts,
         winners=[Winner(study.problem, study.threads, study.winner()) for study in studies],
         records={MANIFEST_FILE: encode_manifest(manifest), TRIALS_FILE: encode_trials(trials_of(studies))},
+        finish=write_report,
     )
     if interrupted:
         raise Interrupted(folder)

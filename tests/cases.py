@@ -86,6 +86,7 @@ PROBLEMS = [
     BatchNorm((2, 29, 31, 58), activation="relu"),
     BatchNorm((3, 34, 29, 31), "nchw", activation="gelu"),
     Mean((67, 1301), -1),
+    Mean((2, 3, 531, 24), (0, 2)),
     Mean((5, 19, 3, 21, 70), (0, 1, 3)),
     Softmax((67, 1301)),
     Softmax((2, 21, 1100), 1),

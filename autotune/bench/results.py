@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from autotune.errors import AutotuneError, InputError
+from autotune.manifest import NotNegative, Positive
 
 FORMAT = 1
 BENCH_FILE = "bench.json"
@@ -13,8 +14,8 @@ BENCH_FILE = "bench.json"
 
 class Timing(msgspec.Struct, frozen=True, kw_only=True):
     form: str  # how the contestant was called; for a library of ours, the source of its variant
-    seconds: float
-    spread: float  # the interquartile range of the samples, as a share of `seconds`
+    seconds: Positive
+    spread: NotNegative  # the interquartile range of the samples, as a share of `seconds`
     correct: bool
     exact: bool | None = None  # for 8-bit work; a peer whose sums saturate is correct, but not exact
 

@@ -34,7 +34,7 @@ def render_unit(unit: Unit, isa: Isa) -> Source:
     text = render(
         unit.template, symbol=unit.symbol, width=unit.width, lanes=unit.width.lanes, kernel=unit.kernel
     )
-    return Source(f"kernels/{unit.symbol}.c", text, isa.flags)
+    return Source(unit.path, text, isa.flags)
 
 
 @cache

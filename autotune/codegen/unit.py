@@ -15,3 +15,8 @@ class Unit:
     record: str  # the C struct that the symbol is
     width: Width
     kernel: Any = None  # the frozen record that the template reads
+
+    @property
+    def path(self) -> str:
+        """Within a library's src/."""
+        return f"kernels/{self.symbol}.c"

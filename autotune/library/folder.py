@@ -4,7 +4,7 @@ import errno
 import os
 import shutil
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import cffi
@@ -33,7 +33,9 @@ def check_destination(folder: Path) -> None:
         raise InputError(f"cannot write in {folder.parent}: {error.strerror}") from None
 
 
-def replace_folder(folder: Path, files: Mapping[str, str | bytes]) -> None:
+def replace_folder(
+    folder: Path, files: Mapping[str, str | bytes], finish: Callable[[Path], None] | None = None
+) -> None:
     """No file is overwritten: a process that has the old library mapped keeps running."""
     check_destination(folder)
     folder = folder.resolve()
@@ -41,6 +43,8 @@ def replace_folder(folder: Path, files: Mapping[str, str | bytes]) -> None:
         with tempfile.TemporaryDirectory(prefix=f".{folder.name}-", dir=folder.parent) as staging:
             new = Path(staging, "new")
             write_files(new, {MARKER: _MARKER_TEXT, **files})
+            if finish:
+                finish(new)
             if not folder.exists():
                 new.rename(folder)
             elif not _exchange(new, folder):

@@ -1,6 +1,6 @@
 """Puts together everything that a library's folder holds."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from autotune import runtime
@@ -27,10 +27,12 @@ def write_library(
     winners: Sequence[Winner],
     records: Mapping[str, bytes],
     problems: Sequence[Problem] = (),
+    finish: Callable[[Path], None] | None = None,
 ) -> None:
     """Builds the library and swaps it in.
 
     `records` are further files for its folder. `problems` have no winner, but may define functions.
+    `finish` sees the new folder before it takes the old one's place.
     """
     problems = [*problems, *(winner.problem for winner in winners)]
     own_functions = {function.name: function for problem in problems if (function := problem.defines())}
@@ -54,7 +56,7 @@ def write_library(
         **binding_files(objects[:-1], cache),
         **records,
     }
-    replace_folder(folder, files)
+    replace_folder(folder, files, finish)
 
 
 def _archive(objects: Sequence[Path], cache: ObjectCache) -> Path:

@@ -1,6 +1,7 @@
 """Compiles what the measuring process loads, from the very objects that a library is linked from."""
 
 import re
+from dataclasses import dataclass
 from pathlib import Path
 
 from autotune.codegen import Compiler, Unit
@@ -11,6 +12,12 @@ from autotune.library.sources import HARNESS, headers, library_sources, run_time
 from autotune.machine import Caches, Isa
 from autotune.measure.core import Candidate, CoreFiles
 from autotune.ops import Problem, Variant
+
+
+@dataclass(frozen=True)
+class _Probes:
+    chains: int
+    terms: int  # in a lane of the ISA's fastest dot step
 
 
 class Builds:
@@ -35,8 +42,9 @@ class Builds:
 
     def probes(self) -> Path:
         chains = self._isa.registers * 3 // 4  # more than any core's latency times its ports
+        probes = _Probes(chains, 4 if self._isa.dot4 else 2)
         return self.loadable(
-            Unit("harness/probes.c.j2", "peak_probes", "probes", self._isa.widths[0], chains)
+            Unit("harness/probes.c.j2", "peak_probes", "probes", self._isa.widths[0], probes)
         )
 
     def loadable(self, unit: Unit) -> Path:

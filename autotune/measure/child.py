@@ -39,12 +39,11 @@ class Server:
     def time(self, threads: int, candidates: Sequence[Candidate], rounds: int) -> list[list[float]]:
         return self.bed.time(threads, candidates, rounds)
 
-    def peaks(self, probes: Path, threads: int, sizes: Sequence[int]) -> tuple[float, list[float]]:
+    def peaks(self, probes: Path, threads: int, sizes: Sequence[int]) -> list[float]:
         lib, kernel = self.core.lib, self.core.kernel(probes)
         lib.tuned_set_num_threads(threads)
-        return lib.harness_peak_flops(kernel, threads), [
-            lib.harness_peak_bandwidth(kernel, threads, size) for size in sizes
-        ]
+        arithmetic = [lib.harness_peak_operations(kernel, threads, integers) for integers in (False, True)]
+        return [*arithmetic, *(lib.harness_peak_bandwidth(kernel, threads, size) for size in sizes)]
 
 
 def serve(connection: "Connection[Any, Any]") -> None:

@@ -30,11 +30,13 @@ class Peaks:
     flops: float  # float32 operations a second
     bandwidth: dict[str, float]  # bytes a second with the data in "l1", "l2", "l3" and "memory"
     capacity: dict[str, int]  # bytes that "l1", "l2" and "l3" hold for those threads
+    integer_ops: float = 0.0  # int8 operations a second
 
-    def seconds(self, flops: int, bytes_moved: int) -> float:
-        """The roofline: the least time that such work can take."""
+    def seconds(self, problem: Problem) -> float:
+        """The roofline: the least time that the problem can take."""
+        bytes_moved, rate = problem.bytes(), (problem.is_integer and self.integer_ops) or self.flops
         level = next((name for name, size in self.capacity.items() if bytes_moved <= size), "memory")
-        return max(flops / self.flops, bytes_moved / self.bandwidth[level])
+        return max(problem.flops() / rate, bytes_moved / self.bandwidth[level])
 
 
 class Rig(Protocol):

@@ -155,6 +155,14 @@ class Problem(ABC):
     def flops(self) -> int:
         """Arithmetic operations in one call; 0 where speed is better told in bytes."""
 
+    def tile(self, variant: Variant) -> str:
+        """How much of the work a variant holds in registers, apart from the width of those."""
+        return f"unroll {variant['unroll']}"
+
+    @property
+    def is_integer(self) -> bool:
+        return any(operand.dtype != "float32" for operand in (*self.operands(), self.output()))
+
     def check_dtypes(self) -> None:
         require_one_of("dtype", self.dtype, ["float32"])
 

@@ -49,6 +49,10 @@ class Contraction(Problem):
             describe_threads(variant),
         )
 
+    def tile(self, variant: Variant) -> str:
+        size = f"{variant.get('mr') or variant['pixels']}×{variant.get('nv', 1)}v"
+        return words(variant.get("algorithm"), variant.get("cell"), size)
+
     def flops(self) -> int:
         return 2 * math.prod(self.output().shape) * self.terms()
 

@@ -95,5 +95,5 @@ class Planner:
         return seconds * study.count * max(1 - self._roofline(study) / seconds, LEAST_ROOM)
 
     def _roofline(self, study: Study) -> float:
-        least = self.peaks[study.threads].seconds(study.problem.flops(), study.problem.bytes())
+        least = self.peaks[study.threads].seconds(study.problem)
         return max(least, 1e-9)  # an empty problem still costs a call

@@ -4,15 +4,24 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 
 from autotune.machine import Isa, Machine
-from autotune.manifest import KernelRecord, MachineRecord, Manifest, PeaksRecord, TrialRecord
+from autotune.manifest import KernelRecord, MachineRecord, Manifest, PeaksRecord, SweepRecord, TrialRecord
 from autotune.measure.results import Peaks
 from autotune.search.study import Study
+from autotune.workload.sweeps import Sweep
 
 
-def manifest_of(name: str, studies: Sequence[Study], machine: Machine, isa: Isa, compiler: str) -> Manifest:
+def manifest_of(
+    name: str,
+    studies: Sequence[Study],
+    machine: Machine,
+    isa: Isa,
+    compiler: str,
+    sweeps: Sequence[Sweep] = (),
+) -> Manifest:
     # Noise only lowers a peak, so the highest that any run measured is the truest.
     measured = [(study.threads, study.state.peaks) for study in studies if study.state.peaks]
     peaks = dict(sorted(measured, key=lambda pair: (pair[0], pair[1].flops)))
+    indices = {(study.problem, study.threads): index for index, study in enumerate(studies)}
     return Manifest(
         name=name,
         machine=MachineRecord(
@@ -24,6 +33,16 @@ def manifest_of(name: str, studies: Sequence[Study], machine: Machine, isa: Isa,
             peaks={threads: PeaksRecord(**asdict(peak)) for threads, peak in peaks.items()},
         ),
         kernels=[_kernel(study, peaks.get(study.threads)) for study in studies],
+        sweeps=[
+            SweepRecord(
+                title=sweep.title,
+                threads=threads,
+                axes=sweep.axes,
+                kernels=[indices[problem, threads] for problem in sweep.problems],
+            )
+            for sweep in sweeps
+            for threads in sorted({study.threads for study in studies})
+        ],
     )
 
 
@@ -35,6 +54,8 @@ def trials_of(studies: Sequence[Study]) -> Iterator[TrialRecord]:
                 kernel=index,
                 number=number,
                 variant=trial.variant,
+                description=study.problem.describe(trial.variant),
+                tile=study.problem.tile(trial.variant),
                 origin=trial.origin,
                 status=failure.cause if failure else "ok",
                 seconds=None if failure else trial.seconds,
@@ -56,9 +77,11 @@ def _kernel(study: Study, peaks: Peaks | None) -> KernelRecord:
         seconds=best.seconds if best else None,
         default_seconds=best.default_seconds if best else None,
         spread=best.spread if best else None,
-        roofline_seconds=peaks.seconds(problem.flops(), problem.bytes()) if peaks else None,
+        roofline_seconds=peaks.seconds(problem) if peaks else None,
         flops=problem.flops(),
         bytes=problem.bytes(),
+        integer=problem.is_integer,
+        source=f"src/{problem.unit(winner, study.target.isa).path}",
         trials=len(study.trials),
         failed_trials=len(study.trials) - len(study.ranking()),
         search_seconds=study.state.spent,

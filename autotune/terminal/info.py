@@ -37,7 +37,8 @@ def _peaks(peaks: Peaks) -> str:
         f"{level if level == 'memory' else level.upper()} {units.giga(rate, 'B')}"
         for level, rate in peaks.bandwidth.items()
     )
-    return f"float32 {units.giga(peaks.flops, 'FLOP')}; {', '.join(bandwidths)}"
+    arithmetic = f"float32 {units.giga(peaks.flops, 'FLOP')}, int8 {units.giga(peaks.integer_ops, 'OP')}"
+    return f"{arithmetic}; {', '.join(bandwidths)}"
 
 
 def _row(name: str, value: str) -> None:

@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from autotune.manifest import TRIALS_FILE, KernelRecord, read_manifest
+from autotune.manifest import REPORT_FILE, TRIALS_FILE, KernelRecord, read_manifest
 from autotune.terminal import units
 
 UNLIMITED_WIDTH = 1000  # off a terminal, a row is one line
@@ -28,7 +28,8 @@ def print_results(library: Path) -> None:
         console.print(_total(kernels))
     if failed := sum(kernel.failed_trials for kernel in manifest.kernels):
         console.print(f"\n{units.plural(failed, 'trial')} failed; {library / TRIALS_FILE} has the causes.")
-    console.print(f"\nWrote {library}", soft_wrap=True)
+    console.print(f"\nThe report is {library / REPORT_FILE}", soft_wrap=True)
+    console.print(f"Wrote {library}", soft_wrap=True)
 
 
 def _table(kernels: Sequence[KernelRecord], ruled: bool) -> Table:
@@ -56,7 +57,7 @@ def _table(kernels: Sequence[KernelRecord], ruled: bool) -> Table:
 def _speed(kernel: KernelRecord) -> str:
     if not kernel.seconds:
         return units.UNKNOWN
-    work, unit = (kernel.flops, "FLOP") if kernel.flops else (kernel.bytes, "B")
+    work, unit = (kernel.flops, "OP" if kernel.integer else "FLOP") if kernel.flops else (kernel.bytes, "B")
     return units.giga(work / kernel.seconds, unit)
 
 

@@ -8,8 +8,8 @@ def call_time(seconds: float | None) -> str:
         return UNKNOWN
     for unit, size in (("ns", 1e-9), ("µs", 1e-6), ("ms", 1e-3)):
         if seconds < 999.5 * size:
-            return f"{_three_digits(seconds / size)} {unit}"
-    return f"{_three_digits(seconds)} s"
+            return f"{three_digits(seconds / size)} {unit}"
+    return f"{three_digits(seconds)} s"
 
 
 def duration(seconds: float) -> str:
@@ -17,8 +17,19 @@ def duration(seconds: float) -> str:
     return f"{minutes // 60}:{minutes % 60:02}:{rest:02}" if minutes >= 60 else f"{minutes}:{rest:02}"
 
 
+def spoken_duration(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    return (
+        f"{minutes // 60} h {minutes % 60} min"
+        if minutes >= 60
+        else f"{minutes} min {rest} s"
+        if minutes
+        else f"{rest} s"
+    )
+
+
 def giga(per_second: float, unit: str) -> str:
-    return f"{_three_digits(per_second / 1e9)} G{unit}/s"
+    return f"{three_digits(per_second / 1e9)} G{unit}/s"
 
 
 def size(count: int) -> str:
@@ -33,5 +44,5 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def _three_digits(value: float) -> str:
+def three_digits(value: float) -> str:
     return f"{value:.{0 if value >= 99.95 else 1 if value >= 9.995 else 2}f}"

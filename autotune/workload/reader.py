@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +13,7 @@ from autotune.errors import InputError
 from autotune.ops import Problem, ScalarFunction
 from autotune.workload.entry import op_of, problem_from_entry, unknown
 from autotune.workload.names import check_name, name_from_stem
+from autotune.workload.sweeps import Sweep
 from autotune.workload.syntax import parse_toml
 from autotune.workload.values import convert, spell
 
@@ -27,6 +28,7 @@ PRESETS = Path(__file__).parent / "presets"
 class Workload:
     name: str
     counts: Mapping[Problem, int]  # calls per run of the user's program, in the file's order
+    sweeps: Sequence[Sweep] = ()
 
 
 def preset_names() -> list[str]:
@@ -49,12 +51,14 @@ def read_workload(source: str | Path) -> Workload:
 
     counts: Counter[Problem] = Counter()
     definitions: dict[str, tuple[ScalarFunction, int]] = {}
+    sweeps = []
     room = MAX_ENTRIES
     for number, table in enumerate(tables, start=1):
         place = f"{source}, kernel {number}"
         with _at(place):
             entries = _expand(table, room)
         room -= len(entries)
+        problems = []
         for entry in entries:
             with _at(place):
                 op = op_of(entry)
@@ -64,7 +68,10 @@ def read_workload(source: str | Path) -> Workload:
                 if function := problem.defines():
                     _require_same(function, *definitions.setdefault(function.name, (function, number)))
                 counts[problem] += count
-    return Workload(name, dict(counts))
+                problems.append(problem)
+        if len(problems) > 1:
+            sweeps.append(Sweep.of(table, problems))
+    return Workload(name, dict(counts), sweeps)
 
 
 @contextmanager

@@ -33,6 +33,11 @@ static void multiply_add(const void *context, size_t task, void *scratch) {
   job->done[task] = job->probes->multiply_add(job->turns, scratch);
 }
 
+static void dot(const void *context, size_t task, void *scratch) {
+  const struct probe_job *job = context;
+  job->done[task] = job->probes->dot(job->turns, scratch);
+}
+
 static void copy_half(const void *context, size_t task, void *scratch) {
   const struct probe_job *job = context;
   float *memory = scratch;
@@ -66,8 +71,8 @@ static double best_rate(task_function *probe, const void *probes, size_t threads
   return best;
 }
 
-double harness_peak_flops(const void *probes, size_t threads) {
-  return best_rate(multiply_add, probes, threads, 4096, 100000);
+double harness_peak_operations(const void *probes, size_t threads, bool integers) {
+  return best_rate(integers ? dot : multiply_add, probes, threads, 4096, 100000);
 }
 
 double harness_peak_bandwidth(const void *probes, size_t threads, size_t bytes) {

@@ -13,7 +13,7 @@ void harness_force(const struct variant *variant);
 double harness_time(const at_plan *plan, const void *const *inputs, void *output, size_t calls);
 
 /* Operations a second, and bytes a second when each thread copies within `bytes` of its own. */
-double harness_peak_flops(const void *probes, size_t threads);
+double harness_peak_operations(const void *probes, size_t threads, bool integers);
 double harness_peak_bandwidth(const void *probes, size_t threads, size_t bytes);
 
 #pragma GCC visibility pop

@@ -34,7 +34,13 @@ INLINE vf32 vf32_tanh(vf32 x) {
 #if HAS_TABLE_MATH
   return times_sign(PIECEWISE(size, TANH), x);
 #else
-  const vf32 rise = scaled_expm1(size + size, 0);
-  return times_sign(rise / (rise + 2.0f), x);
+  /* With h = expm1(2x) / 2, it is h / (h + 1). The twos go into the constants. One word of ln(2) will do,
+   * because its error grows with n and tanh flattens faster. */
+  const vf32 rounded = times_plus(size, 2 * LOG2_E, vf32_splat(ROUNDER + 127)), n = rounded - (ROUNDER + 127);
+  const vf32 r = times_plus(n, -LN2 / 2, size), power = (vf32)((vu32)rounded << 23);
+  const float doubled[] = {2 * EXPM1[0], 4 * EXPM1[1], 8 * EXPM1[2], 16 * EXPM1[3], 32 * EXPM1[4]};
+  _Static_assert(sizeof doubled == sizeof EXPM1, "one for each coefficient");
+  const vf32 h = vf32_fma(power, vf32_fma(r * r, POLYNOMIAL(r, doubled), r), times_plus(power, 0.5f, vf32_splat(-0.5f)));
+  return times_sign(h / (h + 1.0f), x);
 #endif
 }

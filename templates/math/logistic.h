@@ -22,8 +22,10 @@ INLINE vf32 times_sigmoid(vf32 numerator, vf32 x) {
   const vf32 remainder = vf32_cap(vf32_fma(-divisor, quotient, numerator), vf32_splat(0x1p127f));
   return vf32_fma(remainder, inverse, quotient);
 #else
-  const struct exp_reduction e = exp_reduce(-x);
-  return numerator / vf32_fma(power_of_two(e.rounded, 0), vf32_fma(e.r, POLYNOMIAL(e.r, EXP), one), one);
+  /* Reduces -x, with the exponent's bias in what rounds it. */
+  const vf32 rounded = times_plus(x, -LOG2_E, vf32_splat(ROUNDER + 127)), n = rounded - (ROUNDER + 127);
+  const vf32 r = times_plus(n, -LN2_LOW, times_plus(n, -LN2_HIGH, -x));
+  return numerator / vf32_fma((vf32)((vu32)rounded << 23), vf32_fma(r, POLYNOMIAL(r, EXP), one), one);
 #endif
 }
 

@@ -22,6 +22,7 @@ struct reduce_plan {
   size_t length, inner; /* the innermost run that is reduced, and the elements within it */
   size_t kept;          /* of `length` in the output: 1 for a mean, all for softmax */
   size_t width, strip;  /* outputs that lie side by side in the input too, and how many make one item */
+  size_t fold;          /* if not zero, a mean takes so many narrow rows side by side */
   struct walk outer, further;
   struct requantization requantization;
 };
@@ -29,7 +30,7 @@ struct reduce_plan {
 struct strip_space {
   char for_kernels[STRIP_SCRATCH_BYTES];
   double totals[STRIP_COLUMNS];
-  float means[STRIP_COLUMNS];
+  float means[STRIP_COLUMNS], folded[STRIP_COLUMNS];
 };
 
 static void walk_add(struct walk *walk, size_t size, size_t stride) {
@@ -45,11 +46,27 @@ static size_t walk_offset(const struct walk *walk, size_t index) {
   return offset;
 }
 
+static void fold_rows(const struct reduce_plan *plan, float *out, const char *in, struct strip_space *space) {
+  const struct reduce_kernels *kernels = plan->base.choice.variant->kernel;
+  const size_t inner = plan->inner, wide = plan->fold * inner, turns = plan->length / plan->fold;
+  const size_t rest = plan->length % plan->fold;
+  kernels->down_columns(space->folded, in, turns, wide, wide, space->for_kernels);
+  in += turns * wide * plan->base.inputs[0].element_bytes;
+  if (rest) kernels->down_columns(out, in, rest, inner, inner, space->for_kernels);
+  for (size_t j = 0; j < inner; j++) {
+    double total = 0;
+    for (size_t i = j; i < wide; i += inner) total += space->folded[i];
+    out[j] = (float)((total * (double)turns + (rest ? (double)out[j] * (double)rest : 0)) / (double)plan->length);
+  }
+}
+
 static void reduce_strip(const struct reduce_plan *plan, float *out, const void *in, size_t count,
                          struct strip_space *space) {
   const struct reduce_kernels *kernels = plan->base.choice.variant->kernel;
   if (plan->inner == 1)
     kernels->along_rows(out, in, count, plan->length);
+  else if (plan->fold)
+    fold_rows(plan, out, in, space);
   else
     kernels->down_columns(out, in, plan->length, plan->inner, count, space->for_kernels);
 }
@@ -137,6 +154,14 @@ static void find_runs(struct reduce_plan *plan, at_shape shape, uint64_t axes) {
   }
 }
 
+/* Narrow rows would leave the kernel's registers part empty. */
+static size_t fold_for(size_t inner, size_t length) {
+  enum { NARROW = 160, FULL = 64, LEAST_TURNS = 16 };
+  size_t fold = 1;
+  while (fold * inner % FULL && 2 * fold * inner <= STRIP_COLUMNS) fold *= 2;
+  return inner > 1 && inner < NARROW && fold > 1 && length >= LEAST_TURNS * fold ? fold : 0;
+}
+
 static at_status build_plan(struct reduce_plan *plan, const at_mean_desc *desc, const char *op, bool keeps_length) {
   const at_shape *input = &desc->input;
   uint64_t axes = 0;
@@ -162,6 +187,7 @@ static at_status build_plan(struct reduce_plan *plan, const at_mean_desc *desc, 
   TRY(plan_choose(&plan->base, &signature, NULL, (double)shape_elements(input) / build.lanes * kernels->cost));
   const size_t wanted = divide_up(plan->width, divide_up(plan_tasks(&plan->base), max_size(plan->outer.count, 1)));
   plan->strip = round_up(even_block(wanted, STRIP_COLUMNS), plan->inner == 1 ? 1 : CACHE_LINE / sizeof(float));
+  if (!keeps_length && (plan->fold = fold_for(plan->inner, plan->length))) plan->strip = plan->inner;
   return AT_OK;
 }
 

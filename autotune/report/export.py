@@ -1,0 +1,84 @@
+"""A table's figures as CSV or JSON."""
+
+import csv
+import io
+import json
+from typing import Any
+
+from autotune.report.comparison import Pair
+from autotune.report.rows import Gain, Row, peer_names
+
+Table = list[dict[str, Any]]
+
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+def report_table(rows: list[Row]) -> Table:
+    peers = peer_names(rows)
+    return [
+        {
+            "problem": row.kernel.label,
+            "threads": row.kernel.threads,
+            "count": row.kernel.count,
+            "share_of_time": row.share,
+            "winner": row.kernel.description,
+            "seconds": row.kernel.seconds,
+            "spread": row.kernel.spread,
+            "rate": row.rate,
+            "unit": row.unit,
+            "share_of_roofline": row.roofline_share,
+            "default_seconds": row.kernel.default_seconds,
+            "gain_over_default": _shown(row.gain),
+            "trials": row.kernel.trials,
+            **{f"gain_over_{peer}": _shown(row.gain_over(peer)) for peer in peers},
+            **({"inexact_peers": ", ".join(_inexact(row))} if peers else {}),
+            "entry": row.kernel.problem,
+        }
+        for row in rows
+    ]
+
+
+def comparison_table(pairs: list[Pair]) -> Table:
+    return [
+        {
+            "problem": pair.either.label,
+            "threads": pair.either.threads,
+            **{
+                f"{name}_{side}": getattr(kernel, field, None)
+                for side, kernel in (("a", pair.a), ("b", pair.b))
+                for name, field in (("winner", "description"), ("seconds", "seconds"), ("spread", "spread"))
+            },
+            "gain_of_b": _shown(pair.gain),
+            "entry": pair.either.problem,
+        }
+        for pair in pairs
+    ]
+
+
+def write(form: str, table: Table) -> str:
+    if form == "json":
+        return json.dumps(table, indent=2, ensure_ascii=False) + "\n"
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(map(_cell, table[0] if table else ["problem"]))
+    writer.writerows(map(_cell, row.values()) for row in table)
+    return text.getvalue()
+
+
+def _shown(gain: Gain | None) -> float | None:
+    return gain.shown if gain else None
+
+
+def _inexact(row: Row) -> list[str]:
+    return [name for name, timing in row.peers.items() if not timing.correct or timing.exact is False]
+
+
+def _cell(value: Any) -> Any:
+    """A leading apostrophe keeps a spreadsheet from taking text for a formula."""
+    if isinstance(value, dict):
+        return json.dumps(value, ensure_ascii=False)
+    if isinstance(value, str) and (
+        value.lstrip().startswith(_FORMULA_STARTS) or value[:1] in ("\t", "\r", "\n")
+    ):
+        return f"'{value}"
+    return value

@@ -1,0 +1,89 @@
+"""The HTML pages: one file each, with all that it needs inside."""
+
+import importlib.util
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import msgspec
+from markupsafe import Markup
+
+from autotune.codegen.render import TEMPLATES
+from autotune.errors import AutotuneError
+from autotune.report import charts
+from autotune.report.comparison import Pair, totals
+from autotune.report.folder import Folder
+from autotune.report.rows import Row, peer_names
+from autotune.report.searches import Searches
+from autotune.report.verdict import verdicts
+from autotune.terminal import units
+
+_PAGES = TEMPLATES / "report"
+
+
+def report_page(folder: Folder, rows: list[Row]) -> str:
+    manifest = folder.manifest
+    data = {"heatMaps": charts.heat_maps(manifest, rows), "rooflines": charts.rooflines(manifest, rows)}
+    return _render(
+        "report.html",
+        folder=folder,
+        manifest=manifest,
+        rows=rows,
+        peers=peer_names(rows),
+        verdicts=verdicts(rows),
+        data=data | Searches(folder).data(),
+    )
+
+
+def comparison_page(a: Folder, b: Folder, pairs: list[Pair]) -> str:
+    points = [
+        {
+            "label": p.b.label,
+            "threads": p.b.threads,
+            "seconds": p.a.seconds,
+            "gain": p.gain.measured,
+            "shown": p.gain.shown,
+        }
+        for p in pairs
+        if p.a and p.b and p.gain
+    ]
+    return _render("comparison.html", a=a, b=b, pairs=pairs, totals=totals(pairs), data={"pairs": points})
+
+
+def _render(page: str, **values: Any) -> str:
+    return _environment().get_template(page).render(**values)
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(_PAGES),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.globals.update(units=units, inline=_inline, plotly=_plotly)
+    environment.filters["script_data"] = _script_data
+    return environment
+
+
+def _inline(name: str) -> Markup:
+    return Markup((_PAGES / name).read_text(encoding="utf-8"))
+
+
+def _plotly() -> Markup:
+    """Only its JavaScript is needed, and importing the package takes longer than the whole report."""
+    spec = importlib.util.find_spec("plotly")
+    if not spec or not spec.origin:
+        raise AutotuneError("the report is drawn with plotly, which is not installed: pip install plotly")
+    return Markup(
+        Path(spec.origin).with_name("package_data").joinpath("plotly.min.js").read_text(encoding="utf-8")
+    )
+
+
+def _script_data(data: Any) -> Markup:
+    """Without a "<", no text can end the script element."""
+    return Markup(msgspec.json.encode(data).decode().replace("<", "\\u003c"))

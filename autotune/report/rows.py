@@ -1,0 +1,108 @@
+"""The figures of each problem, from which every format is drawn."""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from autotune.bench.results import Race, Timing
+from autotune.manifest import KernelRecord
+from autotune.report.folder import Folder
+
+LEAST_NOISE = 0.01  # no two runs agree better than this
+
+
+@dataclass(frozen=True)
+class Gain:
+    """Their time over ours: above 1, we win."""
+
+    measured: float
+    noise: float
+
+    @classmethod
+    def of(cls, ours: float, theirs: float, *spreads: float | None) -> "Gain":
+        """Each time is good to half its interquartile range, and the two errors are independent."""
+        return cls(theirs / ours, max(LEAST_NOISE, math.hypot(*((spread or 0) / 2 for spread in spreads))))
+
+    @property
+    def is_noise(self) -> bool:
+        return max(self.measured, 1 / self.measured) <= 1 + self.noise
+
+    @property
+    def shown(self) -> float:
+        return 1.0 if self.is_noise else self.measured
+
+
+@dataclass(frozen=True)
+class Row:
+    index: int  # in the manifest
+    kernel: KernelRecord
+    share: float | None  # of the workload's time, on as many threads
+    race: Race | None
+
+    @property
+    def rate(self) -> float | None:
+        """In `unit`."""
+        return (
+            (self.kernel.flops or self.kernel.bytes) / self.kernel.seconds / 1e9
+            if self.kernel.seconds
+            else None
+        )
+
+    @property
+    def unit(self) -> str:
+        return "GB/s" if not self.kernel.flops else "GOP/s" if self.kernel.integer else "GFLOP/s"
+
+    @property
+    def roofline_share(self) -> float | None:
+        least, seconds = self.kernel.roofline_seconds, self.kernel.seconds
+        return least / seconds if least and seconds else None
+
+    @property
+    def gain(self) -> Gain | None:
+        """Over the default."""
+        k = self.kernel
+        return (
+            Gain.of(k.seconds, k.default_seconds, k.spread, k.spread)
+            if k.seconds and k.default_seconds
+            else None
+        )
+
+    @property
+    def peers(self) -> dict[str, Timing]:
+        return self.race.peers if self.race else {}
+
+    def gain_over(self, peer: str | None = None) -> Gain | None:
+        """From the race's own times, which were taken together. By default, over the fastest peer."""
+        if not self.race or not (theirs := self.peers.get(peer or self.race.fastest_peer or "")):
+            return None
+        return Gain.of(self.race.ours.seconds, theirs.seconds, self.race.ours.spread, theirs.spread)
+
+
+def identity(problem: dict[str, Any], threads: int) -> tuple[bytes, int]:
+    return msgspec.json.encode(problem, order="sorted"), threads
+
+
+def rows_of(folder: Folder) -> list[Row]:
+    """By thread count, and then with the most time first."""
+    kernels, runs = folder.manifest.kernels, folder.bench.runs.values()
+    races = {identity(race.problem, run.threads): race for run in runs for race in run.races}
+    totals: defaultdict[int, float] = defaultdict(float)
+    for kernel in kernels:
+        totals[kernel.threads] += kernel.count * (kernel.seconds or 0)
+    rows = [
+        Row(
+            index,
+            kernel,
+            kernel.count * kernel.seconds / totals[kernel.threads] if kernel.seconds else None,
+            races.get(identity(kernel.problem, kernel.threads)),
+        )
+        for index, kernel in enumerate(kernels)
+    ]
+    return sorted(rows, key=lambda row: (row.kernel.threads, -(row.share or 0)))
+
+
+def peer_names(rows: list[Row]) -> list[str]:
+    return list(dict.fromkeys(name for row in sorted(rows, key=lambda row: row.index) for name in row.peers))

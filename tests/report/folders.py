@@ -1,0 +1,115 @@
+"""Library folders with made-up timings, which are all that a report reads."""
+
+import random
+
+import msgspec
+
+from autotune.bench.results import Race, Run, Timing, record_run
+from autotune.manifest import (
+    KernelRecord,
+    MachineRecord,
+    Manifest,
+    PeaksRecord,
+    SweepRecord,
+    TrialRecord,
+    encode_manifest,
+    encode_trials,
+)
+
+HOSTILE = '=1+1</script><img src=x onerror="document.title=\'run\'"><a href="//x">&amp;'
+PEAKS = PeaksRecord(
+    1e11, {"l1": 2e11, "l2": 1e11, "l3": 6e10, "memory": 2e10}, {"l1": 2**15, "l2": 2**19, "l3": 2**25}, 2e11
+)
+
+
+def kernel(label, seconds, default_seconds, spread=0.01, **fields):
+    usual = {
+        "threads": 1,
+        "flops": 2_000_000,
+        "bytes": 100_000,
+        "source": "src/kernels/a.c",
+        "description": "6×16",
+    }
+    return KernelRecord(
+        problem={"op": "linear", "name": label},
+        label=label,
+        variant={"mr": 6},
+        seconds=seconds,
+        default_seconds=default_seconds,
+        spread=spread,
+        **usual | fields,
+    )
+
+
+def timed_trials(index, count):
+    """`mr` decides the time, and `kc` nothing."""
+    generator = random.Random(index)
+    for number in range(count):
+        variant = {"mr": 2 + number % 3, "kc": 64 << number // 3 % 2, "bits": generator.choice([128, 256])}
+        ratio = 3 / variant["mr"] * generator.uniform(0.99, 1.01)
+        yield TrialRecord(
+            kernel=index,
+            number=number,
+            variant=variant,
+            description=f"{variant['mr']}×16 256b u2p kc{variant['kc']} mc16 nc8",
+            tile=f"{variant['mr']}×2v",
+            origin="random",
+            status="ok",
+            seconds=ratio,
+            ratio=ratio,
+        )
+
+
+def write_folder(folder, kernels, trials=(), sweeps=(), cpu="A CPU"):
+    machine = MachineRecord(cpu=cpu, isa="avx2", caches={}, cores=2, compiler="cc", peaks={1: PEAKS})
+    (folder / "src/kernels").mkdir(parents=True)
+    (folder / "src/kernels/a.c").write_text(f"void tile(void) {{}}\n/* {HOSTILE} */\n")
+    manifest = Manifest(name="made_up", machine=machine, kernels=kernels, sweeps=list(sweeps))
+    (folder / "manifest.json").write_bytes(encode_manifest(manifest))
+    (folder / "trials.jsonl").write_bytes(encode_trials(trials))
+    return folder
+
+
+def write_example(folder):
+    """A win, a gain within the noise, a loss to a peer under a hostile name, and a problem without a time."""
+    kernels = [
+        kernel("wins 8×8", 1e-3, 2e-3, count=3, roofline_seconds=5e-4),
+        kernel("noisy", 2e-3, 2.1e-3, spread=0.2, flops=0),
+        kernel(HOSTILE, 5e-3, 5e-3, description=HOSTILE, integer=True, failed_trials=1),
+        kernel("unmeasured", None, None, spread=None),
+    ]
+    failure = TrialRecord(
+        kernel=2, number=12, variant={HOSTILE: 1}, origin="tpe", status="compile", detail=HOSTILE
+    )
+    hostile = [msgspec.structs.replace(trial, tile=HOSTILE) for trial in timed_trials(2, 12)]
+    sweep = SweepRecord(
+        title=HOSTILE, threads=1, axes={"m": ["1", "8"], "op": ["a", HOSTILE]}, kernels=[0, 1, 2, 3]
+    )
+    write_folder(folder, kernels, [*timed_trials(0, 24), *hostile, failure], [sweep], cpu=HOSTILE)
+
+    def timing(seconds, exact=None):
+        return Timing(form="", seconds=seconds, spread=0.01, correct=True, exact=exact)
+
+    races = [
+        Race(problem=k.problem, label=k.label, groups=[], ours=timing(k.seconds), peers=peers)
+        for k, peers in (
+            (kernels[0], {"NumPy": timing(3e-3), "PyTorch": timing(1.5e-3)}),
+            (kernels[2], {"PyTorch": timing(2.5e-3, exact=False)}),
+        )
+    ]
+    record_run(folder, Run(threads=1, cpu=HOSTILE, versions={"NumPy": "2", "PyTorch": "2"}, races=races))
+    return folder
+
+
+def write_large(folder, problems):
+    kernels = [
+        kernel(f"linear {index}×768×768", 1e-4 * (1 + index), 2e-4 * (1 + index)) for index in range(problems)
+    ]
+    axes = {"op": list("abcde"), "m": ["1", "2"]}
+    sweeps = [
+        SweepRecord(title="", threads=1, axes=axes, kernels=[*range(i, i + 10)])
+        for i in range(0, problems, 10)
+    ]
+    return write_folder(
+        folder, kernels, [t for index in range(problems) for t in timed_trials(index, 50)], sweeps
+    )
