@@ -17,8 +17,9 @@ tune = $(python) -m autotune tune $(call quoted,WORKLOAD) --out $(call quoted,OU
 	$(if $(BUDGET),--budget $(call quoted,BUDGET)) $(if $(THREADS),--threads $(call quoted,THREADS))
 
 # Prints the name of a workload's library, and nothing for a bad workload, which `tune` then explains.
-library_name = $(python) -c 'import sys; from autotune.workload import read_workload; \
-	print(read_workload(sys.argv[1]).name)' $(call quoted,WORKLOAD) 2>/dev/null
+library_name = $(python) -c 'import sys; from autotune.pipeline import library_name; \
+	print(library_name(sys.argv[1]))' $(call quoted,WORKLOAD) 2>/dev/null
+
 find_or_tune = library=$(call quoted,OUT)/"$$($(library_name) || true)"; test -f "$$library/manifest.json" || $(tune)
 
 .PHONY: tune bench report test test-slow lint clean
@@ -64,7 +65,7 @@ $(VENV)/bin/pip:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.has-project: pyproject.toml | $(VENV)/bin/pip
-	$(install) .
+	$(install) '.[onnx]'
 	@touch $@
 
 $(VENV)/.has-dev: pyproject.toml | $(VENV)/bin/pip

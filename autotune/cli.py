@@ -23,11 +23,14 @@ app = typer.Typer(
 CompilerOption = Annotated[
     str | None, Option("--cc", metavar="COMPILER", help="The C compiler.  [default: $CC, else cc]")
 ]
+DimOption = Annotated[
+    list[str] | None, Option("--dim", metavar="NAME=N", help="Fixes a model's symbolic dimension.")
+]
 
 
 @app.command()
 def tune(
-    workload: Annotated[str, Argument(help="A TOML file, or a preset's name.")] = "default",
+    workload: Annotated[str, Argument(help="A TOML file, an ONNX file, or a preset's name.")] = "default",
     out: Annotated[Path, Option(metavar="DIR", help="Where the library's folder goes.")] = Path("generated"),
     name: Annotated[
         str | None, Option("--name", metavar="NAME", help="The library's name.  [default: the workload's]")
@@ -47,9 +50,11 @@ def tune(
         str | None, Option(metavar="URL", help="A database for the studies.  [default: OUT/.studies/]")
     ] = None,
     retune: Annotated[bool, Option("--retune", help="Start new studies, and keep the old.")] = False,
+    dim: DimOption = None,
 ) -> None:
     """Search for the fastest kernels, then write the library OUT/NAME."""
     from autotune import pipeline
+    from autotune.options import dimensions
     from autotune.terminal.progress import progress
     from autotune.terminal.results import print_results
 
@@ -66,6 +71,7 @@ def tune(
                 seed=seed,
                 storage=storage,
                 retune=retune,
+                dims=dimensions(dim or ()),
                 watcher=watcher,
             )
     except pipeline.Interrupted as interruption:
@@ -111,6 +117,18 @@ def report(
     from autotune.report import report
 
     report(library, other, format=format, output=output)
+
+
+@app.command()
+def extract(model: Annotated[Path, Argument(help="An ONNX file.")], dim: DimOption = None) -> None:
+    """Print a model's tunable layers as a workload file."""
+    from autotune import models
+    from autotune.options import dimensions
+
+    text, notes = models.extract(model, dimensions(dim or ()))
+    for note in notes:
+        print(note, file=sys.stderr)
+    print(text, end="")
 
 
 @app.command()

@@ -11,6 +11,7 @@ from autotune.errors import InputError
 FORMAT = 1
 MANIFEST_FILE = "manifest.json"
 TRIALS_FILE = "trials.jsonl"
+MODEL_FILE = "model/model.json"
 REPORT_FILE = "report.html"
 
 Parameters = dict[str, bool | int | float | str]
@@ -100,12 +101,31 @@ class TrialRecord(msgspec.Struct, frozen=True, kw_only=True):
     detail: str = ""  # of a failure
 
 
+class StepRecord(msgspec.Struct, frozen=True):
+    name: str  # of the model's nodes
+    label: str
+    precision: str
+    seconds: dict[int, NotNegative]  # within a whole run, by thread count
+
+
+class ModelRecord(msgspec.Struct, frozen=True, kw_only=True):
+    """model.json, in a library that was tuned from an ONNX file."""
+
+    format: int = FORMAT
+    source: str  # the file's path when it was tuned
+    dims: dict[str, int]
+    arena_bytes: Count
+    weight_bytes: Count
+    notes: list[str]
+    steps: list[StepRecord]
+
+
 class _Header(msgspec.Struct):
     format: int
 
 
-def encode_manifest(manifest: Manifest) -> bytes:
-    return msgspec.json.format(msgspec.json.encode(manifest), indent=2) + b"\n"
+def encode_record(record: Manifest | ModelRecord) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(record), indent=2) + b"\n"
 
 
 def encode_trials(trials: Iterable[TrialRecord]) -> bytes:

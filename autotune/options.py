@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from autotune.errors import InputError
 from autotune.machine import ISAS, Isa, Machine
@@ -52,3 +52,17 @@ def chosen_isa(name: str | None, machine: Machine, measuring: bool) -> Isa:
             f"add --budget 0, or choose one of {', '.join(isa.name for isa in machine.isas)}"
         )
     return isa
+
+
+def dimensions(given: Mapping[str, int] | Iterable[str]) -> dict[str, int]:
+    """From NAME=N, or from a mapping."""
+    pairs = given.items() if isinstance(given, Mapping) else (text.rpartition("=")[::2] for text in given)
+    dims: dict[str, int] = {}
+    for name, size in pairs:
+        if not (name.strip() and str(size).strip().isdecimal() and 0 < float(size) < 2**31):
+            raise InputError(
+                f"--dim {f'{name}=' * bool(name)}{size}: expected NAME=N, with a whole N of at least 1"
+            )
+        if dims.setdefault(name.strip(), int(size)) != int(size):
+            raise InputError(f"--dim {name} is given twice, with different sizes")
+    return dims

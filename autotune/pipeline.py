@@ -1,18 +1,22 @@
 """From a workload to a library: problems, search, winners, files."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from autotune import options
+from autotune import models, options
 from autotune.codegen import Compiler, fingerprint
+from autotune.errors import InputError
+from autotune.graph import Program, is_model, read_model
 from autotune.library import Winner, check_destination, write_library
+from autotune.library.model import model_files
 from autotune.machine import Target, host
-from autotune.manifest import MANIFEST_FILE, TRIALS_FILE, encode_manifest, encode_trials
+from autotune.manifest import MANIFEST_FILE, TRIALS_FILE, encode_record, encode_trials
 from autotune.measure import ProcessRig
 from autotune.report import write_report
 from autotune.search import Study, Tuner, Watcher, manifest_of, open_store, trials_of
-from autotune.workload import check_name, read_workload
+from autotune.workload import Workload, check_name, read_workload
+from autotune.workload.names import name_from_stem
 
 STORE_FOLDER = ".studies"
 
@@ -37,9 +41,10 @@ def tune(
     seed: int = 0,
     storage: str | None = None,
     retune: bool = False,
+    dims: Mapping[str, int] | None = None,
     watcher: Watcher | None = None,
 ) -> Path:
-    """Tunes a workload file or a preset, and returns the path of the library that it wrote.
+    """Tunes a workload file, an ONNX file or a preset, and returns the library's path.
 
     The arguments are the options of `autotune tune`. Bad input raises InputError before any tuning.
     """
@@ -48,7 +53,7 @@ def tune(
     seconds = options.budget_seconds(budget)
     counts = options.thread_counts(threads, machine, measuring=seconds > 0)
     target_isa = options.chosen_isa(isa, machine, measuring=seconds > 0)
-    work = read_workload(os.fspath(workload))
+    work, program = _read(os.fspath(workload), dims or {}, watcher)
     name = work.name if name is None else name
     check_name(name)
     compiler = Compiler.find(cc)
@@ -56,7 +61,8 @@ def tune(
     check_destination(folder)
 
     interrupted = False
-    setup = (machine.cpu, compiler.version, fingerprint(target_isa))
+    weights_in = models.weights_in(program, machine.caches) if program else "l2"
+    setup = (machine.cpu, compiler.version, fingerprint(target_isa), weights_in)
     targets = [Target(target_isa, machine.caches, count) for count in counts]
     with open_store(Path(out, STORE_FOLDER), storage) as store:
         studies = [
@@ -67,7 +73,7 @@ def tune(
         try:
             if not all(study.is_finished(seconds) for study in studies):
                 watcher.doing("Compiling the library's core and measuring the machine's peaks")
-                with ProcessRig(compiler, target_isa) as rig:
+                with ProcessRig(compiler, target_isa, weights_in=weights_in) as rig:
                     Tuner(studies, rig, seed=seed, watcher=watcher).run(seconds)
             elif seconds:
                 watcher.doing("Nothing to measure: a larger --budget goes on, and --retune starts again")
@@ -76,6 +82,12 @@ def tune(
 
     watcher.doing(f"Writing {folder}" + " from the best so far" * interrupted)
     manifest = manifest_of(name, studies, machine, target_isa, compiler.version, work.sweeps)
+
+    def finish(new: Path) -> None:
+        if program:
+            models.record_model(new, program, target_isa, counts)
+        write_report(new)
+
     write_library(
         folder,
         name=name,
@@ -84,9 +96,26 @@ def tune(
         caches=machine.caches,
         thread_counts=counts,
         winners=[Winner(study.problem, study.threads, study.winner()) for study in studies],
-        records={MANIFEST_FILE: encode_manifest(manifest), TRIALS_FILE: encode_trials(trials_of(studies))},
-        finish=write_report,
+        records={MANIFEST_FILE: encode_record(manifest), TRIALS_FILE: encode_trials(trials_of(studies))},
+        model=model_files(program) if program else None,
+        finish=finish,
     )
     if interrupted:
         raise Interrupted(folder)
     return folder
+
+
+def library_name(source: str) -> str:
+    return name_from_stem(Path(source).stem) if is_model(source) else read_workload(source).name
+
+
+def _read(source: str, dims: Mapping[str, int], watcher: Watcher) -> tuple[Workload, Program | None]:
+    if not is_model(source):
+        if dims:
+            raise InputError(f"--dim is for an ONNX file, and {source} is none")
+        return read_workload(source), None
+    program = read_model(source, options.dimensions(dims))
+    program.require_runnable()
+    for note in program.notes:
+        watcher.doing(note)
+    return models.workload_of(program), program

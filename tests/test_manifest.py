@@ -4,7 +4,7 @@ import pytest
 
 from autotune.errors import InputError
 from autotune.machine import ISAS, host
-from autotune.manifest import MANIFEST_FILE, encode_manifest, read_manifest
+from autotune.manifest import MANIFEST_FILE, encode_record, read_manifest
 from autotune.search import manifest_of
 from tests.search.fakes import listed, search
 
@@ -12,7 +12,7 @@ from tests.search.fakes import listed, search
 def test_a_manifest_reads_back_as_it_was_written(tmp_path: Path) -> None:
     studies = search(tmp_path / "store", [listed(default=100, a=50)], 5, threads=(1, 2))
     manifest = manifest_of("kernels", studies, host(), ISAS["avx2"], "cc 1.0")
-    (tmp_path / MANIFEST_FILE).write_bytes(encode_manifest(manifest))
+    (tmp_path / MANIFEST_FILE).write_bytes(encode_record(manifest))
     assert read_manifest(tmp_path) == manifest
     assert manifest.thread_counts == list(manifest.machine.peaks) == [1, 2]
 

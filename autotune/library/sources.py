@@ -13,6 +13,7 @@ from autotune.machine import Caches, Isa, Target
 from autotune.ops import FAMILIES, Default, Problem, Variant, support_units
 
 HARNESS = "harness/"
+STEPS_FILE = "model/steps.c"
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,7 @@ def library_sources(
     thread_counts: Sequence[int],
     winners: Sequence[Winner],
     problems: Sequence[Problem] = (),
+    model: Source | None = None,
 ) -> list[Source]:
     """All of a library's C files but its exports, which alone depend on its name."""
     support = support_units(isa)
@@ -91,6 +93,7 @@ def library_sources(
         *(render_unit(unit, isa) for unit in units),
         *(Source(path, text) for path, text in plain_files(".c").items() if ships(path)),
         Source("tables.c", tables),
+        model or Source(STEPS_FILE, render("model/none.c.j2")),
     ]
 
 

@@ -8,7 +8,7 @@ from autotune.codegen import Compiler
 from autotune.codegen.api import PYTHON_PREFIX, api_header, exports_source
 from autotune.codegen.compiler import FLAGS, LINK_FLAGS, run_tool
 from autotune.codegen.objects import ObjectCache
-from autotune.codegen.render import digest, render
+from autotune.codegen.render import Source, digest, render
 from autotune.library.binding import binding_files
 from autotune.library.folder import replace_folder
 from autotune.library.sources import Winner, headers, library_sources, ships
@@ -27,20 +27,22 @@ def write_library(
     winners: Sequence[Winner],
     records: Mapping[str, bytes],
     problems: Sequence[Problem] = (),
+    model: tuple[Source, Mapping[str, bytes]] | None = None,
     finish: Callable[[Path], None] | None = None,
 ) -> None:
     """Builds the library and swaps it in.
 
     `records` are further files for its folder. `problems` have no winner, but may define functions.
-    `finish` sees the new folder before it takes the old one's place.
+    `model` is a model's steps and its files. `finish` sees the new folder before it is swapped in.
     """
     problems = [*problems, *(winner.problem for winner in winners)]
     own_functions = {function.name: function for problem in problems if (function := problem.defines())}
     functions = (*FUNCTIONS.values(), *own_functions.values())
     header = api_header(name, functions)
     cache = ObjectCache(compiler, headers(PYTHON_PREFIX) | {f"{name}.h": header})
+    steps, weights = model or (None, {})
     sources = [
-        *library_sources(isa, caches, thread_counts, winners, problems),
+        *library_sources(isa, caches, thread_counts, winners, problems, steps),
         exports_source(name, functions),
     ]
     objects = cache.compile_all(sources)
@@ -52,8 +54,9 @@ def write_library(
         **{f"src/{path}": text for path, text in headers().items() if ships(path)},
         **{f"src/{source.path}": source.text for source in sources},
         "src/Makefile": makefile,
-        **_python_files(functions),
+        **_python_files(functions, has_model=bool(model)),
         **binding_files(objects[:-1], cache),
+        **weights,
         **records,
     }
     replace_folder(folder, files, finish)
@@ -71,11 +74,11 @@ def _archive(objects: Sequence[Path], cache: ObjectCache) -> Path:
     return cache.product(digest(*(path.name for path in objects)) + ".a", build)
 
 
-def _python_files(functions: Sequence[ScalarFunction]) -> dict[str, str]:
+def _python_files(functions: Sequence[ScalarFunction], has_model: bool) -> dict[str, str]:
     copied = sorted(Path(runtime.__file__).parent.glob("_*.py"))
     return {
         **{path.name: path.read_text() for path in copied},
-        "__init__.py": render("library/__init__.py.j2", functions=functions),
+        "__init__.py": render("library/__init__.py.j2", functions=functions, has_model=has_model),
         "_functions.py": render("library/functions.py.j2", functions=functions),
         "py.typed": "",
     }

@@ -9,16 +9,19 @@ import numpy as np
 from autotune.measure.comparison import mismatch, poison
 from autotune.measure.core import Candidate, Core, Plan
 from autotune.measure.guarded import guarded, guarded_copy
+from autotune.measure.results import WeightsIn
 from autotune.ops import Array, Problem, Variant
 
 _CACHE_LINE = 64
 _BATCH_SECONDS = 1e-3
+_COLD_CALLS = 8  # in a batch, at the most: evicting takes longer than a small layer does
 _WARM_UP_BELOW_SECONDS = 0.02  # a longer call warms the caches by itself
 
 
 class TestBed:
-    def __init__(self, core: Core, problem: Problem) -> None:
+    def __init__(self, core: Core, problem: Problem, weights_in: WeightsIn = "l2") -> None:
         self.problem = problem
+        self._weights_in = weights_in
         self._core = core
         self._arrays = problem.test_inputs(np.random.default_rng(0))
         self._expected = problem.reference(*self._arrays)
@@ -61,6 +64,11 @@ class TestBed:
         return samples
 
     def _batch(self, plan: Plan, known: float | None) -> float:
+        if self._weights_in != "l2" and self._layer:
+            if known is None:
+                known = plan.time(self._inputs, self._output, 1)  # it also takes the page faults
+            calls = min(_COLD_CALLS, math.ceil(_BATCH_SECONDS / known))
+            return plan.time_cold(self._inputs, self._output, calls, self._weights_in == "memory")
         if known is None or known < _WARM_UP_BELOW_SECONDS:
             # The previous variant left its own packed weights in the caches.
             first = plan.time(self._inputs, self._output, 1)

@@ -12,6 +12,7 @@ import cffi
 
 from autotune.measure.bed import TestBed
 from autotune.measure.core import Candidate, Core, CoreFiles, PlanError
+from autotune.measure.results import WeightsIn
 from autotune.ops import Problem, Variant
 
 _PR_SET_PDEATHSIG = 1
@@ -26,9 +27,9 @@ class Server:
     def start(self, files: CoreFiles) -> None:
         self.core = Core(files)
 
-    def load(self, problem: Problem) -> None:
+    def load(self, problem: Problem, weights_in: WeightsIn) -> None:
         vars(self).pop("bed", None)  # two large problems may not fit at once
-        self.bed = TestBed(self.core, problem)
+        self.bed = TestBed(self.core, problem, weights_in)
 
     def verify(self, threads: int, variant: Variant, candidate: Candidate) -> str | None:
         try:

@@ -52,9 +52,8 @@ class Core:
         self.lib.tuned_set_num_threads(threads)
         self.lib.harness_force(variant)
         fields = {**call.descriptor, **({"layer": layer} if layer else {})}
-        return Plan(
-            self, self._create("plan", f"{call.family}_plan", f"{call.family}_desc", fields, {}), alive
-        )
+        handle = self._create("plan", f"{call.family}_plan", f"{call.family}_desc", fields, {})
+        return Plan(self, handle, alive, layer and self.lib.harness_latest_weights(layer))
 
     def check(self, failed: object) -> None:
         if failed:
@@ -109,10 +108,18 @@ class Plan:
     core: Core
     handle: Any
     variant: object  # the C records that the handle points at
+    weights: Any  # its layer's, packed
 
     def time(self, inputs: list[Array], output: Array, calls: int) -> float:
         """Seconds a call."""
+        return self._timed(self.core.lib.harness_time, inputs, output, calls)
+
+    def time_cold(self, inputs: list[Array], output: Array, calls: int, to_memory: bool) -> float:
+        """The same, with the weights evicted before each call."""
+        return self._timed(self.core.lib.harness_time_cold, inputs, output, calls, self.weights, to_memory)
+
+    def _timed(self, harness: Any, inputs: list[Array], output: Array, calls: int, *more: Any) -> float:
         pointers = [self.core.ffi.from_buffer(array) for array in inputs]
-        seconds = self.core.lib.harness_time(self.handle, pointers, self.core.ffi.from_buffer(output), calls)
+        seconds = harness(self.handle, pointers, self.core.ffi.from_buffer(output), calls, *more)
         self.core.check(seconds < 0)
         return float(seconds) / calls

@@ -8,7 +8,7 @@ from autotune.errors import AutotuneError
 from autotune.machine import Isa, host
 from autotune.measure.builds import Builds
 from autotune.measure.process import Child
-from autotune.measure.results import CandidateError, Failure, Peaks
+from autotune.measure.results import CandidateError, Failure, Peaks, WeightsIn
 from autotune.ops import Problem, Variant
 
 # Far below what the worst sane variant does on a busy machine, so only a hang meets the limit.
@@ -17,10 +17,13 @@ _LONGEST_DETAIL = 2000
 
 
 class ProcessRig:
-    def __init__(self, compiler: Compiler, isa: Isa, patience: float = 10.0) -> None:
+    def __init__(
+        self, compiler: Compiler, isa: Isa, patience: float = 10.0, weights_in: WeightsIn = "l2"
+    ) -> None:
         """`patience` is the seconds that even the smallest problem is given before it counts as hung."""
         self._builds = Builds(compiler, isa)
         self._patience = patience
+        self._weights_in = weights_in
         self._child: Child | None = None
         self._loaded: Problem | None = None
         self._verdicts: dict[Hashable, Failure | None] = {}
@@ -79,7 +82,7 @@ class ProcessRig:
         if self._loaded != problem:
             self._loaded = None
             try:
-                child.ask("load", problem)
+                child.ask("load", problem, self._weights_in)
             except CandidateError as error:
                 raise AutotuneError(f"cannot prepare {problem.label()}: {error.failure.detail}") from None
             self._loaded = problem

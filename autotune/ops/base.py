@@ -157,7 +157,7 @@ class Problem(ABC):
 
     def tile(self, variant: Variant) -> str:
         """How much of the work a variant holds in registers, apart from the width of those."""
-        return f"unroll {variant['unroll']}"
+        return f"unroll {variant['unroll']}" if "unroll" in variant else "any"
 
     @property
     def is_integer(self) -> bool:

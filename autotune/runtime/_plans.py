@@ -2,13 +2,15 @@
 
 import weakref
 from collections.abc import Callable, Mapping
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 from ._arrays import DTYPES, Array, Shape, allocator, as_output, dense, require_bindable
 from ._calls import Call, run
 from ._native import create, ffi, lib, text
 
 _MAX_CACHED_PLANS = 1024
+
+_Made = TypeVar("_Made")
 
 
 class Bound(Call):
@@ -63,21 +65,21 @@ class Plan:
         return call
 
 
-class Plans(dict[Any, Plan]):
+class Plans(dict[Any, _Made]):
     """Makes a plan from a key's items when it is first looked up."""
 
-    def __init__(self, make: Callable[..., Plan]) -> None:
+    def __init__(self, make: Callable[..., _Made]) -> None:
         self._make = make
         _caches[id(self)] = self
 
-    def __missing__(self, key: tuple[Any, ...]) -> Plan:
+    def __missing__(self, key: tuple[Any, ...]) -> _Made:
         if len(self) >= _MAX_CACHED_PLANS:
             self.clear()
         plan = self[key] = self._make(*key)
         return plan
 
 
-_caches: "weakref.WeakValueDictionary[int, Plans]" = weakref.WeakValueDictionary()
+_caches: "weakref.WeakValueDictionary[int, Plans[Any]]" = weakref.WeakValueDictionary()
 
 
 def forget_plans() -> None:

@@ -9,6 +9,7 @@ struct factor {
   size_t extent; /* its rows if it is A, its columns if it is B */
   bool transposed;
   at_shape batch;
+  at_quant quant;
 };
 
 struct matmul_plan {
@@ -76,7 +77,7 @@ static void multiply_part(const void *context, size_t index, struct range rows, 
       .b = b + matrix_of(&plan->b, &plan->batch, index) * n * k,
       .a_transposed = plan->a.transposed,
       .b_transposed = plan->b.transposed,
-      .b_unsigned = plan->base.inputs[plan->b.input].dtype == AT_UINT8,
+      .b_quant = plan->b.quant,
       .c = (int32_t *)job->run->output + index * m * n,
   };
   multiply_integers(&product, rows, panels, scratch);
@@ -91,7 +92,9 @@ static void execute_integers(const at_plan *base, const struct run *run) {
 
 static at_status finish_integers(struct matmul_plan *plan, const struct signature *signature, size_t k, double work) {
   at_plan *base = &plan->base;
-  const at_quant a = {.dtype = base->inputs[plan->a.input].dtype}, b = {.dtype = base->inputs[plan->b.input].dtype};
+  const at_quant a = plan->a.quant, b = plan->b.quant;
+  TRY(quant_check_bytes(&a, plan->a.input ? "b" : "a"));
+  TRY(quant_check_bytes(&b, plan->b.input ? "b" : "a"));
   TRY(check_sum_length(k, quant_reach(&a) * quant_reach(&b)));
   TRY(plan_choose(base, signature, NULL, work));
   integer_blocking_init(&plan->integer_blocking, base->choice.variant, plan->a.extent, plan->b.extent, k, a);
@@ -175,8 +178,8 @@ static at_status build_plan(at_plan *base, const void *descriptor) {
   if ((size_t)dim_from_end(b, b->rank > 1) != k)
     return invalid("b has shape %s, expected %zu rows to match a, whose shape is %s", SHAPE_TEXT(b), k, SHAPE_TEXT(a));
 
-  plan->a = (struct factor){0, m, desc->transpose_a && m > 1 && k > 1, leading_dims(*a)};
-  plan->b = (struct factor){1, n, desc->transpose_b && n > 1 && k > 1, leading_dims(*b)};
+  plan->a = (struct factor){0, m, desc->transpose_a && m > 1 && k > 1, leading_dims(*a), {desc->a_dtype, 1, desc->a_zero_point}};
+  plan->b = (struct factor){1, n, desc->transpose_b && n > 1 && k > 1, leading_dims(*b), {desc->b_dtype, 1, desc->b_zero_point}};
   plan->batch = plan->a.batch;
   if (!shape_broadcast(&plan->batch, &plan->b.batch))
     return invalid("b has shape %s, expected a batch that broadcasts with that of a, whose shape is %s", SHAPE_TEXT(b),

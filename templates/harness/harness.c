@@ -5,7 +5,8 @@
 #include <time.h>
 
 #include "harness/probes.h"
-#include "support/plan.h"
+#include "simd/processor.h"
+#include "support/layer.h"
 
 static double seconds(void) {
   struct timespec now;
@@ -20,6 +21,41 @@ double harness_time(const at_plan *plan, const void *const *inputs, void *output
   for (size_t call = 0; call < calls; call++)
     if (at_run(plan, inputs, output) != AT_OK) return -1;
   return seconds() - start;
+}
+
+const void *harness_latest_weights(const at_layer *layer) { return layer->latest; }
+
+static void touch(const void *memory, size_t bytes) {
+  for (size_t i = 0; i < bytes; i += CACHE_LINE) (void)((const volatile char *)memory)[i];
+}
+
+static void crowd_l2(const void *crowd, size_t task, void *scratch) {
+  (void)task, (void)scratch;
+  touch(crowd, 2 * build.l2_bytes);
+}
+
+double harness_time_cold(const at_plan *plan, const void *const *inputs, void *output, size_t calls,
+                         const void *weights, bool to_memory) {
+  static char *crowd;
+  if (!crowd && (crowd = allocate(2 * build.l2_bytes))) memset(crowd, 1, 2 * build.l2_bytes);
+  const struct packed *packed = weights; /* NULL for an algorithm that reads the originals */
+  const char *data = packed ? packed->data : (const char *)plan->layer->weight;
+  const size_t bytes = packed ? packed->bytes : layer_weight_bytes(&plan->layer->options);
+  double total = 0;
+  for (size_t call = 0; call < calls; call++) {
+    if (to_memory || !crowd) {
+      for (size_t i = 0; i < bytes; i += CACHE_LINE) flush_line(data + i);
+      flush_fence();
+    } else {
+      parallel_for(&(struct team){plan->threads, crowd, 0}, plan->threads, crowd_l2, crowd);
+      /* In the model, the layer before has just written the input. */
+      if (plan->threads == 1 && plan->inputs[0].bytes < build.l2_bytes) touch(inputs[0], plan->inputs[0].bytes);
+    }
+    const double taken = harness_time(plan, inputs, output, 1);
+    if (taken < 0) return taken;
+    total += taken;
+  }
+  return total;
 }
 
 struct probe_job {

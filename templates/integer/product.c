@@ -1,5 +1,5 @@
-/* The micro-kernels take signed weights. So a uint8 B goes in less 128, and each row of C then gets
- * 128 times the sum of its row of A, which one more panel, of all ones, finds.
+/* The micro-kernels take signed weights. So a uint8 B goes in less 128. That and B's zero point are made
+ * up for with the sum of each row of A, which one more panel, of all ones, finds.
  */
 #include "integer/product.h"
 
@@ -12,6 +12,10 @@ static size_t spare_bytes(const struct integer_blocking *b) {
 
 size_t product_scratch_bytes(const struct integer_blocking *b) {
   return b->scratch_bytes + spare_bytes(b) + (b->block_panels + 1) * panel_room(b);
+}
+
+static uint32_t b_offset(const struct integer_product *p) {
+  return (uint32_t)(128 + byte_minimum(p->b_quant.dtype) - p->b_quant.zero_point);
 }
 
 static void gather_a(const struct integer_product *p, struct range rows, char *to, uint8_t *spare) {
@@ -37,7 +41,7 @@ static void pack_b(const struct integer_product *p, size_t index, uint8_t *panel
       .columns = min_size(b->nr, b->columns - column),
       .taps = 1,
       .transposed = p->b_transposed,
-      .flip = p->b_unsigned ? 0x80 : 0,
+      .flip = p->b_quant.dtype == AT_UINT8 ? 0x80 : 0,
   };
   pack_panel(b, tiles_of_panel(b, index), panel, &source, spare);
 }
@@ -51,7 +55,7 @@ static void add_row_sums(const struct integer_product *p, struct range rows, str
   multiply_panel(b, b->last_tiles, &args, rows.end - rows.begin);
   for (size_t row = rows.begin; row < rows.end; row++, sums += width) {
     uint32_t *c = (uint32_t *)p->c + row * b->columns;
-    const uint32_t correction = 128 * *sums;
+    const uint32_t correction = b_offset(p) * *sums;
     for (size_t column = columns.begin; column < columns.end; column++) c[column] += correction;
   }
 }
@@ -63,7 +67,7 @@ void multiply_integers(const struct integer_product *p, struct range rows, struc
   uint8_t *ones = (uint8_t *)spare + spare_bytes(b), *packed = ones + panel_room(b);
   struct outlet outlet = b->outlet;
   outlet_point(&outlet, p->c, NULL, b->columns);
-  if (p->b_unsigned) pack_panel(b, b->last_tiles, ones, &(struct b_source){.data = &one, .columns = 1, .taps = 1}, spare);
+  if (b_offset(p)) pack_panel(b, b->last_tiles, ones, &(struct b_source){.data = &one, .columns = 1, .taps = 1}, spare);
 
   const size_t step = round_up(even_block(rows.end - rows.begin, b->block_rows), b->mr);
   for (size_t first = panels.begin; first < panels.end; first += b->block_panels) {
@@ -74,7 +78,7 @@ void multiply_integers(const struct integer_product *p, struct range rows, struc
       if (b->terms) gather_a(p, block, scratch, (uint8_t *)spare);
       for (size_t panel = first; panel < end; panel++)
         finish_panel(b, &outlet, block, panel, 0, packed + (panel - first) * panel_room(b), NULL, scratch);
-      if (p->b_unsigned) add_row_sums(p, block, (struct range){first * b->nr, min_size(end * b->nr, b->columns)}, ones, scratch);
+      if (b_offset(p)) add_row_sums(p, block, (struct range){first * b->nr, min_size(end * b->nr, b->columns)}, ones, scratch);
     }
   }
 }

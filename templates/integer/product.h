@@ -7,7 +7,8 @@ struct integer_product {
   const struct integer_blocking *blocking;
   size_t rows;
   const uint8_t *a, *b;
-  bool a_transposed, b_transposed, b_unsigned;
+  bool a_transposed, b_transposed;
+  at_quant b_quant; /* its scale is not used */
   int32_t *c;
 };
 

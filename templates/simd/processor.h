@@ -10,6 +10,10 @@
 
 static inline void processor_relax(void) { __asm__ volatile("pause"); }
 
+/* Drops a line from every cache. The fence waits for that. */
+static inline void flush_line(const void *line) { __asm__ volatile("clflush (%0)" : : "r"(line) : "memory"); }
+static inline void flush_fence(void) { __asm__ volatile("mfence" : : : "memory"); }
+
 /* The rounding and denormal controls, without the sticky exception flags. */
 static inline uint64_t float_mode(void) {
   uint32_t mxcsr;
@@ -50,6 +54,9 @@ static inline bool processor_has(const char *feature) {
 #include <sys/auxv.h>
 
 static inline void processor_relax(void) { __asm__ volatile("isb"); }
+
+static inline void flush_line(const void *line) { __asm__ volatile("dc civac, %0" : : "r"(line) : "memory"); }
+static inline void flush_fence(void) { __asm__ volatile("dsb ish" : : : "memory"); }
 
 static inline uint64_t float_mode(void) {
   uint64_t fpcr;

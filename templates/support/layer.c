@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
 const char *layer_kind_name(int64_t kind) {
   static const char *const names[] = {
@@ -40,13 +39,18 @@ void at_layer_free(at_layer *layer) {
     if (!packed->mapped) free(packed->data);
     free(packed);
   }
-  if (layer->mapping) {
-    munmap(layer->mapping, layer->mapped_bytes);
-  } else {
-    free(layer->weight);
-    free(layer->bias);
-  }
+  if (!layer->borrows_weight) free(layer->weight);
+  if (!layer->file.data) free(layer->bias);
+  unmap_file(&layer->file);
   free(layer);
+}
+
+at_status layer_adopt_packed(at_layer *layer, struct packing packing, void *data, size_t bytes) {
+  struct packed *packed = malloc(sizeof *packed);
+  if (!packed) return out_of_memory(sizeof *packed);
+  *packed = (struct packed){packing, bytes, data, true, layer->packed};
+  layer->packed = packed;
+  return AT_OK;
 }
 
 /* One lock for all layers, because a fork handler can then wait for it. */
@@ -83,6 +87,7 @@ at_status layer_pack(at_layer *layer, const struct pack_request *request, const 
   const struct packed *packed = find_or_pack(layer, request);
   unlock_packing();
   if (!packed) return out_of_memory(request->bytes);
+  layer->latest = packed;
   *data = packed->data;
   return AT_OK;
 }

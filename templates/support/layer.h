@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 
 #include "support/activation.h"
+#include "support/files.h"
 #include "support/plan.h"
 
 /* Names a packed layout. Two with equal fields have equal bytes, in any library: saved
@@ -56,12 +57,19 @@ struct at_layer {
   };
   float *bias; /* in a quantized layer, the multipliers follow it */
   struct packed *_Atomic packed;
-  void *mapping; /* if not NULL, it holds the weight and the bias */
-  size_t mapped_bytes;
+  const struct packed *_Atomic latest; /* that a plan asked for, which the timing harness evicts */
+  struct mapping file;                 /* if it was loaded from one, which then holds the bias too */
+  bool borrows_weight;
 };
 
 /* Makes an empty layer for `fill` to fill, and cleans up after a failure. */
 at_status layer_new(at_status (*fill)(at_layer *layer, const void *source), const void *source, at_layer **result);
+
+/* As at_layer_create, but the weights stay where they are. They must be aligned, and outlive the layer. */
+at_status layer_create_in_place(const at_layer_desc *desc, at_layer **layer);
+
+/* Adds a packed layout that lies in a mapped file. */
+at_status layer_adopt_packed(at_layer *layer, struct packing packing, void *data, size_t bytes);
 
 const char *layer_kind_name(int64_t kind);
 at_status layer_options_check(const struct layer_options *options);

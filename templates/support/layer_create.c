@@ -159,12 +159,21 @@ static at_status fill_layer(at_layer *layer, const void *theirs) {
   TRY(activation_resolve(&layer->activation, &desc->activation));
   TRY(check_per_channel("bias", &desc->bias, layer->options.out_channels));
   const size_t outputs = layer->options.out_channels, bytes = layer_weight_bytes(&layer->options);
-  layer->weight = allocate(bytes);
+  layer->weight = layer->borrows_weight ? (float *)desc->weight.data : allocate(bytes);
   layer->bias = calloc(1, layer_bias_bytes(&layer->options));
   if (!layer->weight || !layer->bias) return out_of_memory(bytes);
   if (desc->bias.data) memcpy(layer->bias, desc->bias.data, outputs * sizeof(float));
   if (quantized) TRY(fold_scales(layer, desc));
+  if (layer->borrows_weight) return AT_OK;
   return desc->kind == AT_BATCHNORM ? copy_statistics(layer, desc) : copy_weights(layer, desc);
 }
 
 at_status at_layer_create(const at_layer_desc *desc, at_layer **layer) { return layer_new(fill_layer, desc, layer); }
+
+static at_status fill_in_place(at_layer *layer, const void *source) {
+  const at_layer_desc *desc = source;
+  layer->borrows_weight = desc->kind != AT_BATCHNORM && !desc->batchnorm;
+  return fill_layer(layer, desc);
+}
+
+at_status layer_create_in_place(const at_layer_desc *desc, at_layer **layer) { return layer_new(fill_in_place, desc, layer); }

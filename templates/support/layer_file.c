@@ -1,12 +1,6 @@
 /* A layer in a file, which is mapped rather than read. docs/formats.md describes the format. */
-#include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "support/layer.h"
 
@@ -48,21 +42,8 @@ static size_t bytes_before_packed(const struct header *header) {
   return padded(index_bytes(header)) + padded(layer_bias_bytes(&header->options)) + padded(layer_weight_bytes(&header->options));
 }
 
-/* Leaves errno for the caller to read. */
-static at_status system_failure(const char *verb, const char *path) {
-  const int cause = errno;
-  fail(AT_SYSTEM_ERROR, "cannot %s %s: %s", verb, path, strerror(cause));
-  errno = cause;
-  return AT_SYSTEM_ERROR;
-}
-
-static bool put(FILE *file, const void *data, size_t bytes) {
-  static const char zeros[CACHE_LINE];
-  const size_t gap = padded(bytes) - bytes;
-  return fwrite(data, 1, bytes, file) == bytes && fwrite(zeros, 1, gap, file) == gap;
-}
-
-static bool write_layer(FILE *file, const at_layer *layer) {
+static bool write_layer(FILE *file, const void *context) {
+  const at_layer *layer = context;
   const struct packed *const all = layer->packed; /* the list only ever grows at its head */
   uint32_t count = 0;
   for (const struct packed *packed = all; packed; packed = packed->next) count++;
@@ -80,28 +61,17 @@ static bool write_layer(FILE *file, const at_layer *layer) {
   }
   header->checksum = checksum_of(header);
 
-  bool written = put(file, header, index_bytes(header)) && put(file, layer->bias, layer_bias_bytes(&layer->options)) &&
-                 put(file, layer->weight, layer_weight_bytes(&layer->options));
+  bool written = put_padded(file, header, index_bytes(header)) && put_padded(file, layer->bias, layer_bias_bytes(&layer->options)) &&
+                 put_padded(file, layer->weight, layer_weight_bytes(&layer->options));
   for (const struct packed *packed = all; written && packed; packed = packed->next)
-    written = put(file, packed->data, packed->bytes);
+    written = put_padded(file, packed->data, packed->bytes);
   free(header);
   return written;
 }
 
-/* Through a new file, so that a failure loses nothing and a process that has the old one mapped lives on. */
 at_status at_layer_save(const at_layer *layer, const char *path) {
-  static atomic_uint saves;
   if (!layer || !path) return invalid("the %s is NULL", layer ? "path" : "layer");
-  char *draft;
-  if (asprintf(&draft, "%s.%d-%u.tmp", path, (int)getpid(), saves++) < 0) return out_of_memory(strlen(path));
-  FILE *file = fopen(draft, "wbe");
-  const bool written = file && write_layer(file, layer), closed = file && !fclose(file);
-  const at_status status = written && closed && !rename(draft, path) ? AT_OK : system_failure("write", path);
-  const int cause = errno;
-  if (status != AT_OK) unlink(draft);
-  free(draft);
-  errno = cause;
-  return status;
+  return replace_file(path, write_layer, layer);
 }
 
 static at_status check_file(const struct header *header, size_t bytes, const char *path) {
@@ -124,39 +94,22 @@ static at_status check_file(const struct header *header, size_t bytes, const cha
   return end == bytes ? AT_OK : fail(AT_BAD_FILE, "%s is damaged: its parts do not add up to its size", path);
 }
 
-static at_status adopt_mapping(at_layer *layer, const char *path) {
-  const struct header *header = layer->mapping;
-  TRY(check_file(header, layer->mapped_bytes, path));
+static at_status load(at_layer *layer, const void *path) {
+  TRY(map_file(path, "a saved layer", &layer->file));
+  layer->borrows_weight = true;
+  const struct header *header = layer->file.data;
+  TRY(check_file(header, layer->file.bytes, path));
   layer->options = header->options;
   const at_activation activation = {*header->activation ? header->activation : NULL,
                                     {header->parameters[0], header->parameters[1]}};
   TRY(activation_resolve(&layer->activation, &activation));
-  layer->bias = (float *)((char *)layer->mapping + padded(index_bytes(header)));
+  layer->bias = (float *)((char *)layer->file.data + padded(index_bytes(header)));
   layer->weight = layer->bias + padded(layer_bias_bytes(&layer->options)) / sizeof(float);
-  char *data = (char *)layer->mapping + bytes_before_packed(header);
+  char *data = (char *)layer->file.data + bytes_before_packed(header);
   const struct entry *entries = (const struct entry *)(header + 1);
-  for (size_t i = 0; i < header->packed_count; data += padded(entries[i++].bytes)) {
-    struct packed *packed = malloc(sizeof *packed);
-    if (!packed) return out_of_memory(sizeof *packed);
-    *packed = (struct packed){entries[i].packing, entries[i].bytes, data, true, layer->packed};
-    layer->packed = packed;
-  }
+  for (size_t i = 0; i < header->packed_count; data += padded(entries[i++].bytes))
+    TRY(layer_adopt_packed(layer, entries[i].packing, data, entries[i].bytes));
   return AT_OK;
-}
-
-static at_status load(at_layer *layer, const void *path) {
-  if (!path) return invalid("the path is NULL");
-  const int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  if (file < 0) return system_failure("open", path);
-  struct stat facts;
-  const bool plausible = !fstat(file, &facts) && S_ISREG(facts.st_mode) && facts.st_size > 0;
-  void *mapping = plausible ? mmap(NULL, facts.st_size, PROT_READ, MAP_PRIVATE, file, 0) : NULL;
-  close(file);
-  if (!plausible) return fail(AT_BAD_FILE, "%s is not a saved layer: it is empty, or no file", (const char *)path);
-  if (mapping == MAP_FAILED) return system_failure("map", path);
-  layer->mapping = mapping;
-  layer->mapped_bytes = facts.st_size;
-  return adopt_mapping(layer, path);
 }
 
 at_status at_layer_load(const char *path, at_layer **layer) { return layer_new(load, path, layer); }

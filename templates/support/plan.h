@@ -50,3 +50,7 @@ at_status plan_choose(at_plan *plan, const struct signature *signature, applies_
 
 /* How many tasks to cut a run into. */
 size_t plan_tasks(const at_plan *plan);
+
+/* A run without checks, for a caller that has its own scratch space, on a cache line. */
+size_t plan_scratch_bytes(const at_plan *plan);
+void plan_execute(const at_plan *plan, const void *const *inputs, void *output, char *scratch);

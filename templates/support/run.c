@@ -27,14 +27,21 @@ static at_status grow_scratch(size_t bytes) {
   return AT_OK;
 }
 
+/* Whole pages keep one thread's hardware prefetcher out of its neighbour's space. */
+static size_t private_bytes(const at_plan *plan) { return round_up(plan->scratch_bytes, 4096); }
+
+size_t plan_scratch_bytes(const at_plan *plan) {
+  return private_bytes(plan) * plan->threads + plan->shared_bytes + CACHE_LINE;
+}
+
+void plan_execute(const at_plan *plan, const void *const *inputs, void *output, char *memory) {
+  const size_t each = private_bytes(plan);
+  plan->execute(plan, &(struct run){inputs, output, {plan->threads, memory, each}, memory + each * plan->threads});
+}
+
 static at_status execute(const at_plan *plan, const void *const *inputs, void *output) {
-  /* Whole pages keep one thread's hardware prefetcher out of its neighbour's space. */
-  enum { PAGE = 4096 };
-  const size_t each = round_up(plan->scratch_bytes, PAGE), private_bytes = each * plan->threads;
-  const size_t bytes = private_bytes + plan->shared_bytes + CACHE_LINE;
-  if (scratch.bytes < bytes) TRY(grow_scratch(bytes));
-  char *memory = scratch.memory;
-  plan->execute(plan, &(struct run){inputs, output, {plan->threads, memory, each}, memory + private_bytes});
+  if (scratch.bytes < plan_scratch_bytes(plan)) TRY(grow_scratch(plan_scratch_bytes(plan)));
+  plan_execute(plan, inputs, output, scratch.memory);
   return AT_OK;
 }
 

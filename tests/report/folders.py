@@ -12,7 +12,7 @@ from autotune.manifest import (
     PeaksRecord,
     SweepRecord,
     TrialRecord,
-    encode_manifest,
+    encode_record,
     encode_trials,
 )
 
@@ -65,7 +65,7 @@ def write_folder(folder, kernels, trials=(), sweeps=(), cpu="A CPU"):
     (folder / "src/kernels").mkdir(parents=True)
     (folder / "src/kernels/a.c").write_text(f"void tile(void) {{}}\n/* {HOSTILE} */\n")
     manifest = Manifest(name="made_up", machine=machine, kernels=kernels, sweeps=list(sweeps))
-    (folder / "manifest.json").write_bytes(encode_manifest(manifest))
+    (folder / "manifest.json").write_bytes(encode_record(manifest))
     (folder / "trials.jsonl").write_bytes(encode_trials(trials))
     return folder
 

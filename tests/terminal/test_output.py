@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from autotune.machine import ISAS, host
-from autotune.manifest import MANIFEST_FILE, encode_manifest
+from autotune.manifest import MANIFEST_FILE, encode_record
 from autotune.search import manifest_of
 from autotune.terminal import units
 from autotune.terminal.progress import progress
@@ -24,7 +24,7 @@ def test_the_table_has_a_plain_line_for_each_kernel(
 ) -> None:
     studies = search(tmp_path / "store", [listed(default=100, fast=40), Blocked(9000)], 5)
     manifest = manifest_of("kernels", studies, host(), ISAS["avx2"], "cc")
-    (tmp_path / MANIFEST_FILE).write_bytes(encode_manifest(manifest))
+    (tmp_path / MANIFEST_FILE).write_bytes(encode_record(manifest))
     print_results(tmp_path)
     lines = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
     assert "blocked 100 fast 40.0 µs 50.0 GFLOP/s 50% 2.50× 2" in lines

@@ -44,11 +44,8 @@ class Conversion(Problem):
         return [np.asarray(halves * np.float32(self.quant.scale / 2))]
 
     def reference(self, *arrays: Array) -> Array:
-        quant = self.quant
-        if self.op == "dequantize":
-            return quant.dequantize(arrays[0])
-        steps = arrays[0] / np.float32(quant.scale)  # the quotient is rounded to float32 first
-        return Quant(quant.dtype, 1.0, quant.zero_point).quantize(steps.astype(np.float64))
+        convert = self.quant.round if self.op == "quantize" else self.quant.dequantize
+        return convert(arrays[0]).astype(np.float64)
 
     def allowed_error(self, variant: Variant, arrays: Sequence[Array], expected: Array) -> Array | float:
         return 0.0

@@ -53,6 +53,12 @@ class Quant:
             integers = np.rint(values / self.scale) + self.zero_point
         return np.asarray(np.fmin(np.fmax(integers, limits.min), limits.max))
 
+    def round(self, values: Array) -> Array:
+        """To the integers themselves, as the quantize kernel does: the quotient is a float32."""
+        with np.errstate(all="ignore"):
+            steps = np.asarray(values, np.float32) / np.float32(self.scale)
+        return Quant(self.dtype, 1.0, self.zero_point).quantize(steps.astype(np.float64)).astype(self.dtype)
+
     def descriptor(self) -> dict[str, Any]:
         if self.dtype == "float32":
             return {"dtype": Constant("FLOAT32")}

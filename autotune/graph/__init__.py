@@ -1,0 +1,30 @@
+"""From an ONNX file to fused steps, their problems and a memory plan. Only reading needs `onnx`."""
+
+from collections.abc import Mapping
+from importlib.util import find_spec
+from pathlib import Path
+
+from autotune.errors import InputError
+from autotune.graph.lowering import lower
+from autotune.graph.passes import fuse
+from autotune.graph.program import Program
+
+__all__ = ["Program", "is_model", "read_model"]
+
+
+def is_model(source: str | Path) -> bool:
+    return Path(source).suffix.lower() == ".onnx"
+
+
+def read_model(path: str | Path, dims: Mapping[str, int] | None = None) -> Program:
+    """A program with `refusals` cannot run, but still lists its tunable layers."""
+    if not find_spec("onnx"):
+        raise InputError(f"{path}: reading a model needs the package onnx: pip install onnx")
+    from autotune.graph.reading import read_graph
+
+    try:
+        graph = read_graph(Path(path), dims or {})
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    fuse(graph)
+    return lower(graph, Path(path))

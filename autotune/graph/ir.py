@@ -1,0 +1,119 @@
+"""A model as a few kinds of nodes, each with one output. Shapes are fixed, and in ONNX's order of axes."""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from autotune.ops import Array
+from autotune.ops.fields import Shape
+from autotune.ops.quantized import Quant
+
+LAYERS = ("conv2d", "conv_transpose2d", "linear")
+
+
+@dataclass(frozen=True)
+class Integers:
+    """What a constant was dequantized from. The other two broadcast against `values`."""
+
+    values: Array
+    scale: Array
+    zero_point: Array
+
+
+@dataclass(eq=False)
+class Tensor:
+    name: str
+    shape: Shape
+    dtype: str = "float32"
+    value: Array | None = None  # of a constant
+    integers: Integers | None = None
+
+    @classmethod
+    def constant(cls, value: Any, name: str = "") -> "Tensor":
+        array = np.asarray(value, np.float32) if type(value) in (int, float) else np.asarray(value)
+        return cls(name, array.shape, array.dtype.name, array)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def scalar(self) -> float | None:
+        """The value of a constant that has only one."""
+        return float(self.value.item()) if self.value is not None and self.size == 1 else None
+
+
+@dataclass(frozen=True)
+class Weights:
+    """In the shapes that the library takes. With `scale`, the layer can run in int8 on `integers`."""
+
+    weight: Array
+    bias: Array
+    integers: Array | None = None
+    scale: Array | None = None  # for each output channel
+
+
+@dataclass(eq=False)
+class Node:
+    """`op` is one of the library's, a built-in function's name among them, or one of these:
+
+    reshape, transpose, concat, pad and cast move data; elementwise is a fused expression; lookup is a
+    table of bytes; and opaque stands for a node that we cannot run.
+    """
+
+    op: str
+    inputs: list[Tensor]  # a layer has x, and then its residual
+    output: Tensor
+    names: list[str]  # of the model's nodes that went into it
+    options: dict[str, Any] = field(default_factory=dict)
+    weights: Weights | None = None
+    quants: list[Quant] = field(
+        default_factory=list
+    )  # if any side is quantized: the inputs', then the output's
+
+
+@dataclass
+class Graph:
+    inputs: list[Tensor] = field(default_factory=list)
+    nodes: list[Node] = field(default_factory=list)  # each after those that it reads
+    outputs: dict[str, Tensor] = field(default_factory=dict)
+    refusals: list[tuple[str, str]] = field(default_factory=list)  # a node's name, and why it cannot run
+    notes: list[str] = field(default_factory=list)
+    dims: dict[str, int] = field(default_factory=dict)  # the symbolic ones
+
+    def prune(self) -> None:
+        """Drops the nodes whose output nothing needs."""
+        needed, kept = set(self.outputs.values()), []
+        for node in reversed(self.nodes):
+            if node.output in needed or node.op == "opaque":
+                needed.update(node.inputs)
+                kept.append(node)
+        self.nodes = kept[::-1]
+
+
+class Links:
+    """Who writes and who reads each tensor, when a pass began."""
+
+    def __init__(self, graph: Graph) -> None:
+        self._producers = {node.output: node for node in graph.nodes}
+        self._uses: defaultdict[Tensor, int] = defaultdict(int)
+        for tensor in (*graph.outputs.values(), *(x for node in graph.nodes for x in node.inputs)):
+            self._uses[tensor] += 1
+
+    def producer(self, tensor: Tensor, *ops: str) -> Node | None:
+        """If it is one of those ops, or none are named."""
+        node = self._producers.get(tensor)
+        return node if node and (not ops or node.op in ops) else None
+
+    def sole_producer(self, tensor: Tensor, *ops: str) -> Node | None:
+        """The same, if the tensor has just one use."""
+        return self.producer(tensor, *ops) if self._uses[tensor] == 1 else None
+
+
+def absorb(node: Node, producer: Node, **changes: Any) -> None:
+    """Makes a node do what its producer did, with some changes, in its own place. Pruning drops the other."""
+    own = {"output": node.output, "names": list(dict.fromkeys(producer.names + node.names))}
+    vars(node).update(vars(producer) | own | changes)

@@ -1,0 +1,24 @@
+"""Small rewrites of a graph, in the order in which they run. None removes or moves a rounding to int8."""
+
+from autotune.graph.ir import Graph, Links
+from autotune.graph.passes import epilogues, expressions, folding, integers, tables
+
+PASSES = (
+    folding.fold_padding,
+    folding.fold_channel_affines,
+    epilogues.recognise_activations,
+    integers.move_roundings,
+    integers.quantize_layers,
+    integers.split_clamps,
+    tables.tabulate,
+    integers.quantize_others,
+    epilogues.fuse_epilogues,
+    expressions.fuse_expressions,
+)
+
+
+def fuse(graph: Graph) -> None:
+    graph.prune()
+    for rewrite in PASSES:
+        rewrite(graph, Links(graph))
+        graph.prune()

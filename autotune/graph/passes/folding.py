@@ -1,0 +1,70 @@
+"""Moves padding and what is constant for each channel into the layer beside it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from autotune.graph.ir import LAYERS, Graph, Links, Node, Tensor, Weights, absorb
+from autotune.ops import Array
+
+
+def fold_padding(graph: Graph, links: Links) -> None:
+    for node in graph.nodes:
+        if node.op != "conv2d" or not (pad := links.producer(node.inputs[0], "pad")):
+            continue
+        batch, channels, (top, bottom), (left, right) = pad.options["widths"]
+        added = top, left, bottom, right
+        if (
+            pad.options["mode"] == "constant"
+            and not any([pad.options["fill"], *batch, *channels])
+            and min(added) >= 0
+        ):
+            node.options["padding"] = tuple(map(sum, zip(node.options["padding"], added, strict=True)))
+            node.inputs, node.names = list(pad.inputs), pad.names + node.names
+
+
+def fold_channel_affines(graph: Graph, links: Links) -> None:
+    """Batch norm, and adding or multiplying a constant. Weights that have integers take only a bias."""
+    for node in graph.nodes:
+        for index, operand in enumerate(node.inputs[:2]):
+            layer = links.sole_producer(operand, *LAYERS)
+            if not (layer and layer.weights and (affine := _affine(node, index, layer))):
+                continue
+            weights, (scale, shift) = layer.weights, affine
+            if scale is None:
+                absorb(node, layer, weights=replace(weights, bias=(weights.bias + shift).astype(np.float32)))
+            elif weights.integers is None and np.isfinite(scale).all():
+                bias = (weights.bias * scale + shift).astype(np.float32)
+                absorb(node, layer, weights=Weights(_scaled(layer, weights.weight, scale), bias))
+            break
+
+
+def _affine(node: Node, index: int, layer: Node) -> tuple[Array | None, Array | float] | None:
+    """The scale and shift that the node gives each of the layer's channels, if that is all it does."""
+    shape = layer.output.shape
+    axis = len(shape) - 1 if layer.op == "linear" else 1
+    if node.op == "batchnorm" and axis == 1:
+        arrays = {name: array.astype(np.float64) for name, array in node.options["arrays"].items()}
+        with np.errstate(all="ignore"):
+            scale = arrays["weight"] / np.sqrt(arrays["var"] + node.options["eps"])
+            return scale, arrays["bias"] - arrays["mean"] * scale
+    if node.op not in ("add", "multiply") or node.output.shape != shape:
+        return None
+    values = _by_channel(node.inputs[1 - index], shape, axis)
+    return None if values is None else (None, values) if node.op == "add" else (values, 0.0)
+
+
+def _by_channel(constant: Tensor, shape: tuple[int, ...], axis: int) -> Array | None:
+    aligned = (1,) * (len(shape) - len(constant.shape)) + constant.shape
+    if constant.value is None or constant.size != aligned[axis]:
+        return None
+    return np.broadcast_to(constant.value.astype(np.float64).reshape(-1), shape[axis])
+
+
+def _scaled(layer: Node, weight: Array, scale: Array) -> Array:
+    if layer.op == "conv_transpose2d":
+        groups = layer.options["groups"]
+        product = weight.reshape(groups, -1, *weight.shape[1:]) * scale.reshape(groups, 1, -1, 1, 1)
+    else:
+        product = weight * scale.reshape(-1, *[1] * (weight.ndim - 1))
+    return np.asarray(product.reshape(weight.shape), np.float32)

@@ -1,0 +1,91 @@
+"""A model as the library runs it: steps in order, between buffers."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from autotune.errors import InputError
+from autotune.graph.ir import Tensor
+from autotune.ops import Array, Call, Problem
+
+_NAMED_NODES = 3  # for each cause of a refusal
+
+
+@dataclass(eq=False)
+class Buffer:
+    bytes: int
+    place: Literal["arena", "input", "output", "constant"] = "arena"
+    at: int = 0  # the offset in the arena, or the index of the input or output
+    value: Array | None = None
+
+
+@dataclass(frozen=True)
+class Copy:
+    """A box of elements, from one buffer to another. Offsets and strides count elements."""
+
+    element_bytes: int
+    sizes: tuple[int, ...]
+    from_strides: tuple[int, ...]
+    to_strides: tuple[int, ...]
+    from_offset: int = 0
+    to_offset: int = 0
+    converts: bool = False  # from int32 to float32
+
+
+@dataclass(frozen=True)
+class Step:
+    """Either a copy, or a call that plans the problem with this model's weights and scales."""
+
+    name: str  # of the model's nodes
+    label: str
+    precision: str  # of its arithmetic
+    inputs: Sequence[Buffer]
+    output: Buffer
+    copy: Copy | None = None
+    problem: Problem | None = None
+    call: Call | None = None
+    arrays: Mapping[str, Array] = field(default_factory=dict)  # the layer's, by the operand's name
+    overwritable: Sequence[Buffer] = ()  # inputs that may be the output too
+
+
+@dataclass(frozen=True)
+class Program:
+    source: Path
+    dims: Mapping[str, int]
+    inputs: Sequence[Tensor]
+    outputs: Mapping[str, Tensor]
+    steps: Sequence[Step]
+    arena_bytes: int
+    refusals: Sequence[tuple[str, str]]
+    notes: Sequence[str]
+
+    def counts(self) -> dict[Problem, int]:
+        return dict(Counter(step.problem for step in self.steps if step.problem))
+
+    def weight_bytes(self) -> int:
+        return sum(array.nbytes for step in self.steps for array in step.arrays.values())
+
+    def refusal_lines(self) -> list[str]:
+        """One for each cause."""
+        by_cause: dict[str, list[str]] = {}
+        for name, cause in self.refusals:
+            by_cause.setdefault(cause, []).append(name)
+        return [
+            f"{_printable(cause)} ({', '.join(map(repr, names[:_NAMED_NODES]))}"
+            + (f" and {len(names) - _NAMED_NODES} more)" if len(names) > _NAMED_NODES else ")")
+            for cause, names in by_cause.items()
+        ]
+
+    def require_runnable(self) -> None:
+        if self.refusals:
+            count = f"{len(self.refusals)} of its nodes" if len(self.refusals) > 1 else "one of its nodes"
+            lines = "".join(f"\n  {line}" for line in self.refusal_lines())
+            raise InputError(
+                f"{self.source}: {count} cannot run:{lines}\n`autotune extract` gives its tunable layers."
+            )
+
+
+def _printable(text: str) -> str:
+    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)

@@ -1,0 +1,159 @@
+"""Walks a model's nodes: folds those on constants, reads those that we know, and lists the rest."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+from onnx.reference import ReferenceEvaluator
+
+from autotune.errors import InputError
+from autotune.graph.inputs import dtype_name, read_inputs
+from autotune.graph.ir import Graph, Node, Tensor
+from autotune.graph.loading import load_model, opsets_of
+from autotune.graph.readers import READERS, Context
+
+_NOT_CONSTANT = ("Random", "Bernoulli", "Multinomial")
+_LARGEST_HINT = 1024  # elements of a constant that shape inference is shown
+
+Value = Tensor | None  # None if even its shape is unknown, or for an optional input that is absent
+
+
+def read_graph(path: Path, dims: Mapping[str, int]) -> Graph:
+    model, graph = load_model(path), Graph()
+    values: dict[str, Value] = {tensor.name: _constant(tensor) for tensor in model.graph.initializer}
+    read_inputs(graph, [value for value in model.graph.input if value.name not in values], dims)
+    values |= {tensor.name: tensor for tensor in graph.inputs}
+    walk = _Walk(model, graph, values)
+    for number, node in enumerate(model.graph.node):
+        walk.visit(node, node.name or f"{node.op_type} {number}")
+    for output in model.graph.output:
+        if output.name not in values:
+            raise InputError(f"no node gives the output {output.name!r}")
+        if tensor := values[output.name]:
+            graph.outputs[output.name] = tensor
+    return graph
+
+
+def _constant(tensor: Any) -> Tensor:
+    try:
+        return Tensor.constant(numpy_helper.to_array(tensor), tensor.name)
+    except (ValueError, TypeError, KeyError) as error:
+        raise InputError(f"the tensor {tensor.name!r} is damaged: {error}") from None
+
+
+class _Walk:
+    def __init__(self, model: Any, graph: Graph, values: dict[str, Value]) -> None:
+        self._graph, self._values, self._opsets = graph, values, opsets_of(model)
+        self._declared = {value.name: value.type for value in (*model.graph.value_info, *model.graph.output)}
+        self._used = {name for node in model.graph.node for name in node.input} | {
+            o.name for o in model.graph.output
+        }
+
+    def visit(self, node: Any, name: str) -> None:
+        if missing := [each for each in node.input if each and each not in self._values]:
+            raise InputError(f"the node {name!r} reads {missing[0]!r}, which no earlier node gives")
+        inputs = [self._values[each] if each else None for each in node.input]
+        op = node.op_type if node.domain in ("", "ai.onnx") else f"{node.domain}.{node.op_type}"
+        is_blind = any(each and not tensor for each, tensor in zip(node.input, inputs, strict=True))
+        mark = len(self._graph.nodes)
+        try:
+            if is_blind and op in READERS:  # another refusal is the cause
+                outputs = self._opaque(node, name, inputs)
+            else:
+                outputs = (None if is_blind else self._folded(node, op, inputs)) or self._read(
+                    node, op, name, inputs
+                )
+        except InputError as error:
+            del self._graph.nodes[mark:]
+            self._graph.refusals.append((name, f"{op}: {error}"))
+            outputs = self._opaque(node, name, inputs)
+        self._values |= dict(zip(node.output, outputs, strict=False))
+
+    def _read(self, node: Any, op: str, name: str, inputs: Sequence[Value]) -> Sequence[Value]:
+        if op not in READERS:
+            raise InputError("this op is not supported")
+        if any(output in self._used for output in node.output[1:] if output):
+            raise InputError("only its first output is supported")
+        try:
+            attributes = {each.name: helper.get_attribute_value(each) for each in node.attribute}
+            return [READERS[op](Context(self._graph, name, inputs, attributes, self._opsets.get("", 0)))]
+        except (IndexError, KeyError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
+            raise InputError(f"its inputs or attributes are malformed ({error})") from None
+
+    def _folded(self, node: Any, op: str, inputs: Sequence[Value]) -> Sequence[Value] | None:
+        """Dequantized constants are left to their reader, which remembers their integers."""
+        if op.startswith(_NOT_CONSTANT) or op.endswith("DequantizeLinear"):
+            return None
+        arrays = {name: tensor.value for name, tensor in zip(node.input, inputs, strict=True) if tensor}
+        if op in ("Shape", "Size") and inputs and inputs[0]:
+            arrays = {node.input[0]: np.broadcast_to(False, inputs[0].shape)}
+        if any(array is None for array in arrays.values()):
+            return None
+        try:
+            with np.errstate(all="ignore"):
+                results = self._evaluator(node, arrays).run(None, arrays)
+            return [
+                Tensor.constant(np.asarray(result), name)
+                for name, result in zip(node.output, results, strict=False)
+            ]
+        except Exception as error:  # the evaluator has no error of its own
+            if op in READERS:
+                return None
+            raise InputError(
+                f"its constant value cannot be worked out ({' '.join(str(error).split())[:200]})"
+            ) from None
+
+    def _evaluator(self, node: Any, inputs: Mapping[str, Any]) -> Any:
+        """A graph around the node makes the evaluator heed the model's opset."""
+        sides = (
+            [helper.make_empty_tensor_value_info(name) for name in names if name]
+            for names in (inputs, node.output)
+        )
+        return ReferenceEvaluator(helper.make_graph([node], "constant", *sides), opsets=self._opsets)
+
+    def _opaque(self, node: Any, name: str, inputs: Sequence[Value]) -> Sequence[Value]:
+        """Finds the shapes beyond a node that we cannot run, so that the layers there can still be tuned."""
+        given = {each: tensor for each, tensor in zip(node.input, inputs, strict=True) if tensor}
+        types = self._inferred(node, given)
+        outputs = [
+            self._typed(each, types.get(each)) or self._typed(each, self._declared.get(each))
+            for each in node.output
+        ]
+        for output in [*filter(None, outputs)] or [Tensor(name, ())]:
+            self._graph.nodes.append(Node("opaque", list(given.values()), output, [name]))
+        return outputs
+
+    def _inferred(self, node: Any, inputs: Mapping[str, Tensor]) -> Any:
+        try:
+            types = {
+                name: helper.make_tensor_type_proto(
+                    helper.np_dtype_to_tensor_dtype(np.dtype(x.dtype)), x.shape
+                )
+                for name, x in inputs.items()
+            }
+            hints = {
+                name: numpy_helper.from_array(x.value)
+                for name, x in inputs.items()
+                if x.value is not None and x.size <= _LARGEST_HINT
+            }
+            schema = onnx.defs.get_schema(node.op_type, self._opsets[node.domain], node.domain)
+            return onnx.shape_inference.infer_node_outputs(schema, node, types, hints)
+        except Exception:  # an op of another domain, or inputs that are unknown or malformed
+            return {}
+
+    def _typed(self, name: str, kind: Any) -> Value:
+        if kind is None or not kind.tensor_type.HasField("shape"):
+            return None
+        dims = kind.tensor_type.shape.dim
+        sizes = [
+            dim.dim_value if dim.HasField("dim_value") else self._graph.dims.get(dim.dim_param, -1)
+            for dim in dims
+        ]
+        return (
+            None
+            if min(sizes, default=0) < 0
+            else Tensor(name, tuple(sizes), dtype_name(kind.tensor_type.elem_type))
+        )
