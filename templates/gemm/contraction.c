@@ -68,6 +68,15 @@ static void pack_b(const struct contraction *c, const struct b_block *block) {
     }
 }
 
+/* Over the whole block, since a tile's rows are too short to hide a function's latency. */
+static void activate_block(const struct contraction *c, const struct tile_place *places, size_t tiles, struct range panels) {
+  const struct blocking *b = c->blocking;
+  const size_t first = panels.begin * b->nr, columns = min_size(panels.end * b->nr, b->columns) - first;
+  for (size_t tile = 0, step = c->segment_rows ? 1 : tiles; tile < tiles; tile += step)
+    activation_apply(c->activation, c->c + places[tile].offset + first, places[tile + step].row - places[tile].row, columns,
+                     c->c_stride);
+}
+
 /* Multiplies a block of A, whose tiles start at `places`, by a block of B. */
 static void multiply_blocks(const struct contraction *c, const struct a_block *a, const struct tile_place *places,
                             size_t tiles, const struct b_block *block, bool cold) {
@@ -113,10 +122,10 @@ static void multiply_blocks(const struct contraction *c, const struct a_block *a
       args.row_bias = first && c->row_bias ? c->row_bias + row : NULL;
       args.addend = addend ? addend + offset : NULL;
       panel.tiles->with_rows[rows](&args);
-      if (activation && activation->function) activation_apply(activation, args.c, rows, panel.columns, c->c_stride);
       args.ahead += args.ahead_step * terms;
     }
   }
+  if (activation && activation->function) activate_block(c, places, tiles, block->panels);
 }
 
 /* Deals out rows as tiles that differ by one row at the most, since a short one would be slow. */

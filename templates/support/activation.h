@@ -8,7 +8,7 @@ struct activation {
   float parameters[2];
   bool clamps; /* to low and high, in registers */
   float low, high;
-  const struct map_kernel *function; /* any other runs over finished tiles, while they are in L1 */
+  const struct map_kernel *function; /* any other runs over finished blocks, while they are in cache */
 };
 
 at_status activation_resolve(struct activation *activation, const at_activation *description);
