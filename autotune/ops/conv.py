@@ -101,6 +101,7 @@ class Conv2d(Convolution):
             products += [depthwise.depthwise_groups(target, default, self.window, self.out_channels, width)]
             hints += [
                 {"algorithm": "depthwise", "kc": 128},
+                {"fetches": True},
                 {"pixels": 10},
                 {"pixels": 14},
             ]

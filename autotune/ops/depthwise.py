@@ -47,7 +47,13 @@ def depthwise_defaults(target: Target) -> Iterator[Variant]:
     """All channels go in one block: memory is then read and written in order, which counts most."""
     for taps, stride in (*_COMMON_WINDOWS, (0, 0)):
         tile = {"taps": taps, "step": stride, "bits": target.isa.bits, "pixels": 7}
-        yield {"algorithm": "depthwise", **tile, "kc": _CHANNEL_BLOCKS[-1], **all_threads(target)}
+        yield {
+            "algorithm": "depthwise",
+            **tile,
+            "kc": _CHANNEL_BLOCKS[-1],
+            "fetches": False,
+            **all_threads(target),
+        }
 
 
 def fits_window(variant: Variant, window: Window) -> bool:
@@ -73,13 +79,23 @@ def depthwise_groups(
     if default["algorithm"] == "depthwise":
         own = {name: default[name] for name in ("taps", "step", "bits", "pixels")}
         tiles += [own] * (own not in tiles)
-    return [[{"algorithm": "depthwise"}], tiles, *choices(kc=blocks), thread_group(target)]
+    return [
+        [{"algorithm": "depthwise"}],
+        tiles,
+        *choices(kc=blocks, fetches=[False, True]),
+        thread_group(target),
+    ]
 
 
 def describe_depthwise(variant: Variant) -> str:
     tile = f"{variant['pixels']}px {variant['bits']}b"
     return words(
-        "depthwise", not variant["taps"] and "any", tile, f"kc{variant['kc']}", describe_threads(variant)
+        "depthwise",
+        not variant["taps"] and "any",
+        tile,
+        f"kc{variant['kc']}",
+        variant["fetches"] and "fetch",
+        describe_threads(variant),
     )
 
 

@@ -50,6 +50,10 @@ static void convolve_rows(const struct job *job, struct range rows, size_t chann
       .low = activation->clamps ? activation->low : -INFINITY,
       .high = activation->clamps ? activation->high : INFINITY,
   };
+  /* Tiles cut across the lines of a large image, which hides their order from the hardware's prefetcher. */
+  const size_t new_bytes = min_size(g->y.stride, g->y.kernel) * line_floats * sizeof(float);
+  if (job->plan->base.choice.variant->fetches && job->block >= g->out_channels)
+    args.ahead_lines = divide_up(new_bytes / CACHE_LINE, divide_up(g->x.out, kernel->pixels) * divide_up(args.channels, kernel->lanes));
   const float *image = job->images->input + rows.begin / g->y.out * g->y.in * line_floats;
   int64_t row_in_image = rows.begin % g->y.out;
   for (size_t row = rows.begin; row < rows.end; row++) {
@@ -60,6 +64,7 @@ static void convolve_rows(const struct job *job, struct range rows, size_t chann
       const float *line = image + y * line_floats;
       lines[args.line_count++] = (g->out_channels > g->in_channels ? repeated(&kept, g, line, y) : line) + channel;
     }
+    args.ahead = (const char *)(image + (y - g->y.dilation + 1) * (int64_t)line_floats);
     const size_t offset = row * g->x.out * g->out_channels + channel;
     args.output = job->images->output + offset;
     args.residual = job->images->residual ? job->images->residual + offset : NULL;

@@ -17,10 +17,12 @@ struct depthwise_args {
   const float *bias, *residual;
   float *output;
   float low, high;
+  const char *ahead; /* memory to draw into L2 meanwhile */
+  size_t ahead_lines; /* of it, for each tile and vector of channels. If any, the next output row too. */
 };
 
 struct depthwise_kernel {
-  size_t lanes;
+  size_t lanes, pixels;
   int64_t taps, stride; /* along a row, with no dilation; or zeros, for any window */
   void (*row)(const struct depthwise_args *args);
 };

@@ -57,6 +57,11 @@ static void transpose_square(uint8_t *to, size_t to_stride, const uint8_t *from,
 
 void transpose_bytes(uint8_t *to, size_t to_stride, const uint8_t *from, size_t from_stride, size_t rows,
                      size_t columns) {
+  if (rows == 3) { /* the planes of a colour image */
+    for (size_t column = 0; column < columns; column++, to += to_stride)
+      to[0] = from[column], to[1] = from[from_stride + column], to[2] = from[2 * from_stride + column];
+    return;
+  }
   if (rows < 16 || columns < 16) {
     for (size_t row = 0; row < rows; row++)
       for (size_t column = 0; column < columns; column++) to[column * to_stride + row] = from[row * from_stride + column];

@@ -9,6 +9,7 @@ struct variant {
   int mr;         /* rows of a register tile, at the most */
   int kc, mc, nc; /* cache blocks: terms of the sum, tiles or lines down, panels across */
   int pack_a, pack_b;
+  int fetches;       /* the next lines of an image, meanwhile */
   int stream;        /* store past the caches */
   const char *split; /* "rows", "columns" or "both" */
   int chunks;        /* tasks for each thread */
