@@ -25,6 +25,7 @@ class Blocked:
     size: int = 400
     blocks: tuple[int, ...] = (32, 64, 128, 256, 512)
     op = "blocked"
+    is_integer = False
 
     def space(self, target: Target) -> Space:
         tiles = [{"mr": mr, "nv": nv} for mr in range(1, 15) for nv in range(1, 5) if (mr + 1) * nv < 32]
@@ -59,6 +60,9 @@ class Blocked:
 
     def describe(self, variant: Variant) -> str:
         return " ".join(map(str, variant.values()))
+
+    def tile(self, variant: Variant) -> str:
+        return f"{variant.get('mr')}×{variant.get('nv')}"
 
     def flops(self) -> int:
         return 2 * self.size**3
