@@ -85,16 +85,23 @@ def bench(
     library: Annotated[Path, Argument(help="A tuned library's folder.")],
     threads: Annotated[int | None, Option(metavar="N", help="Race one tuned thread count only.")] = None,
     only: Annotated[
-        str | None, Option(metavar="REGEX", help="Race the problems whose label matches.")
+        str | None,
+        Option(metavar="REGEX", help="Race the problems whose label matches; `model` is the whole model."),
+    ] = None,
+    model: Annotated[
+        Path | None, Option(metavar="FILE", help="The ONNX file.  [default: where it was when tuned]")
+    ] = None,
+    against: Annotated[
+        list[Path] | None, Option(metavar="LIBRARY", help="Race another library's model too.")
     ] = None,
 ) -> None:
-    """Race each tuned problem against the peers that are installed."""
+    """Race the library's model and each tuned problem against the peers that are installed."""
     from autotune.bench import bench
     from autotune.bench.results import BENCH_FILE
     from autotune.report import write_report
 
     try:
-        bench(library, threads, only=only)
+        bench(library, threads, only=only, model=model, against=against or ())
     finally:
         if (library / BENCH_FILE).is_file():  # also after a race that found a wrong answer
             write_report(library)

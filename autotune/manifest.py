@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 
@@ -119,6 +119,17 @@ class ModelRecord(msgspec.Struct, frozen=True, kw_only=True):
     notes: list[str]
     steps: list[StepRecord]
 
+    @property
+    def thread_counts(self) -> list[int]:
+        """Those that it was timed on: none, if it was built for another CPU."""
+        return sorted({threads for step in self.steps for threads in step.seconds})
+
+    def seconds(self, threads: int) -> float:
+        return sum(step.seconds.get(threads, 0.0) for step in self.steps)
+
+
+_Record = TypeVar("_Record", Manifest, ModelRecord)
+
 
 class _Header(msgspec.Struct):
     format: int
@@ -133,19 +144,36 @@ def encode_trials(trials: Iterable[TrialRecord]) -> bytes:
 
 
 def read_manifest(folder: Path) -> Manifest:
-    path = folder / MANIFEST_FILE
+    manifest = _read(folder / MANIFEST_FILE, Manifest)
+    if manifest is None:
+        if not folder.exists():
+            raise InputError(f"{folder} is not a tuned library: there is no such folder")
+        raise InputError(
+            f"{folder} is not a tuned library: it has no {MANIFEST_FILE}; `autotune tune` writes one"
+        )
+    return manifest
+
+
+def read_model_record(folder: Path) -> ModelRecord | None:
+    """None if the library was not tuned from an ONNX file."""
+    path = folder / MODEL_FILE
+    record = _read(path, ModelRecord)
+    if record is None and path.parent.is_dir():
+        raise InputError(f"{path} is missing; `autotune tune` writes it again")
+    return record
+
+
+def _read(path: Path, kind: type[_Record]) -> _Record | None:
     try:
         text = path.read_bytes()
     except (FileNotFoundError, NotADirectoryError):
-        raise InputError(
-            f"{folder} is not a tuned library: it has no {MANIFEST_FILE}; `autotune tune` writes one"
-        ) from None
+        return None
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}") from None
     try:
         found = msgspec.json.decode(text, type=_Header).format
         if found > FORMAT:
             raise InputError(f"{path} has format {found}, and this autotune reads up to {FORMAT}; upgrade it")
-        return msgspec.json.decode(text, type=Manifest)
+        return msgspec.json.decode(text, type=kind)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise InputError(f"{path} is damaged ({error}); `autotune tune` writes it again") from None

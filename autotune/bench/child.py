@@ -9,20 +9,24 @@ from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import ModuleType
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
+from autotune.bench.model_race import ModelJob, race_model
 from autotune.bench.overhead import measure_overheads
 from autotune.bench.peers import load_peer
 from autotune.bench.race import Ours, race
-from autotune.bench.results import Run
+from autotune.bench.results import ModelRace, Run
 from autotune.bench.startup import measure_import, measure_packing
 from autotune.bench.tables import format_ratio
-from autotune.errors import AutotuneError
+from autotune.errors import AutotuneError, InputError
 from autotune.library import load
 from autotune.machine import host
 from autotune.workload import problem_from_entry
+
+_Outcome = TypeVar("_Outcome", Run, ModelRace)
+_Failure = tuple[str, bool]  # the message, and whether the input was at fault
 
 
 class Task(msgspec.Struct, frozen=True):
@@ -32,7 +36,7 @@ class Task(msgspec.Struct, frozen=True):
     float32_model: list[tuple[dict[str, Any], int]] = []  # entries and their calls, for an 8-bit problem
 
 
-class Job(msgspec.Struct, frozen=True, kw_only=True):
+class Job(msgspec.Struct, frozen=True, kw_only=True, tag=True):
     library: str
     threads: int
     peers: list[str]
@@ -41,6 +45,14 @@ class Job(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def run_in_child(job: Job) -> Run:
+    return _ask_child(job, Run)
+
+
+def race_model_in_child(job: ModelJob) -> ModelRace:
+    return _ask_child(job, ModelRace)
+
+
+def _ask_child(job: Job | ModelJob, kind: type[_Outcome]) -> _Outcome:
     with TemporaryDirectory(prefix="autotune-bench-") as folder:
         mailbox = Path(folder) / "mailbox.json"  # the job on the way in, its outcome on the way out
         mailbox.write_bytes(msgspec.json.encode(job))
@@ -50,9 +62,10 @@ def run_in_child(job: Job) -> Run:
         if status != 0:
             cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
             raise AutotuneError(f"the race ended early ({cause})")
-        outcome: Run | str = msgspec.json.decode(mailbox.read_bytes(), type=Run | str)
-    if isinstance(outcome, str):
-        raise AutotuneError(outcome)
+        outcome: _Outcome | _Failure = msgspec.json.decode(mailbox.read_bytes(), type=kind | _Failure)
+    if isinstance(outcome, tuple):
+        message, is_bad_input = outcome
+        raise (InputError if is_bad_input else AutotuneError)(message)
     return outcome
 
 
@@ -76,11 +89,12 @@ def race_environment(threads: int) -> dict[str, str]:
 
 def serve(mailbox: Path) -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # the parent reports an interrupt
-    outcome: Run | str
+    job: Job | ModelJob = msgspec.json.decode(mailbox.read_bytes(), type=Job | ModelJob)
+    outcome: Run | ModelRace | _Failure
     try:
-        outcome = _run(msgspec.json.decode(mailbox.read_bytes(), type=Job), mailbox.parent)
+        outcome = _run(job, mailbox.parent) if isinstance(job, Job) else race_model(job, mailbox.parent)
     except (AutotuneError, ImportError) as error:
-        outcome = str(error)
+        outcome = str(error), isinstance(error, InputError)
     mailbox.write_bytes(msgspec.json.encode(outcome))
 
 

@@ -2,14 +2,18 @@
 
 import re
 import sys
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from autotune.bench.child import Job, Task, run_in_child
+from autotune.bench.child import Job, Task, race_model_in_child, run_in_child
 from autotune.bench.holdout import write_holdouts
 from autotune.bench.integers import Steps, float32_model
+from autotune.bench.model_options import ONLY_MODEL, model_file, model_to_race
+from autotune.bench.model_race import MODEL_PEERS, ModelJob
+from autotune.bench.model_tables import print_model_race
 from autotune.bench.peers import PEERS, is_installed
-from autotune.bench.results import read_bench, record_run
+from autotune.bench.results import MODEL_TOLERANCE, read_bench, record_model_race, record_run
 from autotune.bench.tables import print_run
 from autotune.errors import AutotuneError, InputError
 from autotune.machine import host
@@ -19,33 +23,72 @@ from autotune.terminal.units import plural
 from autotune.workload import problem_from_entry
 
 
-def bench(library: Path, threads: int | None = None, *, only: str | None = None) -> None:
-    """Races the library's problems at one of its tuned thread counts, or at each.
+def bench(
+    library: Path,
+    threads: int | None = None,
+    *,
+    only: str | None = None,
+    model: Path | None = None,
+    against: Sequence[Path] = (),
+) -> None:
+    """Races the library's model, then its problems, at one of its tuned thread counts, or at each.
 
-    `only` picks problems by a part of their label or a regular expression, and leaves out the
-    measurements of untuned shapes and of costs other than a kernel's.
+    `only` is "model", or picks problems by a part of their label or a regular expression. It leaves
+    out the measurements of untuned shapes and of costs other than a kernel's. `model` is the ONNX
+    file, if it has moved, and `against` has other libraries whose models join the race.
     """
     manifest = read_manifest(library)
     read_bench(library)  # if it cannot be added to, say so before the race
-    kernels = _matching(manifest.kernels, only)
-    counts = _thread_counts(library, kernels, threads)
-    peers = _installed_peers()
+    record = model_to_race(library, only, model, against)
+    kernels = [] if record and only else _matching(manifest.kernels, only)
+    tuned = {kernel.threads for kernel in kernels or manifest.kernels}
+    counts = _thread_counts(library, sorted(tuned or (record.thread_counts if record else ())), threads)
+    wrong = []
+    if record:
+        peers = _installed(MODEL_PEERS)
+        file = model_file(record, model, needed=bool(peers))
+        for count in counts:
+            _say(f"Racing the whole model on {plural(count, 'thread')}")
+            job = ModelJob(
+                library=str(library),
+                threads=count,
+                peers=peers,
+                file=str(file),
+                dims=record.dims,
+                quantized=any(kernel.integer for kernel in manifest.kernels),
+                against=[*map(str, against)],
+            )
+            race = race_model_in_child(job)
+            print_model_race(race)
+            record_model_race(library, race)
+            if not race.we_are_correct:
+                wrong.append(f"the whole model (not within {MODEL_TOLERANCE:.0e} of {file})")
+    if kernels:
+        wrong += _race_problems(library, manifest, kernels, counts, partial=only is not None)
+    if wrong:
+        raise AutotuneError(f"our output was wrong for {', '.join(dict.fromkeys(wrong))}")
+
+
+def _race_problems(
+    library: Path, manifest: Manifest, kernels: list[KernelRecord], counts: list[int], *, partial: bool
+) -> list[str]:
+    """The labels of those that we got wrong."""
+    peers = _installed(PEERS)
     wrong = []
     with TemporaryDirectory(prefix="autotune-bench-") as scratch:
-        holdouts = _holdouts(manifest, Path(scratch)) if only is None else {}
+        holdouts = {} if partial else _holdouts(manifest, Path(scratch))
         for count in counts:
             _say(f"Racing {', '.join(peers)} on {plural(count, 'thread')}")
             model = float32_model(
                 {problem_from_entry(k.problem): k.count for k in manifest.kernels if k.threads == count}
             )
             tasks = [_task(kernel, holdouts, model) for kernel in kernels if kernel.threads == count]
-            job = Job(library=str(library), threads=count, peers=peers, tasks=tasks, costs=only is None)
+            job = Job(library=str(library), threads=count, peers=peers, tasks=tasks, costs=not partial)
             run = run_in_child(job)
             print_run(run)
-            record_run(library, run, partial=only is not None)
+            record_run(library, run, partial=partial)
             wrong += [race.label for race in run.races if not race.we_are_correct]
-    if wrong:
-        raise AutotuneError(f"our output was wrong for {', '.join(dict.fromkeys(wrong))}")
+    return wrong
 
 
 def _matching(kernels: list[KernelRecord], only: str | None) -> list[KernelRecord]:
@@ -63,12 +106,12 @@ def _matching(kernels: list[KernelRecord], only: str | None) -> list[KernelRecor
         )
     ]
     if not matching:
-        raise InputError(f'--only "{only}" matches the label of no tuned problem')
+        also = ", and the library was not tuned from an ONNX file" * (only == ONLY_MODEL)
+        raise InputError(f'--only "{only}" matches the label of no tuned problem{also}')
     return matching
 
 
-def _thread_counts(library: Path, kernels: list[KernelRecord], threads: int | None) -> list[int]:
-    tuned = sorted({kernel.threads for kernel in kernels})
+def _thread_counts(library: Path, tuned: list[int], threads: int | None) -> list[int]:
     if not tuned:
         raise InputError(f"{library} has no tuned problem to race")
     if threads is not None and threads not in tuned:
@@ -83,9 +126,9 @@ def _thread_counts(library: Path, kernels: list[KernelRecord], threads: int | No
     return [count for count in wanted if count <= cores]
 
 
-def _installed_peers() -> list[str]:
-    installed = [name for name in PEERS if is_installed(name)]
-    if missing := [name for name in PEERS if name not in installed]:
+def _installed(peers: Collection[str]) -> list[str]:
+    installed = [name for name in peers if is_installed(name)]
+    if missing := [name for name in peers if name not in installed]:
         _say(f"Not installed: {', '.join(missing)}. The extra `bench` has all the peers.")
     return installed
 

@@ -10,7 +10,7 @@ from autotune.bench.groups import groups_of, races_one_thread
 from autotune.bench.integer_case import IntegerCase
 from autotune.bench.integers import Steps, in_direct_float32, is_8_bit
 from autotune.bench.ours import our_form
-from autotune.bench.peers import Peer
+from autotune.bench.peers import Peer, describe_failure
 from autotune.bench.peers.programs import UnsupportedError
 from autotune.bench.results import Race, Step, Timing
 from autotune.bench.timing import Effort, interleave
@@ -76,7 +76,7 @@ def race(
         except UnsupportedError:
             pass
         except Exception as error:  # each peer has its own; the others can still race
-            failures[peer.name] = f"{type(error).__name__}: {' '.join(str(error).split())}"
+            failures[peer.name] = describe_failure(error)
         if forms:
             entrants[peer.name] = _fastest(forms, heat, threads)
 

@@ -6,10 +6,11 @@ from typing import Any
 import msgspec
 
 from autotune.errors import AutotuneError, InputError
-from autotune.manifest import NotNegative, Positive
+from autotune.manifest import AtLeastOne, NotNegative, Positive
 
 FORMAT = 1
 BENCH_FILE = "bench.json"
+MODEL_TOLERANCE = 1e-4  # relative L2, in float32
 
 
 class Timing(msgspec.Struct, frozen=True, kw_only=True):
@@ -89,9 +90,48 @@ class Run(msgspec.Struct, frozen=True, kw_only=True):
         return msgspec.structs.replace(self, races=list(races.values()))
 
 
+class ModelTiming(msgspec.Struct, frozen=True, kw_only=True):
+    seconds: Positive
+    spread: NotNegative
+    error: NotNegative | None  # relative L2 against ONNX Runtime's unoptimized graph, if that ran
+
+
+class Start(msgspec.Struct, frozen=True, kw_only=True):
+    """In a fresh process: the imports, loading a model, and its first run."""
+
+    seconds: Positive
+    numpy_seconds: NotNegative  # the part that is NumPy's import
+    peak_bytes: AtLeastOne  # resident
+
+
+class ModelRace(msgspec.Struct, frozen=True, kw_only=True):
+    """The whole model, at one thread count."""
+
+    threads: int
+    cpu: str
+    versions: dict[str, str]
+    quantized: bool
+    ours: ModelTiming
+    peers: dict[str, ModelTiming]
+    libraries: dict[str, ModelTiming] = {}  # others of ours, by their path
+    failures: dict[str, str] = {}
+    start: Start
+    peer_starts: dict[str, Start] = {}
+
+    @property
+    def fastest_peer(self) -> str | None:
+        return min(self.peers, key=lambda name: self.peers[name].seconds, default=None)
+
+    @property
+    def we_are_correct(self) -> bool:
+        """No bound holds for a quantized model, where one rounding that differs grows through the layers."""
+        return self.quantized or (self.ours.error or 0) <= MODEL_TOLERANCE
+
+
 class Bench(msgspec.Struct, frozen=True, kw_only=True):
     format: int = FORMAT
     runs: dict[int, Run] = {}  # by thread count
+    models: dict[int, ModelRace] = {}  # likewise
 
 
 class _Header(msgspec.Struct):
@@ -117,10 +157,19 @@ def read_bench(folder: Path) -> Bench:
 
 def record_run(folder: Path, run: Run, *, partial: bool = False) -> None:
     """Puts the run in the place of its thread count's last one; a partial run replaces only its races."""
-    runs = read_bench(folder).runs
+    bench = read_bench(folder)
+    runs = bench.runs
     if partial and run.threads in runs:
         run = runs[run.threads].updated_by(run)
-    bench = Bench(runs=dict(sorted((runs | {run.threads: run}).items())))
+    _write(folder, Bench(runs=dict(sorted((runs | {run.threads: run}).items())), models=bench.models))
+
+
+def record_model_race(folder: Path, race: ModelRace) -> None:
+    bench = read_bench(folder)
+    _write(folder, Bench(runs=bench.runs, models=dict(sorted((bench.models | {race.threads: race}).items()))))
+
+
+def _write(folder: Path, bench: Bench) -> None:
     path, draft = folder / BENCH_FILE, folder / f".{BENCH_FILE}.draft"
     try:
         draft.write_bytes(msgspec.json.format(msgspec.json.encode(bench), indent=2) + b"\n")

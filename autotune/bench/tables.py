@@ -17,9 +17,7 @@ UNLIMITED_WIDTH = 1000  # a pipe has no edge to wrap at
 
 
 def print_run(run: Run) -> None:
-    console = Console(markup=False, highlight=False, emoji=False)
-    if not console.is_terminal:
-        console.width = UNLIMITED_WIDTH
+    console = plain_console()
     peers = ", ".join(f"{name} {version}" for name, version in run.versions.items())
     console.print(f"\n{run.cpu}, {plural(run.threads, 'thread')}\n{peers}", style="bold")
     console.print("Times in µs. Ratio: the fastest peer's time ÷ ours; below 1, we lose.\n")
@@ -42,6 +40,13 @@ def print_run(run: Run) -> None:
     console.print(_summary(run))
 
 
+def plain_console() -> Console:
+    console = Console(markup=False, highlight=False, emoji=False)
+    if not console.is_terminal:
+        console.width = UNLIMITED_WIDTH
+    return console
+
+
 def format_ratio(ratio: float | None) -> str:
     return UNKNOWN if ratio is None else f"{ratio:.2f}"
 
@@ -51,7 +56,7 @@ def _races(races: Sequence[Race], peers: Sequence[str], in_full: bool) -> Table:
     has_untuned = any(race.untuned for race in races)
     has_float32 = any(race.float32 for race in races)
     figures = ["ours", *(peers if in_full else ["peer"]), "ratio"]
-    table = _table(_words("problem"), *map(_figures, figures), _words("fastest peer"))
+    table = new_table(word_column("problem"), *map(figure_column, figures), word_column("fastest peer"))
     if has_float32:
         table.add_column("float32", justify="right", overflow="fold")
     if has_untuned:
@@ -63,29 +68,31 @@ def _races(races: Sequence[Race], peers: Sequence[str], in_full: bool) -> Table:
             fastest += f" ({race.peers[fastest].form})"
         float32 = [_time(race.float32)] if has_float32 else []
         untuned = [_untuned(race)] if has_untuned else []
-        table.add_row(race.label, _time(race.ours), *times, _ratio(race.ratio), fastest, *float32, *untuned)
-    return table
-
-
-def _summary(run: Run) -> Table:
-    figures = map(_figures, ("cases", "geometric mean", "worst"))
-    table = _table(_words("work"), _words("against"), *figures, _words("worst case"))
-    for row in summarize(run):
         table.add_row(
-            row.work, row.against, str(row.count), _ratio(row.mean), _ratio(row.worst), row.worst_case
+            race.label, _time(race.ours), *times, ratio_text(race.ratio), fastest, *float32, *untuned
         )
     return table
 
 
-def _table(*columns: Column) -> Table:
+def _summary(run: Run) -> Table:
+    figures = map(figure_column, ("cases", "geometric mean", "worst"))
+    table = new_table(word_column("work"), word_column("against"), *figures, word_column("worst case"))
+    for row in summarize(run):
+        table.add_row(
+            row.work, row.against, str(row.count), ratio_text(row.mean), ratio_text(row.worst), row.worst_case
+        )
+    return table
+
+
+def new_table(*columns: Column) -> Table:
     return Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
 
 
-def _words(header: str) -> Column:
+def word_column(header: str) -> Column:
     return Column(header, overflow="fold")
 
 
-def _figures(header: str) -> Column:
+def figure_column(header: str) -> Column:
     return Column(header, justify="right", overflow="fold")
 
 
@@ -109,6 +116,6 @@ def _marked(text: str, timing: Timing) -> Text:
     return Text(f"{INEXACT} {text}", style="yellow") if timing.exact is False else Text(text)
 
 
-def _ratio(ratio: float | None) -> Text:
+def ratio_text(ratio: float | None) -> Text:
     color = "" if ratio is None else "green" if round(ratio, 2) >= 1 else "red"
     return Text(format_ratio(ratio), style=color)

@@ -21,6 +21,7 @@ SLEEP_PATIENCE_SECONDS = 0.5
 class Effort:
     seconds: float  # no new round starts after this long,
     rounds: int  # unless there have been fewer than these
+    always_warms_up: bool = False  # also before a long call
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ def estimate(samples: Sequence[float]) -> Estimate:
 
 def interleave(timers: Sequence[Timer], effort: Effort, threads: int) -> list[Estimate]:
     """The time of one call, for each timer. Each has run before, so none has set-up left to do."""
-    lanes = [_Lane(timer, threads) for timer in timers]
+    lanes = [_Lane(timer, threads, effort.always_warms_up) for timer in timers]
     deadline = time.perf_counter() + effort.seconds
     rounds = 0
     while rounds < effort.rounds or time.perf_counter() < deadline:
@@ -50,16 +51,17 @@ def interleave(timers: Sequence[Timer], effort: Effort, threads: int) -> list[Es
 
 
 class _Lane:
-    def __init__(self, timer: Timer, threads: int) -> None:
+    def __init__(self, timer: Timer, threads: int, always_warms_up: bool) -> None:
         self.samples: list[float] = []
         self._timer = timer
         self._has_workers = threads > 1
+        self._always_warms_up = always_warms_up or self._has_workers
         self._best = math.inf
 
     def take_turn(self) -> None:
         if self._has_workers:
             wait_for_workers_to_sleep()
-        if self._has_workers or not LONG_CALL_SECONDS < self._best < math.inf:
+        if self._always_warms_up or not LONG_CALL_SECONDS < self._best < math.inf:
             self._time_batch()  # wakes its own workers and fills the caches
         batches = BATCHES_PER_TURN if self._best < 2 * BATCH_SECONDS else 1
         self.samples += [self._time_batch() for _ in range(batches)]

@@ -36,6 +36,14 @@ def size(count: int) -> str:
     return f"{count / (1 << 20):g} MiB" if count >= 1 << 20 else f"{count / (1 << 10):g} KiB"
 
 
+def memory(count: int) -> str:
+    return f"{three_digits(count / (1 << 20))} MiB" if count >= 1 << 20 else f"{count / (1 << 10):.0f} KiB"
+
+
+def error(relative: float | None) -> str:
+    return UNKNOWN if relative is None else f"{relative:.1e}" if relative else "0"
+
+
 def gain(seconds: float | None, default_seconds: float | None) -> str:
     return f"{default_seconds / seconds:.2f}×" if seconds and default_seconds else UNKNOWN
 

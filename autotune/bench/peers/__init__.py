@@ -2,7 +2,7 @@
 
 Such a module has `VERSION`, and `forms(problem, arrays, threads)`, which yields every way worth trying
 to compute the problem with that library, and none for an op that the library lacks. Where it lacks a
-function, it raises `UnsupportedError`.
+function, it raises `UnsupportedError`. One that reads ONNX files also has `model_runner(case)`.
 """
 
 import os
@@ -11,12 +11,13 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from importlib import import_module
 from importlib.util import find_spec
+from types import ModuleType
 
 from autotune.bench.case import Arrays, Form
 from autotune.bench.integers import is_8_bit
 from autotune.ops import Problem
 
-QNNPACK, X86, ONNX_RUNTIME = "PyTorch QNNPACK", "PyTorch x86", "ONNX Runtime"
+QNNPACK, X86, ONNX_RUNTIME, OPENVINO = "PyTorch QNNPACK", "PyTorch x86", "ONNX Runtime", "OpenVINO"
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ PEERS = {
     QNNPACK: _engine("qnnpack"),
     X86: _engine("x86"),
     ONNX_RUNTIME: Source("onnxruntime_forms", ("onnx", "onnxruntime"), integers=True),
-    "OpenVINO": Source("openvino_forms", ("onnx", "openvino")),
+    OPENVINO: Source("openvino_forms", ("onnx", "openvino")),
     "numexpr": Source("numexpr_forms", ("numexpr",)),
     "torch.compile": Source("torch_compile_forms", ("torch",)),
 }
@@ -55,10 +56,17 @@ def is_installed(name: str) -> bool:
     return all(find_spec(package) for package in PEERS[name].packages)
 
 
-def load_peer(name: str) -> Peer:
+def describe_failure(error: Exception) -> str:
+    return f"{type(error).__name__}: {' '.join(str(error).split())}"
+
+
+def peer_module(name: str) -> ModuleType:
     _turn_telemetry_off()
-    source = PEERS[name]
-    module = import_module(f"{__name__}.{source.module}")
+    return import_module(f"{__name__}.{PEERS[name].module}")
+
+
+def load_peer(name: str) -> Peer:
+    source, module = PEERS[name], peer_module(name)
 
     def forms(problem: Problem, arrays: Arrays, threads: int) -> Iterable[Form]:
         takes_it = source.integers if is_8_bit(problem) else source.float32
