@@ -98,6 +98,7 @@ def bench(
     """Race the library's model and each tuned problem against the peers that are installed."""
     from autotune.bench import bench
     from autotune.bench.results import BENCH_FILE
+    from autotune.manifest import REPORT_FILE
     from autotune.report import write_report
 
     try:
@@ -105,6 +106,7 @@ def bench(
     finally:
         if (library / BENCH_FILE).is_file():  # also after a race that found a wrong answer
             write_report(library)
+    print(f"\nThe report is {library / REPORT_FILE}")
 
 
 @app.command()

@@ -1,3 +1,4 @@
+import shutil
 from collections.abc import Callable
 from pathlib import Path
 
@@ -31,6 +32,14 @@ def test_a_budget_of_zero_writes_a_library_of_defaults(run: Run) -> None:
     kernels = read_manifest(Path("generated/mine")).kernels
     assert [(kernel.threads, kernel.seconds) for kernel in kernels] == [(1, None), (3, None)]
 
+    copy = Path("generated/mine").rename("a copy")
+    shutil.rmtree(copy / "lib")
+    (copy / "report.html").unlink()
+    assert run("report", "a copy") == (0, "a copy/report.html\n", "")
+    assert "Not measured" in (copy / "report.html").read_text()
+    assert len(run("report", "a copy", "--format", "csv")[1].splitlines()) == 3
+    assert run("report", "a copy", "a copy") == (0, "comparison.html\n", "")
+
 
 @pytest.mark.parametrize(
     ("arguments", "cause"),
@@ -42,6 +51,9 @@ def test_a_budget_of_zero_writes_a_library_of_defaults(run: Run) -> None:
         (["tune", "small.toml", "--name", "api"], 'reserved; try "kernels_api"'),
         (["tune", "small.toml", "--cc", "no-such-compiler"], "no-such-compiler"),
         (["bench", "."], "not a tuned library"),
+        (["report", "."], "it has no manifest.json"),
+        (["report", "absent"], "no such folder"),
+        (["report", ".", "--format", "pdf"], "expected html, csv or json"),
     ],
 )
 def test_bad_input_is_one_message_and_status_2(run: Run, arguments: list[str], cause: str) -> None:

@@ -40,7 +40,7 @@ class ModelCase:
 def require_same_file(model: Any, file: Path, dims: Mapping[str, int]) -> None:
     program = read_model(file, dims)
     require_same_inputs(model, program.inputs, file)
-    ours, theirs = [port.name for port in model.outputs], list(program.outputs)
+    ours, theirs = [port.name for port in model.outputs], [name for name, _ in program.outputs]
     if ours != theirs:
         raise InputError(f"{file} has the outputs {theirs}, but the library's model has {ours}")
 

@@ -1,4 +1,4 @@
-"""The data of the heat maps and the rooflines. templates/report/charts.js draws them."""
+"""The data of the heat maps and the rooflines. The scripts in templates/report/ draw them."""
 
 import math
 from collections.abc import Sequence

@@ -19,13 +19,14 @@ def report(
     library: Path, other: Path | None = None, *, format: str | None = None, output: Path | None = None
 ) -> None:
     """Without `output`, HTML goes to a file, whose path is printed, and the other formats are printed."""
-    form = (
-        (format or (output.suffix[1:] if output and output.suffix[1:] in FORMATS else "html")).strip().lower()
-    )
+    suffix = output.suffix[1:].lower() if output else ""
+    form = (format or (suffix if suffix in FORMATS else "html")).strip().lower()
     if form not in FORMATS:
         raise InputError(f'--format is "{format}", expected html, csv or json')
     folder = read_folder(library)
     if other is None:
+        for note in folder.notes:
+            print(note, file=sys.stderr)
         rows = rows_of(folder)
         text = (
             pages.report_page(folder, rows)

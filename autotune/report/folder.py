@@ -8,7 +8,15 @@ import msgspec
 
 from autotune.bench.results import Bench, read_bench
 from autotune.errors import InputError
-from autotune.manifest import TRIALS_FILE, KernelRecord, Manifest, TrialRecord, read_manifest
+from autotune.manifest import (
+    TRIALS_FILE,
+    KernelRecord,
+    Manifest,
+    ModelRecord,
+    TrialRecord,
+    read_manifest,
+    read_model_record,
+)
 
 
 @dataclass(frozen=True)
@@ -17,6 +25,7 @@ class Folder:
     manifest: Manifest
     trials: dict[int, list[TrialRecord]]  # by the index of their kernel
     bench: Bench
+    model: ModelRecord | None
     notes: list[str]  # what could not be read
 
     def source(self, kernel: KernelRecord) -> str | None:
@@ -37,7 +46,12 @@ def read_folder(path: Path) -> Folder:
     except InputError as error:
         bench = Bench()
         notes.append(f"The peers are left out: {error}.")
-    return Folder(path, manifest, _read_trials(path / TRIALS_FILE, notes), bench, notes)
+    try:
+        model = read_model_record(path)
+    except InputError as error:
+        model = None
+        notes.append(f"The model's steps are left out: {error}.")
+    return Folder(path, manifest, _read_trials(path / TRIALS_FILE, notes), bench, model, notes)
 
 
 def _read_trials(path: Path, notes: list[str]) -> dict[int, list[TrialRecord]]:

@@ -14,6 +14,7 @@ from autotune.errors import AutotuneError
 from autotune.report import charts
 from autotune.report.comparison import Pair, totals
 from autotune.report.folder import Folder
+from autotune.report.model import model_verdicts, step_rows
 from autotune.report.rows import Row, peer_names
 from autotune.report.searches import Searches
 from autotune.report.verdict import verdicts
@@ -32,6 +33,8 @@ def report_page(folder: Folder, rows: list[Row]) -> str:
         rows=rows,
         peers=peer_names(rows),
         verdicts=verdicts(rows),
+        model_verdicts=model_verdicts(folder),
+        steps=step_rows(folder.model),
         data=data | Searches(folder).data(),
     )
 

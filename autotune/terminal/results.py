@@ -9,7 +9,14 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from autotune.manifest import REPORT_FILE, TRIALS_FILE, KernelRecord, read_manifest
+from autotune.manifest import (
+    REPORT_FILE,
+    TRIALS_FILE,
+    KernelRecord,
+    ModelRecord,
+    read_manifest,
+    read_model_record,
+)
 from autotune.terminal import units
 
 UNLIMITED_WIDTH = 1000  # off a terminal, a row is one line
@@ -28,6 +35,8 @@ def print_results(library: Path) -> None:
         console.print(_total(kernels))
     if failed := sum(kernel.failed_trials for kernel in manifest.kernels):
         console.print(f"\n{units.plural(failed, 'trial')} failed; {library / TRIALS_FILE} has the causes.")
+    if (model := read_model_record(library)) and model.thread_counts:
+        console.print(f"\n{_model_total(model)}")
     console.print(f"\nThe report is {library / REPORT_FILE}", soft_wrap=True)
     console.print(f"Wrote {library}", soft_wrap=True)
 
@@ -75,3 +84,11 @@ def _total(kernels: Sequence[KernelRecord]) -> str:
         f"{subject} {units.call_time(tuned)}, against {units.call_time(default)} with the defaults. "
         f"Geometric mean gain: {geometric_mean(before / after for after, before in pairs):.2f}×."
     )
+
+
+def _model_total(model: ModelRecord) -> str:
+    times = (
+        f"{units.call_time(model.seconds(count))} on {units.plural(count, 'thread')}"
+        for count in model.thread_counts
+    )
+    return f"The whole model takes {', '.join(times)}."

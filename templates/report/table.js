@@ -1,9 +1,9 @@
-// Sorts and filters the table. The filter applies to the folded searches too.
-(() => {
-  const table = document.getElementById("problems");
+// Sorts and filters each table, with the controls in its section. A problem's folded search hides with its row.
+document.querySelectorAll("table").forEach((table) => {
+  const control = (selector) => table.closest("section").querySelector(`.filters ${selector}`);
   const rows = [...table.tBodies[0].rows];
   const headings = [...table.tHead.rows[0].cells];
-  const [filter, threads, losses] = ["filter", "threads", "losses"].map((id) => document.getElementById(id));
+  const [filter, threads, losses] = ["[type=search]", "select", "[type=checkbox]"].map(control);
   const collator = new Intl.Collator("en", { numeric: true });
 
   function sortBy(heading) {
@@ -23,7 +23,7 @@
   }
 
   const plain = (text) => text.toLowerCase().replaceAll("×", "x");
-  const texts = rows.map((row) => plain([...row.querySelectorAll(".name, .winner")].map((cell) => cell.textContent).join(" ")));
+  const texts = rows.map((row) => plain([...row.querySelectorAll("td:not(.number)")].map((cell) => cell.textContent).join(" ")));
 
   function applyFilters() {
     const words = plain(filter.value).split(/\s+/);
@@ -31,17 +31,17 @@
       row.hidden =
         !words.every((word) => texts[index].includes(word)) ||
         Boolean(threads?.value && threads.value !== row.dataset.threads) ||
-        (losses.checked && !row.querySelector(".loss"));
+        Boolean(losses?.checked && !row.querySelector(".loss"));
       const search = row.dataset.search && document.getElementById(row.dataset.search);
       if (search) search.hidden = row.hidden;
     });
-    document.getElementById("shown").value = `${rows.filter((row) => !row.hidden).length} of ${rows.length} rows`;
+    control("output").value = `${rows.filter((row) => !row.hidden).length} of ${rows.length} rows`;
   }
 
   headings.forEach((heading) => heading.addEventListener("click", () => sortBy(heading)));
-  for (const control of [filter, threads, losses]) {
-    control?.addEventListener("input", applyFilters);
-    control?.addEventListener("change", applyFilters);
+  for (const input of [filter, threads, losses]) {
+    input?.addEventListener("input", applyFilters);
+    input?.addEventListener("change", applyFilters);
   }
   applyFilters();
-})();
+});

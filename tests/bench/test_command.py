@@ -135,7 +135,8 @@ def test_our_wrong_output_fails_after_it_is_recorded(library: Path, monkeypatch:
 
 
 @pytest.mark.parametrize(
-    ("threads", "only", "message"), [(3, None, "tuned for 1"), (1, "(", "no tuned problem")]
+    ("threads", "only", "message"),
+    [(3, None, "tuned for 1"), (1, "(", "no tuned problem"), (1, "model", "not tuned from an ONNX file")],
 )
 def test_a_choice_of_nothing_is_refused(library: Path, threads: int, only: str | None, message: str) -> None:
     with pytest.raises(InputError, match=message):

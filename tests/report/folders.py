@@ -4,12 +4,23 @@ import random
 
 import msgspec
 
-from autotune.bench.results import Race, Run, Timing, record_run
+from autotune.bench.results import (
+    ModelRace,
+    ModelTiming,
+    Race,
+    Run,
+    Start,
+    Timing,
+    record_model_race,
+    record_run,
+)
 from autotune.manifest import (
     KernelRecord,
     MachineRecord,
     Manifest,
+    ModelRecord,
     PeaksRecord,
+    StepRecord,
     SweepRecord,
     TrialRecord,
     encode_record,
@@ -113,3 +124,42 @@ def write_large(folder, problems):
     return write_folder(
         folder, kernels, [t for index in range(problems) for t in timed_trials(index, 50)], sweeps
     )
+
+
+def add_model(folder, timed=True):
+    """Three steps, which take 10 ms on one thread and 6 ms on two."""
+    steps = [
+        StepRecord("stem", "conv2d 8×8", "int8", {1: 3e-3, 2: 2e-3} if timed else {}),
+        StepRecord(HOSTILE, "relu 64", "float32", {1: 6e-3, 2: 3e-3} if timed else {}),
+        StepRecord("head", "linear 1×10", "int8", {1: 1e-3, 2: 1e-3} if timed else {}),
+    ]
+    notes = [f"A note on {HOSTILE}"]
+    model = ModelRecord(
+        source="m.onnx", dims={HOSTILE: 1}, arena_bytes=4096, weight_bytes=1 << 22, notes=notes, steps=steps
+    )
+    (folder / "model").mkdir()
+    (folder / "model/model.json").write_bytes(encode_record(model))
+    return folder
+
+
+def add_model_race(folder, error=1e-6, quantized=False):
+    """On one thread, at 1.5 times the speed of the fastest peer."""
+
+    def timing(seconds):
+        return ModelTiming(seconds=seconds, spread=0.01, error=error)
+
+    start = Start(seconds=0.1, numpy_seconds=0.08, peak_bytes=40 << 20)
+    race = ModelRace(
+        threads=1,
+        cpu="A CPU",
+        versions={"ONNX Runtime": "1"},
+        quantized=quantized,
+        ours=timing(8e-3),
+        peers={"ONNX Runtime": timing(12e-3), "ONNX Runtime exact": timing(16e-3)},
+        libraries={HOSTILE: timing(4e-3)},
+        failures={"OpenVINO": HOSTILE},
+        start=start,
+        peer_starts={"ONNX Runtime": start},
+    )
+    record_model_race(folder, race)
+    return folder

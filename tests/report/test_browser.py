@@ -10,7 +10,15 @@ from selenium.webdriver.common.by import By
 from selenium.webdriver.support.ui import Select, WebDriverWait
 
 from autotune.report import report
-from tests.report.folders import HOSTILE, kernel, write_example, write_folder, write_large
+from tests.report.folders import (
+    HOSTILE,
+    add_model,
+    add_model_race,
+    kernel,
+    write_example,
+    write_folder,
+    write_large,
+)
 from tests.tools import require
 
 QUIET = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
@@ -57,8 +65,8 @@ def drawn(browser, selector):
     return WebDriverWait(browser, 30).until(lambda _: texts(browser, selector))
 
 
-def names(browser):
-    return texts(browser, "tbody tr:not([hidden]) .name")
+def names(browser, table="problems"):
+    return texts(browser, f"#{table} tbody tr:not([hidden]) .name")
 
 
 def test_the_table_sorts_and_filters(browser, tmp_path):
@@ -75,6 +83,22 @@ def test_the_table_sorts_and_filters(browser, tmp_path):
     browser.find_element(By.ID, "losses").click()
     browser.find_element(By.ID, "filter").send_keys("8x8 WINS")
     assert names(browser) == ["wins 8×8"]
+
+
+def test_a_models_steps_sort_and_filter_apart_from_the_problems(browser, tmp_path):
+    show(browser, add_model_race(add_model(write_example(tmp_path / "a"))))
+    figures = [" ".join(text.split()) for text in texts(browser, ".figure")]
+    assert figures[:3] == ["8.00 ms a run, in the bench", "1.50× ONNX Runtime's speed", "6.00 ms a run"]
+    assert texts(browser, "dt") == ["ONNX Runtime", "ONNX Runtime exact", HOSTILE, "OpenVINO"]
+    assert f"A note on {HOSTILE}" in texts(browser, "#verdict .note")
+    Select(browser.find_element(By.ID, "step-threads")).select_by_value("1")
+    assert names(browser, "steps") == ["stem", HOSTILE, "head"]
+    browser.find_element(By.XPATH, "//*[@id='steps']//button[.='Share']").click()
+    assert texts(browser, "#steps tr:not([hidden]) .share") == ["60.0%", "30.0%", "10.0%"]
+    browser.find_element(By.ID, "step-filter").send_keys("int8")
+    assert names(browser, "steps") == ["stem", "head"]
+    assert names(browser) == [HOSTILE, "wins 8×8", "noisy", "unmeasured"]
+    assert (browser.title, texts(browser, "img")) == ("made_up: tuning report", [])
 
 
 def test_every_chart_is_drawn_and_users_text_stays_text(browser, tmp_path):
@@ -98,7 +122,7 @@ def test_a_phone_needs_no_sideways_scrolling(browser, tmp_path):
     metrics = {"width": 375, "height": 700, "deviceScaleFactor": 1, "mobile": False}
     browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
     try:
-        show(browser, write_example(tmp_path / "a"))
+        show(browser, add_model_race(add_model(write_example(tmp_path / "a"))))
         browser.find_element(By.CSS_SELECTOR, "#search-0 summary").click()
         drawn(browser, "#search-0 .js-plotly-plot")
         assert browser.execute_script("return document.documentElement.scrollWidth") <= 375

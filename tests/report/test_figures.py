@@ -14,7 +14,16 @@ from autotune.report.rows import rows_of
 from autotune.report.searches import importance
 from autotune.report.verdict import verdicts
 from autotune.workload import read_workload
-from tests.report.folders import HOSTILE, kernel, timed_trials, write_example, write_folder, write_large
+from tests.report.folders import (
+    HOSTILE,
+    add_model,
+    add_model_race,
+    kernel,
+    timed_trials,
+    write_example,
+    write_folder,
+    write_large,
+)
 
 
 @pytest.fixture
@@ -115,6 +124,32 @@ def test_other_damage_is_left_out_and_named(example):
         file.write(b'{"kernel": \xff')
     text = page(example)
     assert "The peers are left out" in text and "1 of its 38 lines" in text
+
+
+@pytest.mark.parametrize("content", [None, "{", '{"format": 99}', '{"format": 1, "steps": 3}'])
+def test_a_damaged_model_record_is_left_out_and_named(example, capfd, content):
+    path = add_model_race(add_model(example)) / "model/model.json"
+    path.write_text(content) if content else path.unlink()
+    text = page(example)
+    assert "steps are left out" in text and 'id="steps"' not in text and "8.00 ms" in text
+    assert "model.json" in capfd.readouterr().err
+
+
+def test_a_model_that_was_never_timed_still_lists_its_steps(example):
+    text = page(add_model(example, timed=False))
+    assert "conv2d 8×8" in text and "could not time them" in text
+
+
+@pytest.mark.parametrize(
+    ("error", "quantized", "warns"), [(2e-4, False, True), (9e-5, False, False), (0.1, True, False)]
+)
+def test_a_wrong_float32_model_gets_a_warning(example, error, quantized, warns):
+    assert ("output was wrong" in page(add_model_race(add_model(example), error, quantized))) == warns
+
+
+def test_a_comparison_gives_the_time_of_a_whole_model(example, tmp_path):
+    report(add_model(example), write_example(tmp_path / "b"), output=tmp_path / "both.html")
+    assert "10.0 ms on 1 thread, 6.00 ms on 2 threads" in (tmp_path / "both.html").read_text()
 
 
 def test_a_source_outside_the_folder_is_not_quoted(tmp_path):

@@ -8,6 +8,7 @@ from autotune.search import manifest_of
 from autotune.terminal import units
 from autotune.terminal.progress import progress
 from autotune.terminal.results import print_results
+from tests.report.folders import add_model, write_example
 from tests.search.fakes import Blocked, listed, search
 
 
@@ -29,6 +30,11 @@ def test_the_table_has_a_plain_line_for_each_kernel(
     lines = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
     assert "blocked 100 fast 40.0 µs 50.0 GFLOP/s 50% 2.50× 2" in lines
     assert "blocked 9000 6 2 64 48 1 False – – – – 0" in lines
+
+
+def test_the_closing_lines_give_a_models_time(tmp_path: Path, capsys: pytest.CaptureFixture[str]) -> None:
+    print_results(add_model(write_example(tmp_path)))
+    assert "The whole model takes 10.0 ms on 1 thread, 6.00 ms on 2 threads." in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("is_terminal", [False, True])
