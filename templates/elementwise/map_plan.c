@@ -10,8 +10,7 @@ static void run_part(const void *context, size_t part, void *scratch) {
   const struct job *job = context;
   const struct map_plan *plan = job->plan;
   const struct broadcast *b = &plan->broadcast;
-  const struct variant *variant = plan->base.choice.variant;
-  const struct map_kernel *kernel = variant->kernel;
+  const struct map_kernel *kernel = plan->base.choice.variant->kernel;
   for (struct range left = broadcast_share(b, job->parts, part); left.begin < left.end;) {
     const size_t end = plan->piece ? min_size(left.end, left.begin + plan->piece) : left.end;
     struct rectangle rectangle;
@@ -30,7 +29,7 @@ static void run_part(const void *context, size_t part, void *scratch) {
         .scalars = b->scalars,
         .output = (char *)job->run->output + left.begin * plan->base.output.element_bytes,
         .output_stride = b->dims[0],
-        .stream = variant->stream && !plan->piece,
+        .stream = plan->streams,
         .terms = &plan->terms,
     };
     if (plan->run_rectangle)
@@ -53,5 +52,9 @@ at_status map_plan_choose(struct map_plan *plan, const struct signature *signatu
   const struct map_kernel *kernel = default_kernel(signature->kind);
   const size_t cost = kernel->cost + plan->further_cost;
   plan->base.execute = execute;
-  return plan_choose(&plan->base, signature, NULL, (double)plan->broadcast.elements / build.lanes * cost);
+  TRY(plan_choose(&plan->base, signature, NULL, (double)plan->broadcast.elements / build.lanes * cost));
+  /* Whether to stream turns on the size alone, so a neighbour's winner does not say. */
+  const struct choice choice = plan->base.choice.borrowed ? choose_default(signature, NULL, NULL) : plan->base.choice;
+  plan->streams = choice.variant->stream && !plan->piece;
+  return AT_OK;
 }

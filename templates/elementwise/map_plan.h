@@ -9,6 +9,7 @@ struct map_plan {
   struct broadcast broadcast;
   const void *constants[AT_MAX_INPUTS]; /* the kernel's inputs after those of a run */
   size_t piece;                         /* if not zero, the most elements in a rectangle */
+  bool streams;
 
   /* NULL to run the kernel as it is; else with more work, of so many instructions for a vector. */
   size_t further_cost;

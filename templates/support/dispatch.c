@@ -57,7 +57,7 @@ static bool admits(const struct fallback *row, const struct signature *signature
 }
 
 struct choice choose_variant(const struct signature *signature, applies_function *applies, const void *problem) {
-  if (forced_variant) return (struct choice){forced_variant, "forced"};
+  if (forced_variant) return (struct choice){forced_variant, "forced", false};
 
   const int threads = nearest_tuned_count();
   const struct variant *nearest = NULL;
@@ -70,12 +70,16 @@ struct choice choose_variant(const struct signature *signature, applies_function
       least = distance;
     }
   }
-  if (nearest) return (struct choice){nearest, least == 1 ? "tuned" : "nearest"};
+  if (nearest) return (struct choice){nearest, least == 1 ? "tuned" : "nearest", least != 1};
+  return choose_default(signature, applies, problem);
+}
 
+struct choice choose_default(const struct signature *signature, applies_function *applies, const void *problem) {
+  const int threads = nearest_tuned_count();
   for (const struct fallback *row = defaults; row->kind; row++)
     if (row->threads == threads && serves(row, signature->kind) && admits(row, signature) &&
         (!applies || applies(&row->variant, problem)))
-      return (struct choice){&row->variant, "default"};
+      return (struct choice){&row->variant, "default", false};
   return (struct choice){0};
 }
 

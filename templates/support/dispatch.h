@@ -16,12 +16,16 @@ struct signature signature_of_shape(const at_shape *shape);
 struct choice {
   const struct variant *variant; /* NULL if the library has nothing of that kind */
   const char *source;
+  bool borrowed; /* from another problem, whose size may have decided some of it */
 };
 
 /* Whether a variant that was not tuned for the problem may serve it. NULL stands for a function that is always true. */
 typedef bool applies_function(const struct variant *variant, const void *problem);
 
 struct choice choose_variant(const struct signature *signature, applies_function *applies, const void *problem);
+
+/* The same, as if nothing had been tuned. */
+struct choice choose_default(const struct signature *signature, applies_function *applies, const void *problem);
 
 /* The kernel of a kind's last and most general default, or NULL. */
 const void *default_kernel(const char *kind);

@@ -67,7 +67,8 @@ at_status plan_choose(at_plan *plan, const struct signature *signature, applies_
   if (!plan->choice.variant) return invalid("no variant applies to this %s", signature->kind);
   const double affordable = vector_instructions / MIN_INSTRUCTIONS_PER_THREAD;
   plan->threads = at_get_num_threads();
-  if (plan->choice.variant->threads) plan->threads = min_size(plan->threads, plan->choice.variant->threads);
+  if (plan->choice.variant->threads && !plan->choice.borrowed)
+    plan->threads = min_size(plan->threads, plan->choice.variant->threads);
   if (affordable < plan->threads) plan->threads = max_size(1, (size_t)affordable);
   return AT_OK;
 }
