@@ -146,11 +146,7 @@ def encode_trials(trials: Iterable[TrialRecord]) -> bytes:
 def read_manifest(folder: Path) -> Manifest:
     manifest = _read(folder / MANIFEST_FILE, Manifest)
     if manifest is None:
-        if not folder.exists():
-            raise InputError(f"{folder} is not a tuned library: there is no such folder")
-        raise InputError(
-            f"{folder} is not a tuned library: it has no {MANIFEST_FILE}; `autotune tune` writes one"
-        )
+        raise InputError(f"{folder} is not a tuned library: {_why_no_library(folder)}")
     return manifest
 
 
@@ -161,6 +157,16 @@ def read_model_record(folder: Path) -> ModelRecord | None:
     if record is None and path.parent.is_dir():
         raise InputError(f"{path} is missing; `autotune tune` writes it again")
     return record
+
+
+def _why_no_library(path: Path) -> str:
+    if not path.exists():
+        return "there is no such folder"
+    meant = sorted(path.glob(f"[!.]*/{MANIFEST_FILE}") if path.is_dir() else path.parent.glob(MANIFEST_FILE))
+    cause = f"it has no {MANIFEST_FILE}" if path.is_dir() else "it is no folder"
+    if meant:
+        return f"{cause}; did you mean {' or '.join(str(found.parent) for found in meant[:3])}?"
+    return f"{cause}; `autotune tune` writes one"
 
 
 def _read(path: Path, kind: type[_Record]) -> _Record | None:

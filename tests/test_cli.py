@@ -71,7 +71,7 @@ def test_a_folder_of_the_users_is_refused_before_tuning(run: Run) -> None:
 
 
 def test_ctrl_c_prints_the_table_and_exits_130(run: Run, monkeypatch: pytest.MonkeyPatch) -> None:
-    def interrupt(*arguments: object) -> None:
+    def interrupt(*arguments: object, **options: object) -> None:
         raise KeyboardInterrupt
 
     monkeypatch.setattr("autotune.pipeline.ProcessRig", interrupt)

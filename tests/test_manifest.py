@@ -32,3 +32,12 @@ def test_a_bad_manifest_gets_a_message(tmp_path: Path, content: bytes | None, me
         (tmp_path / MANIFEST_FILE).write_bytes(content)
     with pytest.raises(InputError, match=message):
         read_manifest(tmp_path)
+
+
+@pytest.mark.parametrize("given", [".", "kernels/report.html"])
+def test_a_path_beside_a_library_points_to_it(tmp_path: Path, given: str) -> None:
+    (tmp_path / "kernels").mkdir()
+    for name in (MANIFEST_FILE, "report.html"):
+        (tmp_path / "kernels" / name).touch()
+    with pytest.raises(InputError, match=r"did you mean .*/kernels\?"):
+        read_manifest(tmp_path / given)

@@ -6,6 +6,7 @@ from autotune.bench.results import ModelRace, ModelTiming
 from autotune.manifest import ModelRecord, StepRecord
 from autotune.report.folder import Folder
 from autotune.report.rows import Gain
+from autotune.report.verdict import TOO_NOISY
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,16 @@ class ModelVerdict:
     threads: int
     seconds: float | None  # the sum of its steps, when the library was written
     race: ModelRace | None
+
+    @property
+    def gain(self) -> Gain | None:
+        """Over the fastest peer."""
+        race = self.race
+        return self.gain_over(race.peers[race.fastest_peer]) if race and race.fastest_peer else None
+
+    @property
+    def is_too_noisy(self) -> bool:
+        return self.gain is not None and self.gain.is_noise and self.gain.noise >= TOO_NOISY
 
     def gain_over(self, theirs: ModelTiming) -> Gain:
         assert self.race

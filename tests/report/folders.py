@@ -142,11 +142,11 @@ def add_model(folder, timed=True):
     return folder
 
 
-def add_model_race(folder, error=1e-6, quantized=False):
+def add_model_race(folder, error=1e-6, quantized=False, spread=0.01):
     """On one thread, at 1.5 times the speed of the fastest peer."""
 
     def timing(seconds):
-        return ModelTiming(seconds=seconds, spread=0.01, error=error)
+        return ModelTiming(seconds=seconds, spread=spread, error=error)
 
     start = Start(seconds=0.1, numpy_seconds=0.08, peak_bytes=40 << 20)
     race = ModelRace(

@@ -88,8 +88,8 @@ def test_the_table_sorts_and_filters(browser, tmp_path):
 def test_a_models_steps_sort_and_filter_apart_from_the_problems(browser, tmp_path):
     show(browser, add_model_race(add_model(write_example(tmp_path / "a"))))
     figures = [" ".join(text.split()) for text in texts(browser, ".figure")]
-    assert figures[:3] == ["8.00 ms a run, in the bench", "1.50× ONNX Runtime's speed", "6.00 ms a run"]
-    assert texts(browser, "dt") == ["ONNX Runtime", "ONNX Runtime exact", HOSTILE, "OpenVINO"]
+    assert figures[:3] == ["8.00 ms a run", "1.50× ONNX Runtime's speed", "6.00 ms a run"]
+    assert texts(browser, "dt")[2:] == ["ONNX Runtime", "ONNX Runtime exact", HOSTILE, "OpenVINO"]
     assert f"A note on {HOSTILE}" in texts(browser, "#verdict .note")
     Select(browser.find_element(By.ID, "step-threads")).select_by_value("1")
     assert names(browser, "steps") == ["stem", HOSTILE, "head"]
@@ -107,7 +107,7 @@ def test_every_chart_is_drawn_and_users_text_stays_text(browser, tmp_path):
     assert set(drawn(browser, "#heat-maps .heatmap-label")) == {"1.50×", "0.50×"}
     Select(browser.find_element(By.ID, "rival")).select_by_value("default")
     assert set(drawn(browser, "#heat-maps .heatmap-label")) == {"2.00×", "1.00×"}
-    assert HOSTILE.split()[0] in texts(browser, "#heat-maps .ytick")[1]
+    assert HOSTILE.split()[0] in texts(browser, "#heat-maps .ytick text")[1]
     assert "int8 200 GOP/s" in drawn(browser, "#rooflines .annotation")
 
     browser.find_element(By.CSS_SELECTOR, "tbody a").click()

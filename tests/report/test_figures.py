@@ -147,6 +147,11 @@ def test_a_wrong_float32_model_gets_a_warning(example, error, quantized, warns):
     assert ("output was wrong" in page(add_model_race(add_model(example), error, quantized))) == warns
 
 
+@pytest.mark.parametrize(("spread", "warns"), [(0.3, False), (0.9, True)])
+def test_noise_that_hides_a_models_gain_gets_a_warning(example, spread, warns):
+    assert ("too noisy to tell the model" in page(add_model_race(example, spread=spread))) == warns
+
+
 def test_a_comparison_gives_the_time_of_a_whole_model(example, tmp_path):
     report(add_model(example), write_example(tmp_path / "b"), output=tmp_path / "both.html")
     assert "10.0 ms on 1 thread, 6.00 ms on 2 threads" in (tmp_path / "both.html").read_text()
