@@ -7,14 +7,12 @@ import dataclasses
 import textwrap
 from pathlib import PurePath
 
+from autotune.codegen.descriptors import initializer
 from autotune.codegen.objects import ObjectCache
-from autotune.codegen.render import Source, c_literal
+from autotune.codegen.render import Source
 from autotune.library import Winner
 from autotune.library.sources import headers, library_sources
 from autotune.machine import host
-from autotune.ops import Constant, Operand
-
-_SHAPE_FIELDS = ("a", "b", "input")
 
 _PROLOGUE = r"""
 #include <stdio.h>
@@ -103,22 +101,4 @@ def _case(index, problem):
 
 
 def _fields(fields):
-    return ", ".join(f".{name} = {_value(name, value)}" for name, value in fields.items()) or "0"
-
-
-def _value(name, value):
-    if isinstance(value, Constant):
-        return f"AT_{value}"
-    if isinstance(value, Operand):
-        return f"{{{value.name}, {_shape(value.shape)}}}"
-    if isinstance(value, dict):
-        return f"{{{_fields(value)}}}"
-    if name == "input_quants":
-        return f"(const at_quant[]){{{', '.join(_value('quant', quant) for quant in value)}}}"
-    if name == "inputs":
-        return f"(const at_shape[]){{{', '.join(map(_shape, value))}}}"
-    return _shape(value) if name in _SHAPE_FIELDS else c_literal([0] if value == [] else value)
-
-
-def _shape(shape):
-    return f"{{{len(shape)}, {c_literal(shape or [0])}}}"
+    return initializer(fields, lambda operand: operand.name)
