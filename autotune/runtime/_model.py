@@ -26,6 +26,22 @@ class StepTime(NamedTuple):
     seconds: float
 
 
+class _Creator:
+    """Makes a model's handle, for the current number of threads."""
+
+    def __init__(self) -> None:
+        self._last: Any = None
+
+    def __call__(self) -> Any:
+        try:
+            self._last = construct("model", "model_create", _FOLDER)
+        except (OSError, ValueError):
+            # A later tuning may have replaced the folder. The last handle still has the old files mapped.
+            if self._last is None:
+                raise
+        return self._last
+
+
 class Model:
     """Runs on one model take turns, since they share its arena. Several models share their weights."""
 
@@ -35,7 +51,7 @@ class Model:
         self.outputs = _ports(self._info.outputs, self._info.output_count)
         self._allocators = [allocator(port.shape, port.dtype) for port in self.outputs]
         # As any plans are, the model's are made again after set_num_threads.
-        self._handles = Plans(lambda: construct("model", "model_create", _FOLDER))
+        self._handles = Plans(_Creator())
         self._handles[()]
 
     def run(self, inputs: Mapping[str, Any]) -> list[Array]:

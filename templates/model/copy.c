@@ -6,6 +6,8 @@
 #include "integer/bytes.h"
 #include "support/tables.h"
 
+enum { WORD = sizeof(float) }; /* signed, as a reflection's stride is */
+
 static void copy_row(const struct copy *c, const char *from, char *to) {
   const ptrdiff_t count = c->sizes[c->rank - 1], in = c->from_strides[c->rank - 1], out = c->to_strides[c->rank - 1];
   if (c->converts)
@@ -15,7 +17,7 @@ static void copy_row(const struct copy *c, const char *from, char *to) {
   else if (c->element_bytes == 1)
     for (ptrdiff_t i = 0; i < count; i++) to[i * out] = from[i * in];
   else
-    for (ptrdiff_t i = 0; i < count; i++) memcpy(to + i * out * sizeof(float), from + i * in * sizeof(float), sizeof(float));
+    for (ptrdiff_t i = 0; i < count; i++) memcpy(to + i * out * WORD, from + i * in * WORD, WORD);
 }
 
 /* The axis along which the source is dense, if the target is so along the last; else the rank. */

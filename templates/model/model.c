@@ -2,7 +2,6 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <time.h>
-#include <unistd.h>
 
 #include "model/files.h"
 
@@ -12,8 +11,29 @@ struct at_model {
   at_plan **plans;
   char *arena, *scratch;
   pthread_mutex_t turn;
-  pid_t process; /* in which `turn` is sound: a fork may copy it locked */
+  uint64_t forks; /* when `turn` was made */
 };
+
+/* A fork may copy a model's turn while it is taken, so the child's first run makes it anew. */
+static pthread_mutex_t renewal = PTHREAD_MUTEX_INITIALIZER;
+static uint64_t forks;
+static void lock_renewal(void) { pthread_mutex_lock(&renewal); }
+static void unlock_renewal(void) { pthread_mutex_unlock(&renewal); }
+static void count_fork(void) { forks++, unlock_renewal(); }
+
+__attribute__((constructor)) static void watch_forks(void) { pthread_atfork(lock_renewal, unlock_renewal, count_fork); }
+
+static void make_turn(at_model *model) {
+  pthread_mutex_init(&model->turn, NULL);
+  model->forks = forks;
+}
+
+static void take_turn(at_model *model) {
+  lock_renewal();
+  if (model->forks != forks) make_turn(model);
+  unlock_renewal();
+  pthread_mutex_lock(&model->turn);
+}
 
 const at_model_info *at_model_describe(void) { return &program.info; }
 
@@ -81,7 +101,7 @@ at_status at_model_create(const char *folder, at_model **result) {
   const at_status status = model ? prepare(model, folder) : out_of_memory(sizeof *model);
   if (status != AT_OK) at_model_free(model);
   *result = status == AT_OK ? model : NULL;
-  if (*result) pthread_mutex_init(&model->turn, NULL), model->process = getpid();
+  if (*result) make_turn(model);
   return status;
 }
 
@@ -146,8 +166,7 @@ static double now(void) {
 at_status at_model_profile(at_model *model, const void *const *inputs, void *const *outputs, double *seconds) {
   if (!model) return invalid("the model is NULL");
   TRY(check_arrays(inputs, outputs));
-  if (model->process != getpid()) pthread_mutex_init(&model->turn, NULL), model->process = getpid();
-  pthread_mutex_lock(&model->turn);
+  take_turn(model);
   for (size_t i = 0; i < program.info.step_count; i++) {
     const struct step *step = &program.steps[i];
     const double start = seconds ? now() : 0;
