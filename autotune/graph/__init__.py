@@ -7,7 +7,7 @@ from pathlib import Path
 from autotune.errors import InputError
 from autotune.graph.lowering import lower
 from autotune.graph.passes import fuse
-from autotune.graph.program import Program
+from autotune.graph.program import Program, printable
 
 __all__ = ["Program", "is_model", "read_model"]
 
@@ -25,6 +25,6 @@ def read_model(path: str | Path, dims: Mapping[str, int] | None = None) -> Progr
     try:
         graph = read_graph(Path(path), dims or {})
     except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+        raise InputError(f"{path}: {printable(str(error))}") from None
     fuse(graph)
     return lower(graph, Path(path))

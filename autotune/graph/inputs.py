@@ -18,6 +18,8 @@ def dtype_name(element_type: int) -> str:
 
 def read_inputs(graph: Graph, values: Sequence[Any], dims: Mapping[str, int]) -> None:
     shapes = {value.name: _sizes(value) for value in values}
+    if len(shapes) < len(values):
+        raise InputError("two of its inputs have the same name")
     symbols = list(
         dict.fromkeys(size for shape in shapes.values() for size in shape if isinstance(size, str))
     )

@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -22,6 +23,12 @@ class Integers:
     scale: Array
     zero_point: Array
 
+    def moved(self, move: Callable[[Array], Array]) -> "Integers":
+        def each(array: Array) -> Array:
+            return move(np.broadcast_to(array, self.values.shape)) if array.ndim else array
+
+        return Integers(move(self.values), each(self.scale), each(self.zero_point))
+
 
 @dataclass(eq=False)
 class Tensor:
@@ -35,6 +42,12 @@ class Tensor:
     def constant(cls, value: Any, name: str = "") -> "Tensor":
         array = np.asarray(value, np.float32) if type(value) in (int, float) else np.asarray(value)
         return cls(name, array.shape, array.dtype.name, array)
+
+    def moved(self, move: Callable[[Array], Array]) -> "Tensor":
+        """A constant, reshaped or transposed. It keeps its integers, so that its layer stays in int8."""
+        assert self.value is not None
+        value = move(self.value)
+        return Tensor(self.name, value.shape, self.dtype, value, self.integers and self.integers.moved(move))
 
     @property
     def size(self) -> int:
@@ -70,23 +83,22 @@ class Node:
     names: list[str]  # of the model's nodes that went into it
     options: dict[str, Any] = field(default_factory=dict)
     weights: Weights | None = None
-    quants: list[Quant] = field(
-        default_factory=list
-    )  # if any side is quantized: the inputs', then the output's
+    # If any side is quantized: the inputs', then the output's.
+    quants: list[Quant] = field(default_factory=list)
 
 
 @dataclass
 class Graph:
     inputs: list[Tensor] = field(default_factory=list)
     nodes: list[Node] = field(default_factory=list)  # each after those that it reads
-    outputs: dict[str, Tensor] = field(default_factory=dict)
+    outputs: list[tuple[str, Tensor]] = field(default_factory=list)  # a name may be listed twice
     refusals: list[tuple[str, str]] = field(default_factory=list)  # a node's name, and why it cannot run
     notes: list[str] = field(default_factory=list)
     dims: dict[str, int] = field(default_factory=dict)  # the symbolic ones
 
     def prune(self) -> None:
         """Drops the nodes whose output nothing needs."""
-        needed, kept = set(self.outputs.values()), []
+        needed, kept = {y for _, y in self.outputs}, []
         for node in reversed(self.nodes):
             if node.output in needed or node.op == "opaque":
                 needed.update(node.inputs)
@@ -100,7 +112,7 @@ class Links:
     def __init__(self, graph: Graph) -> None:
         self._producers = {node.output: node for node in graph.nodes}
         self._uses: defaultdict[Tensor, int] = defaultdict(int)
-        for tensor in (*graph.outputs.values(), *(x for node in graph.nodes for x in node.inputs)):
+        for tensor in (*(y for _, y in graph.outputs), *(x for node in graph.nodes for x in node.inputs)):
             self._uses[tensor] += 1
 
     def producer(self, tensor: Tensor, *ops: str) -> Node | None:

@@ -5,12 +5,14 @@ from pathlib import Path
 from typing import Any
 
 import onnx
-from google.protobuf.message import DecodeError
+from google.protobuf.message import DecodeError, Message
 from onnx import inliner
 
 from autotune.errors import InputError
 
 LEAST_OPSET = 9
+
+_NAMES = ("name", "input", "output", "op_type", "domain", "dim_param", "key")
 
 
 def load_model(path: Path) -> Any:
@@ -18,11 +20,12 @@ def load_model(path: Path) -> Any:
         model = onnx.load_model_from_string(path.read_bytes())
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror}") from None
-    except DecodeError:
+    except (DecodeError, UnicodeDecodeError):
         raise InputError("is truncated, or no ONNX model") from None
     # A file that is cut between two fields still parses.
     if not model.graph.output or not model.opset_import:
         raise InputError("is truncated, or no ONNX model: it lacks outputs or an opset")
+    _require_text(model)
     if (opset := opsets_of(model).get("", LEAST_OPSET)) < LEAST_OPSET and _needs_newer_opset(model):
         raise InputError(
             f"has opset {opset}, expected {LEAST_OPSET} or newer; onnx.version_converter upgrades it"
@@ -30,7 +33,22 @@ def load_model(path: Path) -> Any:
     for tensor in _tensors(model):
         if tensor.data_location == onnx.TensorProto.EXTERNAL:
             _read_external(tensor, path)
-    return inliner.inline_local_functions(model) if model.functions else model
+    try:
+        return inliner.inline_local_functions(model) if model.functions else model
+    except Exception as error:  # the inliner has no error of its own
+        raise InputError(f"its local functions cannot be inlined: {error}") from None
+
+
+def _require_text(message: Any) -> None:
+    """Protobuf hands out bytes for a string that is not UTF-8."""
+    for field, value in message.ListFields():
+        if field.type == field.TYPE_MESSAGE:
+            for each in [value] if isinstance(value, Message) else value:
+                _require_text(each)
+        elif field.type == field.TYPE_STRING and field.name in _NAMES:
+            for each in [value] if isinstance(value, str | bytes) else value:
+                if isinstance(each, bytes):
+                    raise InputError(f"is damaged: the name {each[:60]!r} is not UTF-8")
 
 
 def opsets_of(model: Any) -> dict[str, int]:
@@ -73,9 +91,11 @@ def _read_external(tensor: Any, model: Path) -> None:
         with path.open("rb") as file:
             file.seek(offset)
             tensor.raw_data = file.read(length)
+    except InputError:  # a ValueError too
+        raise
     except OSError as error:
         raise InputError(f"{about} cannot be read from {location!r}: {error.strerror}") from None
-    except ValueError as error:
+    except (ValueError, TypeError, RuntimeError) as error:  # the last is a loop of links
         raise InputError(f"{about} has a damaged location: {error}") from None
     tensor.data_location = onnx.TensorProto.DEFAULT
     del tensor.external_data[:]

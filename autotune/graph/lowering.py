@@ -1,15 +1,19 @@
 """From a fused graph to a program."""
 
+import math
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from autotune.errors import InputError
 from autotune.graph import calls, copies
 from autotune.graph.arena import plan_arena
-from autotune.graph.ir import LAYERS, Graph, Node
-from autotune.graph.program import Buffer, Program, Step
+from autotune.graph.ir import LAYERS, Graph, Node, Tensor
+from autotune.graph.program import Buffer, Program, Step, printable
 from autotune.graph.views import Views, element_bytes, plain
 from autotune.ops import FUNCTIONS
+from autotune.ops.fields import MAX_RANK
+from autotune.ops.quantized import Quant
+from autotune.workload.entry import MAX_PROBLEM_BYTES
 
 _DTYPES = ("float32", "int8", "uint8", "int32")
 
@@ -38,33 +42,55 @@ def lower(graph: Graph, source: Path) -> Program:
         views.define(x, plain(len(x.shape)), Buffer(x.size * element_bytes(x), "input", index))
     for node in graph.nodes:
         try:
-            for step in lowerings[node.op](node, views) if node.op != "opaque" else ():
-                steps.append(step)  # one at a time, since `views` adds its own in between
+            if node.op != "opaque":
+                _require_room(node.output)
+                for step in lowerings[node.op](node, views):
+                    steps.append(step)  # one at a time, since `views` adds its own in between
         except InputError as error:
             refusals.append((node.names[0], f"{node.op}: {error}"))
         views.ensure(node.output)
 
-    for index, (name, y) in enumerate(graph.outputs.items()):
+    for index, (name, y) in enumerate(graph.outputs):
         buffer = views.stored(y, plain(len(y.shape)))
         if buffer.place == "arena":
             buffer.place, buffer.at = "output", index
         else:
             steps.append(copies.whole_copy(name, y, buffer, Buffer(buffer.bytes, "output", index)))
-    ports = [*((x.name, x) for x in graph.inputs), *graph.outputs.items()]
-    refusals += [
-        (name, f"an input or output is {x.dtype}, but it must be {', '.join(_DTYPES[:-1])} or {_DTYPES[-1]}")
-        for name, x in ports
-        if x.dtype not in _DTYPES
-    ]
-    notes = [*graph.notes, *_float_layers(graph)]
+    refusals += _unfit_ports(graph)
+    notes = [printable(note) for note in (*graph.notes, *_float_layers(graph))]
     return Program(source, graph.dims, graph.inputs, graph.outputs, steps, plan_arena(steps), refusals, notes)
+
+
+def _require_room(tensor: Tensor) -> None:
+    if len(tensor.shape) > MAX_RANK:
+        raise InputError(f"it has {len(tensor.shape)} dimensions, but the limit is {MAX_RANK}")
+    if math.prod(filter(None, tensor.shape)) * element_bytes(tensor) > MAX_PROBLEM_BYTES:
+        raise InputError(f"it needs more than the limit of {MAX_PROBLEM_BYTES >> 30} GiB")
+
+
+def _unfit_ports(graph: Graph) -> Iterator[tuple[str, str]]:
+    for name, x in dict([*((x.name, x) for x in graph.inputs), *graph.outputs]).items():
+        try:
+            if x.dtype not in _DTYPES:
+                raise InputError(f"it is {x.dtype}, but must be {', '.join(_DTYPES[:-1])} or {_DTYPES[-1]}")
+            if "\0" in name:
+                raise InputError("its name holds a NUL, which would end it in C")
+            _require_room(x)
+        except InputError as error:
+            yield name, f"an input or output: {error}"
+
+
+def _is_quantized(node: Node) -> bool:
+    """A cast of bytes to float32, as of an image, is no quantization."""
+    quant = node.options.get("quant")
+    return bool(node.quants or (quant and quant != Quant(quant.dtype)))
 
 
 def _float_layers(graph: Graph) -> list[str]:
     """Falling back to float32 is what makes quantized models slow, so it is never silent."""
     layers = [node for node in graph.nodes if node.op in (*LAYERS, "matmul")]
     floats = [node for node in layers if node.inputs[0].dtype == "float32"]
-    if not floats or not any(node.op == "dequantize" or node.quants for node in graph.nodes):
+    if not floats or not any(map(_is_quantized, graph.nodes)):
         return []
     return [
         f"{len(floats)} of this quantized model's {len(layers)} layers run in float32, "

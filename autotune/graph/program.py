@@ -55,7 +55,7 @@ class Program:
     source: Path
     dims: Mapping[str, int]
     inputs: Sequence[Tensor]
-    outputs: Mapping[str, Tensor]
+    outputs: Sequence[tuple[str, Tensor]]
     steps: Sequence[Step]
     arena_bytes: int
     refusals: Sequence[tuple[str, str]]
@@ -73,7 +73,7 @@ class Program:
         for name, cause in self.refusals:
             by_cause.setdefault(cause, []).append(name)
         return [
-            f"{_printable(cause)} ({', '.join(map(repr, names[:_NAMED_NODES]))}"
+            f"{printable(cause)} ({', '.join(map(repr, names[:_NAMED_NODES]))}"
             + (f" and {len(names) - _NAMED_NODES} more)" if len(names) > _NAMED_NODES else ")")
             for cause, names in by_cause.items()
         ]
@@ -87,5 +87,6 @@ class Program:
             )
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
+    """Keeps a model's own text from steering the terminal."""
     return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)

@@ -16,6 +16,11 @@ from autotune.graph.loading import load_model, opsets_of
 from autotune.graph.readers import READERS, Context
 
 _NOT_CONSTANT = ("Random", "Bernoulli", "Multinomial")
+# Their readers remember what a constant was dequantized from.
+_OWN_FOLDING = ("QuantizeLinear", "DequantizeLinear", "Identity", "Transpose", "Reshape", "Flatten")
+_OWN_FOLDING += ("Squeeze", "Unsqueeze")
+# In older opsets the evaluator gives these another meaning than the standard does.
+_EVALUATED_SINCE = {"Softmax": 13, "LogSoftmax": 13, "Hardmax": 13, "BatchNormalization": 14}
 _LARGEST_HINT = 1024  # elements of a constant that shape inference is shown
 
 Value = Tensor | None  # None if even its shape is unknown, or for an optional input that is absent
@@ -26,31 +31,52 @@ def read_graph(path: Path, dims: Mapping[str, int]) -> Graph:
     values: dict[str, Value] = {tensor.name: _constant(tensor) for tensor in model.graph.initializer}
     read_inputs(graph, [value for value in model.graph.input if value.name not in values], dims)
     values |= {tensor.name: tensor for tensor in graph.inputs}
-    walk = _Walk(model, graph, values)
+    used = _used_names(model.graph)
+    walk = _Walk(model, graph, values, used)
     for number, node in enumerate(model.graph.node):
-        walk.visit(node, node.name or f"{node.op_type} {number}")
+        if used.intersection(node.output):
+            walk.visit(node, node.name or f"{node.op_type} {number}")
     for output in model.graph.output:
         if output.name not in values:
             raise InputError(f"no node gives the output {output.name!r}")
         if tensor := values[output.name]:
-            graph.outputs[output.name] = tensor
+            graph.outputs.append((output.name, tensor))
     return graph
+
+
+def _used_names(graph: Any) -> set[str]:
+    """The tensors that the outputs depend on. A node that gives none of them need not be supported."""
+    used = {output.name for output in graph.output}
+    for node in reversed(graph.node):
+        if used.intersection(node.output):
+            used.update(_reads(node))
+    return used
+
+
+def _reads(node: Any) -> list[str]:
+    """The body of an If or a Loop may read any tensor around it."""
+    return [
+        *filter(None, node.input),
+        *(name for body in _bodies(node) for name in sorted(_used_names(body))),
+    ]
+
+
+def _bodies(node: Any) -> list[Any]:
+    return [attribute.g for attribute in node.attribute if attribute.HasField("g")]
 
 
 def _constant(tensor: Any) -> Tensor:
     try:
         return Tensor.constant(numpy_helper.to_array(tensor), tensor.name)
-    except (ValueError, TypeError, KeyError) as error:
+    except (ValueError, TypeError, KeyError, OverflowError) as error:
         raise InputError(f"the tensor {tensor.name!r} is damaged: {error}") from None
 
 
 class _Walk:
-    def __init__(self, model: Any, graph: Graph, values: dict[str, Value]) -> None:
+    def __init__(self, model: Any, graph: Graph, values: dict[str, Value], used: set[str]) -> None:
         self._graph, self._values, self._opsets = graph, values, opsets_of(model)
         self._declared = {value.name: value.type for value in (*model.graph.value_info, *model.graph.output)}
-        self._used = {name for node in model.graph.node for name in node.input} | {
-            o.name for o in model.graph.output
-        }
+        self._used = used
 
     def visit(self, node: Any, name: str) -> None:
         if missing := [each for each in node.input if each and each not in self._values]:
@@ -61,15 +87,14 @@ class _Walk:
         mark = len(self._graph.nodes)
         try:
             if is_blind and op in READERS:  # another refusal is the cause
-                outputs = self._opaque(node, name, inputs)
+                outputs = self._opaque(node, name)
             else:
-                outputs = (None if is_blind else self._folded(node, op, inputs)) or self._read(
-                    node, op, name, inputs
-                )
+                folded = None if is_blind else self._folded(node, op, inputs)
+                outputs = folded or self._read(node, op, name, inputs)
         except InputError as error:
             del self._graph.nodes[mark:]
             self._graph.refusals.append((name, f"{op}: {error}"))
-            outputs = self._opaque(node, name, inputs)
+            outputs = self._opaque(node, name)
         self._values |= dict(zip(node.output, outputs, strict=False))
 
     def _read(self, node: Any, op: str, name: str, inputs: Sequence[Value]) -> Sequence[Value]:
@@ -80,12 +105,16 @@ class _Walk:
         try:
             attributes = {each.name: helper.get_attribute_value(each) for each in node.attribute}
             return [READERS[op](Context(self._graph, name, inputs, attributes, self._opsets.get("", 0)))]
+        except InputError:  # a ValueError too
+            raise
         except (IndexError, KeyError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
             raise InputError(f"its inputs or attributes are malformed ({error})") from None
 
     def _folded(self, node: Any, op: str, inputs: Sequence[Value]) -> Sequence[Value] | None:
-        """Dequantized constants are left to their reader, which remembers their integers."""
-        if op.startswith(_NOT_CONSTANT) or op.endswith("DequantizeLinear"):
+        """None if the node is not constant, or its reader folds it."""
+        if op.startswith(_NOT_CONSTANT) or op in _OWN_FOLDING or _bodies(node):
+            return None
+        if not onnx.defs.has(op) or self._opsets.get("", 0) < _EVALUATED_SINCE.get(op, 0):
             return None
         arrays = {name: tensor.value for name, tensor in zip(node.input, inputs, strict=True) if tensor}
         if op in ("Shape", "Size") and inputs and inputs[0]:
@@ -114,9 +143,9 @@ class _Walk:
         )
         return ReferenceEvaluator(helper.make_graph([node], "constant", *sides), opsets=self._opsets)
 
-    def _opaque(self, node: Any, name: str, inputs: Sequence[Value]) -> Sequence[Value]:
+    def _opaque(self, node: Any, name: str) -> Sequence[Value]:
         """Finds the shapes beyond a node that we cannot run, so that the layers there can still be tuned."""
-        given = {each: tensor for each, tensor in zip(node.input, inputs, strict=True) if tensor}
+        given = {each: tensor for each in _reads(node) if (tensor := self._values.get(each))}
         types = self._inferred(node, given)
         outputs = [
             self._typed(each, types.get(each)) or self._typed(each, self._declared.get(each))

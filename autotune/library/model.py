@@ -51,7 +51,7 @@ def model_files(program: Program) -> tuple[Source, Mapping[str, bytes]]:
     digest.update(repr([step.layer for step in steps]).encode())
     identity = int.from_bytes(digest.digest()[:8], "little")
     _HEADER.pack_into(weights.data, 0, _MAGIC, _FORMAT, 0, identity, len(weights.data))
-    ports = {"inputs": {x.name: x for x in program.inputs}, "outputs": program.outputs}
+    ports = {"inputs": [(x.name, x) for x in program.inputs], "outputs": program.outputs}
     text = render(
         "model/steps.c.j2",
         steps=steps,

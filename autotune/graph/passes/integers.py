@@ -65,12 +65,7 @@ def split_clamps(graph: Graph, links: Links) -> None:
     for node in graph.nodes:
         clamp = links.sole_producer(node.inputs[0], *FUNCTIONS) if node.op == "quantize" else None
         function = activation_of(clamp) if clamp else None
-        if (
-            clamp
-            and function
-            and activation.is_clamp(function)
-            and links.sole_producer(clamp.inputs[0], "add")
-        ):
+        if clamp and function and activation.is_clamp(function) and _is_byte_sum(clamp.inputs[0], links):
             x = clamp.inputs[0]
             rounded, restored, clamped = (
                 Tensor(x.name, x.shape, dtype) for dtype in (node.output.dtype, x.dtype, x.dtype)
@@ -85,14 +80,20 @@ def split_clamps(graph: Graph, links: Links) -> None:
     graph.nodes = nodes
 
 
+def _is_byte_sum(tensor: Tensor, links: Links) -> bool:
+    """Any other sum gains nothing, and may be a NaN, which has no place in the order."""
+    add = links.sole_producer(tensor, "add")
+    sources = [_source(x, links) for x in add.inputs] if add else [None]
+    return all(source and source[1].dtype in BYTE_TYPES for source in sources)
+
+
 def quantize_others(graph: Graph, links: Links) -> None:
     """Functions, means and pools whose inputs all come from integers, or are constant."""
     for node in graph.nodes:
         ops = (*FUNCTIONS, "mean", "max_pool2d", "avg_pool2d")
         inner = links.sole_producer(node.inputs[0], *ops) if node.op == "quantize" else None
-        if inner and len(sources := [found for x in inner.inputs if (found := _source(x, links))]) == len(
-            inner.inputs
-        ):
+        sources = [found for x in inner.inputs if (found := _source(x, links))] if inner else []
+        if inner and len(sources) == len(inner.inputs):
             if inner.op not in FUNCTIONS and sources[0][1].dtype not in BYTE_TYPES:
                 continue
             if inner.op == "multiply":  # a gate is quicker in second place

@@ -10,6 +10,7 @@ from autotune.errors import InputError
 from autotune.graph.ir import Graph, Node, Tensor, Weights
 from autotune.ops import FUNCTIONS, Array
 from autotune.ops.fields import Shape, broadcast
+from autotune.ops.quantized import BYTE_TYPES, Quant
 
 
 @dataclass(frozen=True)
@@ -59,13 +60,17 @@ class Context:
         **options: Any,
     ) -> Tensor:
         output = Tensor(self.name, tuple(map(int, shape)), dtype or inputs[0].dtype)
+        if min(output.shape, default=0) < 0:
+            raise InputError(f"its output would have the shape {list(output.shape)}")
+        if not output.size:
+            return Tensor.constant(np.empty(output.shape, output.dtype))
         self.graph.nodes.append(Node(op, list(inputs), output, [self.name], options, weights))
         return output
 
     def apply(self, function: str, *operands: Tensor | float) -> Tensor:
         """One of the library's elementwise functions."""
         inputs = [require_floats(x) if isinstance(x, Tensor) else Tensor.constant(x) for x in operands]
-        shape = broadcast({f"input {index}": x.shape for index, x in enumerate(inputs)})
+        shape = broadcast_shape(*(x.shape for x in inputs))
         if all(x.value is not None for x in inputs):
             with np.errstate(all="ignore"):
                 return Tensor.constant(
@@ -73,21 +78,63 @@ class Context:
                 )
         return self.add(function, inputs, shape)
 
+    def as_floats(self, x: Tensor) -> Tensor:
+        """Integers, as the float32 numbers nearest to them."""
+        if x.dtype == "float32":
+            return x
+        if x.value is not None:
+            return Tensor.constant(x.value.astype(np.float32))
+        if x.dtype == "int32":
+            return self.add("cast", [x], x.shape, dtype="float32")
+        if x.dtype not in BYTE_TYPES:
+            raise InputError(f"it works on {x.dtype}, but only float32, int8, uint8 and int32 are supported")
+        return self.add("dequantize", [x], x.shape, dtype="float32", quant=Quant(x.dtype))
+
+    def quantize(self, x: Tensor, quant: Quant) -> Tensor:
+        if x.value is not None:
+            return Tensor.constant(np.asarray(quant.round(x.value)))
+        return self.add("quantize", [x], x.shape, dtype=quant.dtype, quant=quant)
+
     def reshape(self, x: Tensor, shape: Sequence[int]) -> Tensor:
         sizes: Shape = np.broadcast_to(False, x.shape).reshape(shape).shape
         if x.value is not None:
-            return Tensor.constant(x.value.reshape(sizes))
+            return x.moved(lambda array: array.reshape(sizes))
         return x if sizes == x.shape else self.add("reshape", [x], sizes)
 
     def transpose(self, x: Tensor, axes: Sequence[int]) -> Tensor:
         if sorted(axes) != list(range(len(x.shape))):
             raise InputError(f"{list(axes)} is no order of {len(x.shape)} axes")
         if x.value is not None:
-            return Tensor.constant(x.value.transpose(axes))
+            return x.moved(lambda array: array.transpose(axes))
         return self.add("transpose", [x], [x.shape[axis] for axis in axes], axes=tuple(axes))
 
 
 Reader = Callable[[Context], Tensor]
+
+
+def bytes_too(read: Reader, wraps: bool = False) -> Reader:
+    """Extends a reader to int8 and uint8, which float32 holds exactly. Arithmetic wraps around, as in C."""
+
+    def extended(node: Context) -> Tensor:
+        dtype = node.input(0).dtype
+        if dtype not in BYTE_TYPES:
+            return read(node)
+        y = read(node.with_inputs(*(x and node.as_floats(x) for x in node.inputs)))
+        if wraps:
+            y = node.apply("trunc", y)
+            above = node.apply("subtract", y, int(np.iinfo(dtype).min))
+            turns = node.apply("floor", node.apply("multiply", above, 1 / 256))
+            y = node.apply("subtract", y, node.apply("multiply", turns, 256))
+        return node.quantize(y, Quant(dtype))
+
+    return extended
+
+
+def broadcast_shape(*shapes: Shape) -> Shape:
+    """Unlike a problem's shapes, these may be empty."""
+    whole = broadcast({f"input {index}": shape for index, shape in enumerate(shapes)})
+    empty = {axis for shape in shapes for axis in range(-len(shape), 0) if not shape[axis]}
+    return tuple(0 if axis in empty else whole[axis] for axis in range(-len(whole), 0))
 
 
 def require_floats(tensor: Tensor) -> Tensor:

@@ -7,10 +7,10 @@ import numpy as np
 
 from autotune.errors import InputError
 from autotune.graph.ir import Tensor, Weights
-from autotune.graph.readers.context import Context, Reader
+from autotune.graph.readers.context import Context, Reader, broadcast_shape
 from autotune.graph.readers.windows import as_given, as_images, explicit_window, split_padding, two, window_of
 from autotune.ops import Array
-from autotune.ops.fields import Shape, broadcast
+from autotune.ops.fields import Shape
 
 
 def _weights(node: Context, arrange: Callable[[Array], Array], factor: float = 1.0) -> Weights:
@@ -28,8 +28,14 @@ def _weights(node: Context, arrange: Callable[[Array], Array], factor: float = 1
     return Weights(weight, bias)
 
 
-def _filters(array: Array) -> Array:
-    return array if array.ndim == 4 else array[:, :, None]
+def _filters(node: Context) -> tuple[Weights, int]:
+    """With the number of groups."""
+    shape, groups = node.input(1).shape, node.attributes.get("group", 1)
+    if len(shape) != len(node.input(0).shape):
+        raise InputError(f"its weights have the shape {list(shape)}, which does not suit its input")
+    if groups < 1 or shape[0] % groups:
+        raise InputError(f"group = {groups} does not divide the {shape[0]} filters")
+    return _weights(node, lambda array: array if array.ndim == 4 else array[:, :, None]), groups
 
 
 def _with_bias(node: Context, images: Tensor) -> Tensor:
@@ -40,7 +46,7 @@ def _with_bias(node: Context, images: Tensor) -> Tensor:
 
 
 def conv(node: Context) -> Tensor:
-    x, weights, groups = as_images(node), _weights(node, _filters), node.attributes.get("group", 1)
+    x, (weights, groups) = as_images(node), _filters(node)
     outputs, channels, *kernel = weights.weight.shape
     if channels * groups != x.shape[1]:
         raise InputError(f"its weights take {channels * groups} channels, but its input has {x.shape[1]}")
@@ -50,7 +56,8 @@ def conv(node: Context) -> Tensor:
 
 
 def conv_transpose(node: Context) -> Tensor:
-    x, weight, groups = as_images(node), _weights(node, _filters).weight, node.attributes.get("group", 1)
+    x, (filters, groups) = as_images(node), _filters(node)
+    weight = filters.weight
     if weight.shape[0] != x.shape[1]:
         raise InputError(f"its weights take {weight.shape[0]} channels, but its input has {x.shape[1]}")
     window = explicit_window(node, weight.shape[2:])
@@ -73,12 +80,14 @@ def conv_transpose(node: Context) -> Tensor:
 def product_shape(a: Shape, b: Shape) -> Shape:
     if not a or not b or a[-1] != b[-2 if len(b) > 1 else 0]:
         raise InputError(f"shapes {list(a)} and {list(b)} cannot be multiplied")
-    return *broadcast({"A": a[:-2], "B": b[:-2]}), *a[-2:-1], *b[-1:] * (len(b) > 1)
+    return *broadcast_shape(a[:-2], b[:-2]), *a[-2:-1], *b[-1:] * (len(b) > 1)
 
 
 def _product(node: Context, a: Tensor, transposed: bool = False, factor: float = 1.0) -> Tensor:
     b = node.floats(1)
     shape = product_shape(a.shape, b.shape[::-1] if transposed else b.shape)
+    if not a.size or not b.size:  # a sum of no terms
+        return Tensor.constant(np.zeros(shape, np.float32))
     if b.value is not None and len(b.shape) == 2:
         return node.add(
             "linear", [a], shape, weights=_weights(node, np.asarray if transposed else np.transpose, factor)
@@ -103,13 +112,16 @@ def gemm(node: Context) -> Tensor:
 def batchnorm(node: Context) -> Tensor:
     if node.attributes.get("training_mode"):
         raise InputError("training mode is not supported")
-    x = node.floats(0)
+    x, eps = node.floats(0), node.attributes.get("epsilon", 1e-5)
+    if not eps >= 0:
+        raise InputError(f"its epsilon is {eps}, expected at least 0")
+    x = node.reshape(x, (*x.shape, 1)) if len(x.shape) == 1 else x  # a line has one channel
     names = enumerate(("weight", "bias", "mean", "var"), start=1)
     arrays = {
         name: node.constant(index, "statistics").astype(np.float32).reshape(x.shape[1])
         for index, name in names
     }
-    return node.add("batchnorm", [x], x.shape, arrays=arrays, eps=node.attributes.get("epsilon", 1e-5))
+    return node.reshape(node.add("batchnorm", [x], x.shape, arrays=arrays, eps=eps), node.input(0).shape)
 
 
 READERS: dict[str, Reader] = {

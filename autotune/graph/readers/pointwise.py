@@ -3,10 +3,8 @@
 import math
 from functools import partial, reduce
 
-import numpy as np
-
 from autotune.graph.ir import Tensor
-from autotune.graph.readers.context import Context, Reader
+from autotune.graph.readers.context import Context, Reader, bytes_too
 
 _SAME_NAME = (
     "Abs Acos Asin Atan Ceil Cos Cosh Erf Exp Floor HardSwish Log Reciprocal Relu Round Sigmoid Sin Sinh"
@@ -30,9 +28,7 @@ def mean(node: Context) -> Tensor:
 
 
 def power(node: Context) -> Tensor:
-    exponent = node.input(1)
-    if exponent.value is not None:
-        exponent = Tensor.constant(exponent.value.astype(np.float32))
+    exponent = node.as_floats(node.input(1))
     if exponent.scalar == 2 and len(exponent.shape) <= len(node.input(0).shape):
         return node.apply("square", node.input(0))
     return node.apply("pow", node.input(0), exponent)
@@ -79,3 +75,5 @@ READERS: dict[str, Reader] = {
     "Gelu": gelu,
     "Swish": swish,
 }
+READERS |= {op: bytes_too(READERS[op]) for op in ("Min", "Max", "Clip", "Relu")}
+READERS |= {op: bytes_too(READERS[op], wraps=True) for op in ("Add", "Sub", "Mul", "Div", "Abs", "Neg")}

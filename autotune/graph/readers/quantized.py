@@ -3,102 +3,107 @@
 from functools import partial
 
 import numpy as np
+from onnx import TensorProto
 
 from autotune.errors import InputError
+from autotune.graph.inputs import dtype_name
 from autotune.graph.ir import Integers, Tensor
 from autotune.graph.readers import layers, pointwise
-from autotune.graph.readers.context import Context, Reader, axis_of
-from autotune.ops import Array
+from autotune.graph.readers.context import Context, Reader, axis_of, broadcast_shape, require_floats
+from autotune.ops.fields import Shape
 from autotune.ops.quantized import BYTE_TYPES, Quant
-
-_ONNX_TYPES = {1: "float32", 2: "uint8", 3: "int8", 6: "int32"}
-
-
-def _sole(values: Array, what: str) -> Array:
-    if not values.size or (values != values.flat[0]).any():
-        raise InputError(f"its {what} differs by channel, which only constant weights may")
-    return np.asarray(values.flat[0])
+from autotune.ops.quantized.quant import require_short_sum
 
 
-def _quant(node: Context, scale_index: int, dtype: str) -> Quant:
-    """From the scale at that input, and the zero point after it."""
-    if dtype not in BYTE_TYPES:
-        raise InputError(f"it works on {dtype}, but only int8 and uint8 are supported")
-    node.floats(scale_index)
-    scale = float(_sole(node.constant(scale_index, "scale"), "scale"))
-    if not 0 < scale < np.inf:
-        raise InputError(f"its scale is {scale}, expected a positive and finite number")
-    return Quant(dtype, scale, _zero_point(node, scale_index + 1, dtype))
+def _parameter(node: Context, index: int, shape: Shape, axis: int) -> Tensor:
+    """A scale or a zero point, shaped to broadcast against data of that shape."""
+    given, block = node.input(index), node.attributes.get("block_size")
+    if given.value is not None and given.size and (given.value == given.value.flat[0]).all():
+        return Tensor.constant(np.asarray(given.value.flat[0]))
+    if given.size == 1:
+        return node.reshape(given, ())
+    axis = axis_of(axis, len(shape))
+    if block:
+        blocks = np.arange(shape[axis]) // block
+        given = Tensor.constant(node.constant(index, "scale and zero point in blocks").take(blocks, axis))
+    elif len(given.shape) == 1:
+        given = node.reshape(given, (-1, *[1] * (len(shape) - 1 - axis)))
+    if broadcast_shape(shape, given.shape) != shape:
+        raise InputError(f"its scale or zero point does not suit the shape {list(shape)}")
+    return given
 
 
-def _zero_point(node: Context, index: int, dtype: str) -> int:
+def _zero_point(node: Context, index: int, shape: Shape, dtype: str, axis: int) -> Tensor:
     if not (given := node.optional(index)):
-        return 0
+        return Tensor.constant(np.zeros((), dtype))
     if given.dtype != dtype:
         raise InputError(f"its zero point is {given.dtype}, but its data is {dtype}")
-    return int(_sole(node.constant(index, "zero point"), "zero point"))
+    return _parameter(node, index, shape, axis)
 
 
-def _quantize(node: Context, x: Tensor, scale_index: int, usual: str = "uint8") -> Tensor:
-    zero_point = node.optional(scale_index + 1)
-    quant = _quant(node, scale_index, zero_point.dtype if zero_point else usual)
-    return node.add("quantize", [x], x.shape, dtype=quant.dtype, quant=quant)
+def _quant(scale: Tensor, zero_point: Tensor) -> Quant | None:
+    """If the kernels can take them. Other forms are spelled in float32."""
+    if scale.scalar is None or zero_point.scalar is None or zero_point.dtype not in BYTE_TYPES:
+        return None
+    is_ordinary = 0 < scale.scalar < np.inf
+    return Quant(zero_point.dtype, scale.scalar, int(zero_point.scalar)) if is_ordinary else None
+
+
+def _quantize(node: Context, x: Tensor, index: int, usual: str = "uint8", axis: int = 1) -> Tensor:
+    """With the scale at that input, and the zero point after it."""
+    dtype = given.dtype if (given := node.optional(index + 1)) else usual
+    if dtype not in BYTE_TYPES:
+        raise InputError(f"it gives {dtype}, but only int8 and uint8 are supported")
+    scale = require_floats(_parameter(node, index, x.shape, axis))
+    zero_point = _zero_point(node, index + 1, x.shape, dtype, axis)
+    if quant := _quant(scale, zero_point):
+        return node.quantize(x, quant)
+    steps = node.apply("round", node.apply("divide", x, scale))
+    return node.quantize(node.apply("add", steps, node.as_floats(zero_point)), Quant(dtype))
 
 
 def _dequantize(node: Context, index: int, axis: int = 1) -> Tensor:
     x = node.input(index)
-    if x.value is None and x.dtype == "int32" and not _zero_point(node, index + 2, x.dtype):
-        factor = float(_sole(node.constant(index + 1, "scale"), "scale"))
-        return node.apply("multiply", node.add("cast", [x], x.shape, dtype="float32"), factor)
-    if x.value is None:
-        return node.add("dequantize", [x], x.shape, dtype="float32", quant=_quant(node, index + 1, x.dtype))
-    if x.value.dtype.kind not in "iu" or node.attributes.get("block_size"):
-        raise InputError(f"it works on {x.dtype} or on blocks, which is not supported")
-
-    def along_axis(values: Array) -> Array:
-        after = len(x.shape) - 1 - axis_of(axis, len(x.shape)) if values.size > 1 else 0
-        return values.reshape(-1, *[1] * after) if values.size > 1 else values.reshape(())
-
-    node.floats(index + 1)
-    scale = along_axis(node.constant(index + 1, "scale"))
-    zero_point = along_axis(
-        node.constant(index + 2, "zero point") if node.optional(index + 2) else np.zeros((), int)
-    )
-    result = Tensor.constant(np.asarray((x.value.astype(np.int64) - zero_point).astype(np.float32) * scale))
-    result.integers = Integers(x.value, scale, zero_point)
-    return result
+    if "int" not in x.dtype:
+        raise InputError(f"it works on {x.dtype}, but only integers are supported")
+    scale = require_floats(_parameter(node, index + 1, x.shape, axis))
+    zero_point = _zero_point(node, index + 2, x.shape, x.dtype, axis)
+    if x.value is not None and scale.value is not None and zero_point.value is not None:
+        steps = x.value.astype(np.int64) - zero_point.value.astype(np.int64)
+        result = node.apply("multiply", Tensor.constant(np.asarray(steps, np.float32)), scale)
+        result.integers = Integers(x.value, scale.value, zero_point.value.astype(np.int64))
+        return result
+    if quant := _quant(scale, zero_point):
+        return node.add("dequantize", [x], x.shape, dtype="float32", quant=quant)
+    floats = node.as_floats(x)
+    if zero_point.scalar != 0:
+        floats = node.apply("subtract", floats, node.as_floats(zero_point))
+    return node.apply("multiply", floats, scale)
 
 
 def quantize(node: Context) -> Tensor:
-    return _quantize(
-        node, node.floats(0), 1, _ONNX_TYPES.get(node.attributes.get("output_dtype") or 2, "another type")
-    )
+    _require_float32(node, "precision")
+    usual = dtype_name(node.attributes.get("output_dtype") or TensorProto.UINT8)
+    return _quantize(node, node.floats(0), 1, usual, node.attributes.get("axis", 1))
 
 
 def dequantize(node: Context) -> Tensor:
+    _require_float32(node, "output_dtype")
     return _dequantize(node, 0, node.attributes.get("axis", 1))
 
 
-def as_if_floats(read: Reader, node: Context) -> Tensor:
-    """For an op that picks among its input's values, and so takes bytes too."""
-    x = node.input(0)
-    if x.dtype not in BYTE_TYPES:
-        return read(node)
-    result = read(
-        node.with_inputs(node.add("dequantize", [x], x.shape, dtype="float32", quant=Quant(x.dtype)))
-    )
-    return node.add("quantize", [result], result.shape, dtype=x.dtype, quant=Quant(x.dtype))
+def _require_float32(node: Context, attribute: str) -> None:
+    if (dtype := dtype_name(node.attributes.get(attribute) or TensorProto.FLOAT)) != "float32":
+        raise InputError(f"its {attribute} is {dtype}, but only float32 is supported")
 
 
 def cast(node: Context) -> Tensor:
-    x, to = node.input(0), _ONNX_TYPES.get(node.attributes["to"])
+    x, to = node.input(0), dtype_name(node.attributes["to"])
     if to == x.dtype:
         return x
-    if to != "float32" or x.dtype not in _ONNX_TYPES.values():
+    if to != "float32":
         raise InputError("only casts from int8, uint8 and int32 to float32 are supported")
-    if x.dtype == "int32":
-        return node.add("cast", [x], x.shape, dtype="float32")
-    return node.add("dequantize", [x], x.shape, dtype="float32", quant=Quant(x.dtype))
+    return node.as_floats(x)
 
 
 def _bias(node: Context, index: int, factor: float = 1.0) -> Tensor | None:
@@ -116,7 +121,7 @@ def qlinear_conv(node: Context) -> Tensor:
 
 def qlinear_matmul(node: Context) -> Tensor:
     return _quantize(
-        node, layers.matmul(node.with_inputs(_dequantize(node, 0, -2), _dequantize(node, 3, -1))), 6
+        node, layers.matmul(node.with_inputs(_dequantize(node, 0, -2), _dequantize(node, 3, -1))), 6, axis=-2
     )
 
 
@@ -147,13 +152,18 @@ def matmul_integer(node: Context) -> Tensor:
     a, b = node.input(0), node.input(1)
     if a.dtype not in BYTE_TYPES or b.dtype not in BYTE_TYPES:
         raise InputError(f"it works on {a.dtype} and {b.dtype}, but only int8 and uint8 are supported")
-    zero_points = {
-        "a_zero_point": _zero_point(node, 2, a.dtype),
-        "b_zero_point": _zero_point(node, 3, b.dtype),
-    }
-    return node.add(
-        "matmul", [a, b], layers.product_shape(a.shape, b.shape), dtype="int32", zero_points=zero_points
-    )
+    shape = layers.product_shape(a.shape, b.shape)
+    first, second = _sole_quant(node, 0, -2), _sole_quant(node, 1, -1)
+    require_short_sum(a.shape[-1], first.reach * second.reach)
+    zero_points = {"a_zero_point": first.zero_point, "b_zero_point": second.zero_point}
+    return node.add("matmul", [a, b], shape, dtype="int32", zero_points=zero_points)
+
+
+def _sole_quant(node: Context, index: int, axis: int) -> Quant:
+    x = node.input(index)
+    if (zero_point := _zero_point(node, index + 2, x.shape, x.dtype, axis).scalar) is None:
+        raise InputError("each of its zero points must be one constant")
+    return Quant(x.dtype, 1.0, int(zero_point))
 
 
 READERS: dict[str, Reader] = {

@@ -2,19 +2,21 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from autotune.errors import InputError
 from autotune.graph.ir import Tensor
-from autotune.graph.readers.context import Context, Reader, axis_of
-from autotune.graph.readers.quantized import as_if_floats
+from autotune.graph.readers.context import Context, Reader, axis_of, bytes_too
 from autotune.graph.readers.windows import as_given, as_images, window_of
 
 
 def _pool(op: str, node: Context) -> Tensor:
+    if len(node.input(0).shape) > 4:
+        return _pool_by_parts(op, node)
     x = as_images(node)
-    window = window_of(node, x, node.attributes.get("kernel_shape", x.shape[2:]))  # a global pool has none
+    window = window_of(node, x, node.attributes["kernel_shape"])
     if window.dilation != (1, 1):
         raise InputError("dilated pools are not supported")
     ceil_mode = bool(node.attributes.get("ceil_mode")) and node.text("auto_pad", "NOTSET") == "NOTSET"
@@ -30,9 +32,32 @@ def _pool(op: str, node: Context) -> Tensor:
     return as_given(node, node.add(op, [x], shape, **options))
 
 
+def _pool_by_parts(op: str, node: Context) -> Tensor:
+    """A box is pooled along its first axis and then along the rest, which gives the same."""
+    batch, channels, depth, *rest = node.input(0).shape
+    first, later = dict(node.attributes), dict(node.attributes)
+    for name in first.keys() & {"kernel_shape", "strides", "dilations"}:
+        first[name], later[name] = [first[name][0], 1], first[name][1:]
+    if pads := first.get("pads"):
+        before, after = pads[: len(pads) // 2], pads[len(pads) // 2 :]
+        first["pads"], later["pads"] = [before[0], 0, after[0], 0], [*before[1:], *after[1:]]
+    x = node.reshape(node.input(0), (batch, channels, depth, math.prod(rest)))
+    x = _pool(op, replace(node, inputs=[x], attributes=first))
+    planes = node.reshape(x, (batch, channels * x.shape[2], *rest))
+    y = _pool(op, replace(node, inputs=[planes], attributes=later))
+    return node.reshape(y, (*x.shape[:3], *y.shape[2:]))
+
+
+def global_max(node: Context) -> Tensor:
+    whole = {"kernel_shape": node.input(0).shape[2:]}
+    return _pool("max_pool2d", replace(node, attributes=whole))
+
+
 def _mean(node: Context, axes: Sequence[int], keeps: bool) -> Tensor:
     x = node.floats(0)
     axes = sorted({axis_of(axis, len(x.shape)) for axis in axes})
+    if not axes:
+        return x
     kept = node.add(
         "mean", [x], [1 if axis in axes else size for axis, size in enumerate(x.shape)], axes=axes
     )
@@ -57,16 +82,15 @@ def softmax(node: Context) -> Tensor:
     axis = axis_of(node.attributes.get("axis", -1 if node.opset >= 13 else 1), len(x.shape))
     if node.opset >= 13:
         return node.add("softmax", [x], x.shape, axis=axis)
-    rows = node.reshape(
-        x, (*x.shape[:axis], math.prod(x.shape[axis:]))
-    )  # older opsets take all later axes too
+    # Older opsets take all later axes too.
+    rows = node.reshape(x, (*x.shape[:axis], math.prod(x.shape[axis:])))
     return node.reshape(node.add("softmax", [rows], rows.shape, axis=axis), x.shape)
 
 
 READERS: dict[str, Reader] = {
-    "MaxPool": partial(as_if_floats, partial(_pool, "max_pool2d")),
+    "MaxPool": bytes_too(partial(_pool, "max_pool2d")),
     "AveragePool": partial(_pool, "avg_pool2d"),
-    "GlobalMaxPool": partial(_pool, "max_pool2d"),
+    "GlobalMaxPool": global_max,
     "GlobalAveragePool": global_average,
     "ReduceMean": reduce_mean,
     "Softmax": softmax,
