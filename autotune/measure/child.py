@@ -16,6 +16,7 @@ from autotune.measure.results import WeightsIn
 from autotune.ops import Problem, Variant
 
 _PR_SET_PDEATHSIG = 1
+_SPREADING_TRIES = 25  # about a second, which cores that share their multipliers spend in full
 
 
 class Server:
@@ -43,6 +44,11 @@ class Server:
     def peaks(self, probes: Path, threads: int, sizes: Sequence[int]) -> list[float]:
         lib, kernel = self.core.lib, self.core.kernel(probes)
         lib.tuned_set_num_threads(threads)
+        # A new worker can share its creator's core for a while, and would show one core's peaks.
+        alone = lib.harness_peak_operations(kernel, 1, False)
+        for _ in range(_SPREADING_TRIES if threads > 1 else 0):
+            if lib.harness_peak_operations(kernel, threads, False) > 0.75 * threads * alone:
+                break
         arithmetic = [lib.harness_peak_operations(kernel, threads, integers) for integers in (False, True)]
         return [*arithmetic, *(lib.harness_peak_bandwidth(kernel, threads, size) for size in sizes)]
 
