@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from importlib.util import find_spec
 from pathlib import Path
 
+import numpy as np
+
 from autotune.errors import InputError
 from autotune.graph.lowering import lower
 from autotune.graph.passes import fuse
@@ -22,9 +24,10 @@ def read_model(path: str | Path, dims: Mapping[str, int] | None = None) -> Progr
         raise InputError(f"{path}: reading a model needs the package onnx: pip install onnx")
     from autotune.graph.reading import read_graph
 
-    try:
-        graph = read_graph(Path(path), dims or {})
-    except InputError as error:
-        raise InputError(f"{path}: {printable(str(error))}") from None
-    fuse(graph)
+    with np.errstate(all="ignore"):  # constants may hold any value, and fold as they would have run
+        try:
+            graph = read_graph(Path(path), dims or {})
+        except InputError as error:
+            raise InputError(f"{path}: {printable(str(error))}") from None
+        fuse(graph)
     return lower(graph, Path(path))

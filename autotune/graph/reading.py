@@ -17,8 +17,8 @@ from autotune.graph.readers import READERS, Context
 
 _NOT_CONSTANT = ("Random", "Bernoulli", "Multinomial")
 # Their readers remember what a constant was dequantized from.
-_OWN_FOLDING = ("QuantizeLinear", "DequantizeLinear", "Identity", "Transpose", "Reshape", "Flatten")
-_OWN_FOLDING += ("Squeeze", "Unsqueeze")
+_RENAMES = ("Identity", "Transpose", "Reshape", "Flatten", "Squeeze", "Unsqueeze")
+_OWN_FOLDING = ("QuantizeLinear", "DequantizeLinear", *_RENAMES)
 # In older opsets the evaluator gives these another meaning than the standard does.
 _EVALUATED_SINCE = {"Softmax": 13, "LogSoftmax": 13, "Hardmax": 13, "BatchNormalization": 14}
 _LARGEST_HINT = 1024  # elements of a constant that shape inference is shown
@@ -122,8 +122,7 @@ class _Walk:
         if any(array is None for array in arrays.values()):
             return None
         try:
-            with np.errstate(all="ignore"):
-                results = self._evaluator(node, arrays).run(None, arrays)
+            results = self._evaluator(node, arrays).run(None, arrays)
             return [
                 Tensor.constant(np.asarray(result), name)
                 for name, result in zip(node.output, results, strict=False)

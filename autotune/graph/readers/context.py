@@ -69,13 +69,11 @@ class Context:
 
     def apply(self, function: str, *operands: Tensor | float) -> Tensor:
         """One of the library's elementwise functions."""
-        inputs = [require_floats(x) if isinstance(x, Tensor) else Tensor.constant(x) for x in operands]
+        inputs = [require_floats(x if isinstance(x, Tensor) else Tensor.constant(x)) for x in operands]
         shape = broadcast_shape(*(x.shape for x in inputs))
         if all(x.value is not None for x in inputs):
-            with np.errstate(all="ignore"):
-                return Tensor.constant(
-                    np.asarray(FUNCTIONS[function].reference(*(x.value for x in inputs)), np.float32)
-                )
+            values = FUNCTIONS[function].reference(*(x.value for x in inputs))
+            return Tensor.constant(np.asarray(values, np.float32))
         return self.add(function, inputs, shape)
 
     def as_floats(self, x: Tensor) -> Tensor:

@@ -102,7 +102,8 @@ def matmul(node: Context) -> Tensor:
 
 def gemm(node: Context) -> Tensor:
     a, beta = node.floats(0), node.attributes.get("beta", 1.0)
-    a = node.transpose(a, (1, 0)) if node.attributes.get("transA") else a
+    if node.attributes.get("transA") and (rank := len(a.shape)) > 1:
+        a = node.transpose(a, (*range(rank - 2), rank - 1, rank - 2))
     product = _product(node, a, bool(node.attributes.get("transB")), node.attributes.get("alpha", 1.0))
     if not (c := node.optional(2)) or not beta:
         return product

@@ -66,12 +66,13 @@ def pad(node: Context) -> Tensor:
     widths = [by_axis.get(axis, (0, 0)) for axis in range(len(x.shape))]
     if mode not in _PAD_MODES:
         raise InputError(f"its mode is {mode!r}, which is unknown")
+    shape = [size + sum(width) for size, width in zip(x.shape, widths, strict=True)]
     for size, (before, after) in zip(x.shape, widths, strict=True):
         kept = size + min(before, 0) + min(after, 0)
-        if kept < 1 or (mode in ("reflect", "wrap") and max(before, after) > kept - (mode == "reflect")):
+        goes_round = mode in ("reflect", "wrap") and max(before, after) > kept - (mode == "reflect")
+        if all(shape) and (kept < 1 or goes_round):
             raise InputError(f"padding of {before} and {after} is too much for an axis of {size}")
     fill = node.constant(2, "value") if node.optional(2) else node.attributes.get("value", 0)
-    shape = [size + sum(width) for size, width in zip(x.shape, widths, strict=True)]
     return node.add("pad", [x], shape, widths=widths, mode=mode, fill=np.asarray(fill, x.dtype).reshape(()))
 
 

@@ -6,9 +6,9 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from autotune.errors import InputError
 from autotune.graph.ir import Tensor
 from autotune.graph.readers.context import Context, Reader, axis_of, bytes_too
+from autotune.graph.readers.dilation import dilated_pool
 from autotune.graph.readers.windows import as_given, as_images, window_of
 
 
@@ -17,9 +17,9 @@ def _pool(op: str, node: Context) -> Tensor:
         return _pool_by_parts(op, node)
     x = as_images(node)
     window = window_of(node, x, node.attributes["kernel_shape"])
-    if window.dilation != (1, 1):
-        raise InputError("dilated pools are not supported")
     ceil_mode = bool(node.attributes.get("ceil_mode")) and node.text("auto_pad", "NOTSET") == "NOTSET"
+    if window.dilation != (1, 1):
+        return as_given(node, dilated_pool(op, node, x, window, ceil_mode))
     options: dict[str, Any] = {
         "kernel": window.kernel,
         "stride": window.stride,
