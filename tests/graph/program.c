@@ -1,0 +1,60 @@
+/* Runs the model of test_library.py: reads its input from standard input, and writes its first output.
+ * It is linked with --wrap, which sends the library's allocations here. */
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "net.h"
+
+#define REQUIRE(condition) \
+  if (!(condition)) return fprintf(stderr, "line %d: %s\n", __LINE__, net_last_error()), 1
+
+static atomic_int allocations;
+
+#define COUNT(type, name, parameters, arguments) \
+  type __real_##name parameters;                 \
+  type __wrap_##name parameters { return allocations++, __real_##name arguments; }
+
+COUNT(void *, malloc, (size_t a), (a))
+COUNT(void *, calloc, (size_t a, size_t b), (a, b))
+COUNT(void *, realloc, (void *a, size_t b), (a, b))
+COUNT(void *, aligned_alloc, (size_t a, size_t b), (a, b))
+COUNT(int, posix_memalign, (void **a, size_t b, size_t c), (a, b, c))
+COUNT(void *, mmap, (void *a, size_t b, int c, int d, int e, long f), (a, b, c, d, e, f))
+COUNT(int, pthread_create, (void *a, void *b, void *c, void *d), (a, b, c, d))
+
+static size_t floats(const net_port *port) {
+  size_t count = 1;
+  for (size_t axis = 0; axis < port->shape.rank; axis++) count *= port->shape.dims[axis];
+  return count;
+}
+
+int main(int argc, char **argv) {
+  static float x[1 << 16], y[1 << 16], z[1 << 16];
+  const net_model_info *info = net_model_describe();
+  REQUIRE(argc == 2 && info->input_count == 1 && info->output_count == 2 && info->step_count <= 64);
+  REQUIRE(fread(x, sizeof *x, floats(info->inputs), stdin) == floats(info->inputs));
+
+  net_model *model;
+  REQUIRE(net_model_create(NULL, &model) == NET_INVALID_ARGUMENT && !model);
+  REQUIRE(net_model_create("absent", &model) == NET_SYSTEM_ERROR && !model);
+  REQUIRE(net_model_create(argv[1], &model) == NET_OK && allocations);
+
+  const void *inputs[] = {x};
+  double seconds[64];
+  allocations = 0;
+  REQUIRE(net_model_run(model, inputs, (void *[]){y, z}) == NET_OK);
+  REQUIRE(net_model_profile(model, inputs, (void *[]){y, z}, seconds) == NET_OK);
+  REQUIRE(!allocations);
+
+  REQUIRE(net_model_run(NULL, inputs, (void *[]){y, z}) == NET_INVALID_ARGUMENT);
+  REQUIRE(net_model_run(model, NULL, (void *[]){y, z}) == NET_INVALID_ARGUMENT);
+  REQUIRE(net_model_run(model, inputs, (void *[]){y, NULL}) == NET_INVALID_ARGUMENT);
+  REQUIRE(net_model_run(model, inputs, (void *[]){(char *)y + 1, z}) && strstr(net_last_error(), "misaligned"));
+  REQUIRE(net_model_run(model, inputs, (void *[]){x + 1, z}) && strstr(net_last_error(), "overlaps"));
+  REQUIRE(net_model_run(model, inputs, (void *[]){y, y}) && strstr(net_last_error(), "overlaps"));
+  net_model_free(model);
+  net_model_free(NULL);
+  REQUIRE(fwrite(y, sizeof *y, floats(info->outputs), stdout));
+}
