@@ -1,5 +1,6 @@
 """Matrix products in which both operands change from call to call."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -19,6 +20,7 @@ from autotune.ops.space import Space, Variant, choices
 from autotune.ops.tiles import max_rows
 
 _M, _N, _K = range(3)
+_WIDE_BLOCKS: Variant = {"pack_a": True, "kc": 256, "mc": 16, "nc": 64}
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,12 @@ class Matmul(Contraction):
             pack_a=[default["pack_a"]] if self.transpose_a else [False, True],
             pack_b=[default["pack_b"]] if self.transpose_b else [False, True],
         )
-        hints = [{"pack_b": not default["pack_b"]}, *favourites(target), {"pack_a": not default["pack_a"]}]
+        hints = [
+            {"pack_b": not default["pack_b"]},
+            _WIDE_BLOCKS,
+            *favourites(target),
+            {"pack_a": not default["pack_a"]},
+        ]
         return Space(
             default, [[*contraction_groups(target, default, rows, columns, self.k), *packing]], hints
         )
@@ -88,7 +95,15 @@ class Matmul(Contraction):
         yield row(in_place, {_N: 128, _K: 128})
         # Few rows use B too seldom to pay for packing it, and short blocks read it along its rows.
         yield row({**in_place, "kc": 64, "nc": 64}, {_M: int(in_place["mr"])})
-        yield row(default_variant(target, pack_a=False, pack_b=True, mc=4), {})
+        # With 16 registers, three vectors across take the fewest loads, which counts on a shared core.
+        tile: Variant = {"nv": 3, "prefetch": 0, "unroll": 4} if isa.registers < 32 else {}
+        general = default_variant(target, **tile, pack_a=False, pack_b=True, mc=4)
+        # An A beyond L3 would come from memory again for each block of columns, unless those are wide.
+        beyond_l3 = dict.fromkeys((_M, _N, _K), math.isqrt(max(target.caches.l3, target.caches.l2) // 12))
+        yield Default(
+            "matmul float32", {**general, **_WIDE_BLOCKS}, contraction_unit(general, isa), beyond_l3
+        )
+        yield row(general, {})
 
     def signature(self) -> Signature:
         storage = "nt"[self.transpose_a] + "nt"[self.transpose_b]
