@@ -87,7 +87,8 @@ class Images(Problem):
     ) -> Signature:
         """As geometry_signature() in C."""
         dims = (*self.nhwc[:3], self.nhwc[3] // groups, out_channels // groups, *window.kernel, groups)
-        options = (*details, *window.stride, *window.dilation, *window.padding)
+        steps = " ".join(map(str, (*window.stride, *window.dilation)))
+        options = (*details, f"[{steps}]", *window.padding)
         return Signature(self.kind(self.layout), dims, " ".join(map(str, options)))
 
 

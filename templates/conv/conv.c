@@ -9,7 +9,8 @@ static const struct conv_algorithm *algorithm_of(const struct conv_plan *plan, c
       &conv_gemm,      &conv_indirect, &conv_direct, &conv_depthwise, &conv_winograd2,
       &conv_winograd4, &conv_planes,   &conv_phases, &conv_scatter,   NULL,
   };
-  static const struct conv_algorithm *const for_integers[] = {&conv_integer_dense, &conv_integer_depthwise, &conv_integer_winograd, NULL};
+  static const struct conv_algorithm *const for_integers[] = {&conv_integer_dense, &conv_integer_depthwise,
+                                                              &conv_integer_winograd, NULL};
   const struct conv_algorithm *const *row = is_quantized(&plan->base.layer->options) ? for_integers : for_floats;
   while (*row && strcmp((*row)->name, variant->algorithm)) row++;
   return *row;
@@ -37,6 +38,11 @@ static at_status build_plan(struct conv_plan *plan, const at_conv2d_desc *desc, 
   const double taps = (double)g->y.kernel * g->x.kernel / (g->transposed ? g->y.stride * g->x.stride : 1);
   TRY(plan_choose(base, &signature, applies,
                   contraction_work(output_pixels(g), g->out_channels, taps * (g->in_channels / g->groups))));
+  /* A neighbour that had no use for Winograd says nothing against it. */
+  if (base->choice.borrowed && !has_plain_three(base->choice.borrowed)) {
+    const struct choice usual = choose_default(&signature, applies, plan);
+    if (usual.variant && strstr(usual.variant->algorithm, "winograd")) base->choice = usual;
+  }
   if (!applies(base->choice.variant, plan)) return invalid("no variant applies to this %s", signature.kind);
   plan->algorithm = algorithm_of(plan, base->choice.variant);
   TRY(plan->algorithm->prepare(plan));

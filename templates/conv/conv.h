@@ -34,6 +34,9 @@ size_t band_rows_for(const struct geometry *g, size_t elements);
 struct signature geometry_signature(const at_plan *plan, const struct geometry *g, const struct layer_options *options,
                                     const char *op, const char *details);
 
+/* As is_plain_three, from such a signature. */
+bool has_plain_three(const struct winner *winner);
+
 struct images {
   struct geometry geometry; /* the plan's own, or that of a band of its rows */
   union {

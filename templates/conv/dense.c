@@ -61,7 +61,8 @@ static void locate_windows(const struct contraction *c, struct a_block *block) {
       /* All the windows up to the right border, at once. */
       count = min_size(rows - row, min_size(inside_end, g->x.out) - x);
       const float *corner = image + top * line + left * g->in_channels;
-      for (size_t i = 0; i < taps; i++) point_at_rows(block->pointers + i * rows + row, count, corner + offsets[i], step);
+      for (size_t i = 0; i < taps; i++)
+        point_at_rows(block->pointers + i * rows + row, count, corner + offsets[i], step);
     } else {
       count = 1;
       locate_at_border(c, block, row, image, top, left);

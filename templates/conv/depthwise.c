@@ -19,9 +19,12 @@ struct repeated_lines {
   float *slots;
 };
 
-static size_t pointer_bytes(const struct geometry *g) { return round_up(2 * g->y.kernel * sizeof(float *), CACHE_LINE); }
+static size_t pointer_bytes(const struct geometry *g) {
+  return round_up(2 * g->y.kernel * sizeof(float *), CACHE_LINE);
+}
 
-static const float *repeated(const struct repeated_lines *lines, const struct geometry *g, const float *line, int64_t y) {
+static const float *repeated(const struct repeated_lines *lines, const struct geometry *g, const float *line,
+                             int64_t y) {
   const size_t slot = y / g->y.dilation % g->y.kernel, times = multiplier(g);
   float *copy = lines->slots + slot * g->x.in * g->out_channels;
   if (lines->sources[slot] != line)
@@ -53,7 +56,8 @@ static void convolve_rows(const struct job *job, struct range rows, size_t chann
   /* Tiles cut across the lines of a large image, which hides their order from the hardware's prefetcher. */
   const size_t new_bytes = min_size(g->y.stride, g->y.kernel) * line_floats * sizeof(float);
   if (job->plan->base.choice.variant->fetches && job->block >= g->out_channels)
-    args.ahead_lines = divide_up(new_bytes / CACHE_LINE, divide_up(g->x.out, kernel->pixels) * divide_up(args.channels, kernel->lanes));
+    args.ahead_lines = divide_up(new_bytes / CACHE_LINE,
+                                 divide_up(g->x.out, kernel->pixels) * divide_up(args.channels, kernel->lanes));
   const float *image = job->images->input + rows.begin / g->y.out * g->y.in * line_floats;
   int64_t row_in_image = rows.begin % g->y.out;
   for (size_t row = rows.begin; row < rows.end; row++) {
@@ -78,7 +82,8 @@ static void run_task(const void *context, size_t task, void *scratch) {
   const struct job *job = context;
   const struct geometry *g = &job->images->geometry;
   const struct range rows = share_of(g->batch * g->y.out, job->row_parts, task / job->block_parts);
-  const struct range blocks = share_of(divide_up(g->out_channels, job->block), job->block_parts, task % job->block_parts);
+  const struct range blocks =
+      share_of(divide_up(g->out_channels, job->block), job->block_parts, task % job->block_parts);
   for (size_t block = blocks.begin; block < blocks.end; block++) convolve_rows(job, rows, block * job->block, scratch);
 }
 
@@ -105,7 +110,8 @@ static at_status prepare(struct conv_plan *plan) {
   plan->base.scratch_bytes = pointer_bytes(g);
   if (multiplier(g) > 1) plan->base.scratch_bytes += g->y.kernel * g->x.in * g->out_channels * sizeof(float);
   const size_t floats = round_up(g->out_channels, lanes) * g->y.kernel * g->x.kernel;
-  return layer_packed(plan->base.layer, (struct packing){FORM_DEPTHWISE, lanes, lanes, 0}, floats, pack, &plan->weights);
+  return layer_packed(plan->base.layer, (struct packing){FORM_DEPTHWISE, lanes, lanes, 0}, floats, pack,
+                      &plan->weights);
 }
 
 static bool applies(const struct conv_plan *plan, const struct variant *variant) {

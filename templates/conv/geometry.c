@@ -1,5 +1,6 @@
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "conv/conv.h"
 
@@ -46,20 +47,27 @@ at_status geometry_init(struct geometry *g, const struct layer_options *options,
   return AT_OK;
 }
 
-static bool is_identity(const struct axis *axis) { return axis->kernel == 1 && axis->stride == 1 && axis->out == axis->in; }
+static bool is_identity(const struct axis *axis) {
+  return axis->kernel == 1 && axis->stride == 1 && axis->out == axis->in;
+}
 
 bool is_pointwise(const struct geometry *g) { return is_identity(&g->y) && is_identity(&g->x); }
 
-static bool has_three_taps(const struct axis *axis) { return axis->kernel == 3 && axis->stride == 1 && axis->dilation == 1; }
+static bool has_three_taps(const struct axis *axis) {
+  return axis->kernel == 3 && axis->stride == 1 && axis->dilation == 1;
+}
 
-bool is_plain_three(const struct geometry *g) { return has_three_taps(&g->y) && has_three_taps(&g->x) && g->groups == 1; }
+bool is_plain_three(const struct geometry *g) {
+  return has_three_taps(&g->y) && has_three_taps(&g->x) && g->groups == 1;
+}
 
 struct geometry geometry_band(const struct geometry *g, int64_t row, int64_t rows, int64_t *first_line) {
   const struct axis *y = &g->y;
   const int64_t last = row + rows - 1;
   const int64_t top = g->transposed ? floor_divide(row + y->before - axis_span(y), y->stride) + 1
                                     : row * y->stride - y->before;
-  const int64_t bottom = g->transposed ? (last + y->before) / y->stride + 1 : last * y->stride - y->before + axis_span(y);
+  const int64_t bottom =
+      g->transposed ? (last + y->before) / y->stride + 1 : last * y->stride - y->before + axis_span(y);
   *first_line = clamp_index(top, 0, y->in);
   struct geometry band = *g;
   band.batch = 1;
@@ -95,8 +103,12 @@ struct signature geometry_signature(const at_plan *plan, const struct geometry *
   struct signature signature = {.dims = {g->batch, g->y.in, g->x.in, g->in_channels / g->groups,
                                          g->out_channels / g->groups, g->y.kernel, g->x.kernel, g->groups}};
   name_kind(&signature, plan, op, o->layout == AT_NCHW ? "nchw" : "nhwc");
-  snprintf(signature.options, sizeof signature.options, "%s %d %d %d %d %d %d %d %d", details, (int)o->stride[0],
+  snprintf(signature.options, sizeof signature.options, "%s [%d %d %d %d] %d %d %d %d", details, (int)o->stride[0],
            (int)o->stride[1], (int)o->dilation[0], (int)o->dilation[1], (int)o->padding[0], (int)o->padding[1],
            (int)o->padding[2], (int)o->padding[3]);
   return signature;
+}
+
+bool has_plain_three(const struct winner *winner) {
+  return winner->dims[5] == 3 && winner->dims[6] == 3 && winner->dims[7] == 1 && strstr(winner->options, "[1 1 1 1]");
 }

@@ -34,7 +34,8 @@ static void turn_part(const void *context, size_t part, void *scratch) {
   if (t.element_bytes == 1)
     transpose_bytes(t.to, t.to_stride, t.from, t.from_stride, t.rows, t.columns);
   else
-    build.reorder->transpose((float *)t.to, t.to_stride, (const float *)t.from, t.from_stride, t.rows, t.columns, t.rows);
+    build.reorder->transpose((float *)t.to, t.to_stride, (const float *)t.from, t.from_stride, t.rows, t.columns,
+                             t.rows);
 }
 
 static void transpose(const struct team *team, struct turn turn) {
@@ -50,7 +51,8 @@ static struct band_space band_space_of(const struct conv_plan *plan) {
   const struct geometry *g = &plan->geometry;
   const at_plan *base = &plan->base;
   const size_t span = axis_span(&g->y), rows = plan->band_rows, outputs = rows * g->x.out * g->out_channels;
-  const size_t lines = min_size(g->y.in, g->transposed ? (rows + span) / g->y.stride + 1 : (rows - 1) * g->y.stride + span);
+  const size_t lines =
+      min_size(g->y.in, g->transposed ? (rows + span) / g->y.stride + 1 : (rows - 1) * g->y.stride + span);
   const size_t output = round_up(lines * g->x.in * g->in_channels * base->inputs[0].element_bytes, CACHE_LINE);
   const size_t end = output + outputs * base->output.element_bytes;
   if (base->input_count == 1 || base->inputs[1].may_be_output) return (struct band_space){output, output, end};

@@ -123,7 +123,8 @@ static at_status build_plan(at_plan *base, const at_max_pool2d_desc *desc, bool 
 
   char details[8];
   snprintf(details, sizeof details, "%d %d", desc->ceil_mode, plan->counts_padding);
-  const struct signature signature = geometry_signature(base, g, &options, averages ? "avg_pool2d" : "max_pool2d", details);
+  const struct signature signature =
+      geometry_signature(base, g, &options, averages ? "avg_pool2d" : "max_pool2d", details);
   const double loads = (double)shape_elements(&output) / build.lanes * g->y.kernel * g->x.kernel;
   TRY(plan_choose(base, &signature, NULL, 4 * loads));
   plan->window.algorithm = &pooling;

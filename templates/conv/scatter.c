@@ -59,7 +59,8 @@ static void run_bands(const void *context, size_t part, void *scratch) {
   float *shares = (float *)((char *)scratch + round_up(job->plan->blocking.scratch_bytes, CACHE_LINE));
   const struct range bands = share_of(g->batch * job->bands, job->parts, part);
   for (size_t index = bands.begin; index < bands.end; index++) {
-    const struct images band = images_band(job->images, index / job->bands, index % job->bands * job->band_rows, job->band_rows);
+    const struct images band =
+        images_band(job->images, index / job->bands, index % job->bands * job->band_rows, job->band_rows);
     const struct contraction product = {
         .blocking = &job->plan->blocking,
         .rows = band.geometry.y.in * g->x.in,
@@ -78,7 +79,8 @@ static void run_bands(const void *context, size_t part, void *scratch) {
 
 static void run(const struct conv_plan *plan, const struct images *images, const struct team *team) {
   const struct axis *y = &images->geometry.y;
-  const size_t most = (lines_in_band(&images->geometry) - 1) * y->stride - axis_span(y), parts = plan_tasks(&plan->base);
+  const size_t most = (lines_in_band(&images->geometry) - 1) * y->stride - axis_span(y),
+               parts = plan_tasks(&plan->base);
   const size_t rows = min_size(most, divide_up(y->out, divide_up(parts, images->geometry.batch)));
   const struct job job = {plan, images, rows, divide_up(y->out, rows), parts};
   parallel_for(team, parts, run_bands, &job);
@@ -88,7 +90,8 @@ static at_status prepare(struct conv_plan *plan) {
   const struct geometry *g = &plan->geometry;
   const size_t pixels = min_size(lines_in_band(g), g->y.in) * g->x.in;
   blocking_init(&plan->blocking, plan->base.choice.variant, pixels, share_floats(g), 1, g->in_channels, MUST_PACK_B);
-  plan->base.scratch_bytes = round_up(plan->blocking.scratch_bytes, CACHE_LINE) + pixels * share_floats(g) * sizeof(float);
+  plan->base.scratch_bytes =
+      round_up(plan->blocking.scratch_bytes, CACHE_LINE) + pixels * share_floats(g) * sizeof(float);
   return AT_OK;
 }
 

@@ -32,7 +32,8 @@ static const struct winograd_kernels *kernels_of(const struct conv_plan *plan) {
 static struct room room_of(const struct conv_plan *plan) {
   const struct blocking *b = &plan->blocking;
   const size_t points = kernels_of(plan)->side + 2;
-  struct room room = {.block = b->block_tiles * b->mr, .positions = points * points, .row_stride = copy_stride(b->depth)};
+  struct room room = {
+      .block = b->block_tiles * b->mr, .positions = points * points, .row_stride = copy_stride(b->depth)};
   room.input_stride = copy_stride(room.block * room.row_stride);
   room.product_stride = copy_stride(room.block * round_up(b->nr, LINE_FLOATS));
   room.inputs = round_up(room.block * sizeof(float *) / sizeof(float), LINE_FLOATS);
@@ -124,7 +125,8 @@ static void transform_outputs(const struct job *job, const struct room *room, st
     out.residual = job->images->residual ? job->images->residual + offset : NULL;
     out.rows = min_size(job->kernels->side, g->y.out - place.y);
     out.columns = min_size(job->kernels->side, g->x.out - place.x);
-    job->kernels->output(&out, scratch + room->products + tile * round_up(nr, LINE_FLOATS), room->product_stride, channels);
+    job->kernels->output(&out, scratch + room->products + tile * round_up(nr, LINE_FLOATS), room->product_stride,
+                         channels);
     for (size_t row = 0; layer->activation.function && row < out.rows; row++)
       activation_apply(&layer->activation, out.corner + row * out.line_stride, out.columns, channels, out.pixel_stride);
   }
@@ -150,7 +152,8 @@ static void run_part(const void *context, size_t member, struct range all, struc
 static void run(const struct conv_plan *plan, const struct images *images, const struct team *team) {
   const struct geometry *g = &images->geometry;
   const struct winograd_kernels *kernels = kernels_of(plan);
-  const struct job job = {plan, images, kernels, divide_up(g->x.out, kernels->side), divide_up(g->y.out, kernels->side)};
+  const struct job job = {plan, images, kernels, divide_up(g->x.out, kernels->side),
+                          divide_up(g->y.out, kernels->side)};
   const struct blocking *b = &plan->blocking;
   const size_t tiles = g->batch * job.down * job.across;
   /* Sharing out tiles repeats the reading of the weights, and sharing out panels the input's transform. */
@@ -182,8 +185,8 @@ static at_status prepare(struct conv_plan *plan) {
   plan->base.scratch_bytes = room.end * sizeof(float);
   struct packing packing = panel_packing(&plan->blocking);
   packing.form = side == 4 ? FORM_WINOGRAD4 : FORM_WINOGRAD2;
-  return layer_packed(plan->base.layer, packing, panel_floats(packing, g->out_channels, room.positions * g->in_channels),
-                      pack, &plan->weights);
+  return layer_packed(plan->base.layer, packing,
+                      panel_floats(packing, g->out_channels, room.positions * g->in_channels), pack, &plan->weights);
 }
 
 static bool applies(const struct conv_plan *plan, const struct variant *variant) {

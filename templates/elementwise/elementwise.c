@@ -67,7 +67,8 @@ at_status run_function(const char *name, size_t input_count, const void *const *
   at_shape shapes[input_count];
   for (size_t i = 0; i < input_count; i++) shapes[i] = (at_shape){1, {(int64_t)count}};
   at_plan *plan;
-  const at_elementwise_desc desc = {.size = sizeof desc, .function = name, .input_count = input_count, .inputs = shapes};
+  const at_elementwise_desc desc = {
+      .size = sizeof desc, .function = name, .input_count = input_count, .inputs = shapes};
   TRY(at_elementwise_plan(&desc, &plan));
   const at_status status = at_run(plan, inputs, out);
   at_plan_free(plan);

@@ -28,7 +28,9 @@ void blocking_init(struct blocking *blocking, const struct variant *variant, siz
   };
 
   /* Even a B that is used in place has a last panel packed if it ends within a vector. */
-  const size_t packed_columns = b.pack_b ? b.block_panels * nr + build.lanes : needs & MAY_PACK_B ? last_tiles->columns : 0;
+  const size_t packed_columns = b.pack_b             ? b.block_panels * nr + build.lanes
+                                : needs & MAY_PACK_B ? last_tiles->columns
+                                                     : 0;
   const size_t runs = min_size(b.block_tiles * mr, rows) * b.block_taps;
   const size_t copied_floats = b.pack_a || (needs & COPIES_A) ? runs * copy_stride(b.block_depth) : 0;
   b.pointers_offset = round_up((b.block_tiles + 1) * sizeof(struct tile_place), CACHE_LINE);

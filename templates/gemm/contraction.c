@@ -42,8 +42,10 @@ static inline struct panel panel_of(const struct contraction *c, const struct b_
   const struct gemm_tiles *tiles = index + 1 == b->panels ? b->last_tiles : b->tiles;
   const size_t column = index * b->nr, columns = min_size(b->nr, b->columns - column);
   const size_t term = block->taps.begin * b->depth + block->terms.begin, width = tiles->columns;
-  if (!c->b_stride) return (struct panel){tiles, c->b + column * c->panel_terms + (c->first_term + term) * width, width, columns};
-  if (!b->pack_b && columns == width) return (struct panel){tiles, c->b + term * c->b_stride + column, c->b_stride, columns};
+  if (!c->b_stride)
+    return (struct panel){tiles, c->b + column * c->panel_terms + (c->first_term + term) * width, width, columns};
+  if (!b->pack_b && columns == width)
+    return (struct panel){tiles, c->b + term * c->b_stride + column, c->b_stride, columns};
   const size_t place = b->pack_b ? index - block->panels.begin : 0;
   return (struct panel){tiles, block->copies + place * b->nr * block_terms(block), width, columns};
 }
@@ -69,12 +71,13 @@ static void pack_b(const struct contraction *c, const struct b_block *block) {
 }
 
 /* Over the whole block, since a tile's rows are too short to hide a function's latency. */
-static void activate_block(const struct contraction *c, const struct tile_place *places, size_t tiles, struct range panels) {
+static void activate_block(const struct contraction *c, const struct tile_place *places, size_t tiles,
+                           struct range panels) {
   const struct blocking *b = c->blocking;
   const size_t first = panels.begin * b->nr, columns = min_size(panels.end * b->nr, b->columns) - first;
   for (size_t tile = 0, step = c->segment_rows ? 1 : tiles; tile < tiles; tile += step)
-    activation_apply(c->activation, c->c + places[tile].offset + first, places[tile + step].row - places[tile].row, columns,
-                     c->c_stride);
+    activation_apply(c->activation, c->c + places[tile].offset + first, places[tile + step].row - places[tile].row,
+                     columns, c->c_stride);
 }
 
 /* Multiplies a block of A, whose tiles start at `places`, by a block of B. */

@@ -178,8 +178,10 @@ static at_status build_plan(at_plan *base, const void *descriptor) {
   if ((size_t)dim_from_end(b, b->rank > 1) != k)
     return invalid("b has shape %s, expected %zu rows to match a, whose shape is %s", SHAPE_TEXT(b), k, SHAPE_TEXT(a));
 
-  plan->a = (struct factor){0, m, desc->transpose_a && m > 1 && k > 1, leading_dims(*a), {desc->a_dtype, 1, desc->a_zero_point}};
-  plan->b = (struct factor){1, n, desc->transpose_b && n > 1 && k > 1, leading_dims(*b), {desc->b_dtype, 1, desc->b_zero_point}};
+  plan->a = (struct factor){
+      0, m, desc->transpose_a && m > 1 && k > 1, leading_dims(*a), {desc->a_dtype, 1, desc->a_zero_point}};
+  plan->b = (struct factor){
+      1, n, desc->transpose_b && n > 1 && k > 1, leading_dims(*b), {desc->b_dtype, 1, desc->b_zero_point}};
   plan->batch = plan->a.batch;
   if (!shape_broadcast(&plan->batch, &plan->b.batch))
     return invalid("b has shape %s, expected a batch that broadcasts with that of a, whose shape is %s", SHAPE_TEXT(b),
@@ -194,7 +196,8 @@ static at_status build_plan(at_plan *base, const void *descriptor) {
 
   struct signature signature = {.dims = {m, n, k, plan->batch_count}};
   char storage[16];
-  snprintf(storage, sizeof storage, "%c%c %s", "nt"[plan->a.transposed], "nt"[plan->b.transposed], dtype_name(desc->b_dtype));
+  snprintf(storage, sizeof storage, "%c%c %s", "nt"[plan->a.transposed], "nt"[plan->b.transposed],
+           dtype_name(desc->b_dtype));
   name_kind(&signature, base, "matmul", storage);
   simplify(plan, k);
   const double work = plan->batch_count * contraction_work(plan->a.extent, plan->b.extent, k);
@@ -205,8 +208,8 @@ static at_status build_plan(at_plan *base, const void *descriptor) {
   base->scratch_bytes = plan->blocking.scratch_bytes;
   base->execute = is_small(plan) ? execute_small : execute;
   plan->small_height = even_block(plan->a.extent, plan->blocking.mr);
-  plan->small_args =
-      (struct tile_args){.taps = 1, .depth = k, .b_stride = plan->b.extent, .bias = no_bias, .c_stride = plan->b.extent};
+  plan->small_args = (struct tile_args){
+      .taps = 1, .depth = k, .b_stride = plan->b.extent, .bias = no_bias, .c_stride = plan->b.extent};
   return AT_OK;
 }
 

@@ -64,7 +64,8 @@ void transpose_bytes(uint8_t *to, size_t to_stride, const uint8_t *from, size_t 
   }
   if (rows < 16 || columns < 16) {
     for (size_t row = 0; row < rows; row++)
-      for (size_t column = 0; column < columns; column++) to[column * to_stride + row] = from[row * from_stride + column];
+      for (size_t column = 0; column < columns; column++)
+        to[column * to_stride + row] = from[row * from_stride + column];
     return;
   }
   /* The last square of each side overlaps the one before. */
@@ -97,13 +98,15 @@ void zip_rows(uint8_t *to, const uint8_t *const *rows, size_t count, size_t colu
 static void map_row(const struct map_kernel *kernel, void *to, const void *from, size_t count,
                     const struct byte_terms *terms) {
   const struct map_input input = {from, 0};
-  if (count) kernel->run(&(struct map_args){.rows = 1, .columns = count, .inputs = &input, .output = to, .terms = terms});
+  if (count)
+    kernel->run(&(struct map_args){.rows = 1, .columns = count, .inputs = &input, .output = to, .terms = terms});
 }
 
 struct byte_terms quantizing_terms(const at_quant *quant) {
   const bool moderate = quant->scale > 0x1p-60f && quant->scale < 0x1p60f;
-  return (struct byte_terms){
-      .mode = moderate ? HAS_RECIPROCAL : 0, .scales = {quant->scale, 1 / quant->scale}, .rounding = rounding_of(quant)};
+  return (struct byte_terms){.mode = moderate ? HAS_RECIPROCAL : 0,
+                             .scales = {quant->scale, 1 / quant->scale},
+                             .rounding = rounding_of(quant)};
 }
 
 struct byte_terms dequantizing_terms(const at_quant *quant) {

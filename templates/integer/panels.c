@@ -116,7 +116,8 @@ size_t pack_panel(const struct integer_blocking *b, const struct integer_tiles *
     const size_t count = b->cells * tiles->columns * tiles->terms;
     tiles->gather(&(struct a_runs){(char *)weights, 0, narrow, 0, 1, count, narrow + count, true, 0});
   }
-  const size_t listed = tiles->move_excess ? tiles->move_excess(weights, b->cells, panel + bytes_before_lists(b, tiles)) : 0;
+  const size_t listed =
+      tiles->move_excess ? tiles->move_excess(weights, b->cells, panel + bytes_before_lists(b, tiles)) : 0;
   cancel_zero_point(b, tiles, panel, room);
   return listed;
 }
@@ -182,7 +183,8 @@ static bool is_sound(const at_layer *layer, const void *blocking, const void *pa
 
 static at_status pack_for(struct integer_blocking *b, at_layer *layer) {
   const struct integer_tiles *tiles = b->tiles;
-  const size_t detail = tiles->terms | tiles->weight_bytes << 4 | tiles->signed_a << 7 | (tiles->move_excess ? tiles->lanes : 0) << 8;
+  const size_t detail =
+      tiles->terms | tiles->weight_bytes << 4 | tiles->signed_a << 7 | (tiles->move_excess ? tiles->lanes : 0) << 8;
   const struct packing packing = {FORM_CELLS, (uint32_t)b->nr, (uint32_t)build.lanes, (uint32_t)detail};
   const void *packed;
   TRY(layer_pack(layer, &(struct pack_request){packing, most_bytes(layer, b), pack_layer, b, is_sound}, &packed));

@@ -51,7 +51,8 @@ static void add_row_sums(const struct integer_product *p, struct range rows, str
   const struct integer_blocking *b = p->blocking;
   uint32_t *sums = (uint32_t *)(scratch + b->stage_offset);
   const size_t width = b->last_tiles->columns;
-  struct integer_args args = {.a = scratch, .panel = ones, .exit = {.to = (char *)sums, .stride = width * sizeof *sums}};
+  struct integer_args args = {
+      .a = scratch, .panel = ones, .exit = {.to = (char *)sums, .stride = width * sizeof *sums}};
   multiply_panel(b, b->last_tiles, &args, rows.end - rows.begin);
   for (size_t row = rows.begin; row < rows.end; row++, sums += width) {
     uint32_t *c = (uint32_t *)p->c + row * b->columns;
@@ -78,7 +79,8 @@ void multiply_integers(const struct integer_product *p, struct range rows, struc
       if (b->terms) gather_a(p, block, scratch, (uint8_t *)spare);
       for (size_t panel = first; panel < end; panel++)
         finish_panel(b, &outlet, block, panel, 0, packed + (panel - first) * panel_room(b), NULL, scratch);
-      if (b_offset(p)) add_row_sums(p, block, (struct range){first * b->nr, min_size(end * b->nr, b->columns)}, ones, scratch);
+      if (b_offset(p))
+        add_row_sums(p, block, (struct range){first * b->nr, min_size(end * b->nr, b->columns)}, ones, scratch);
     }
   }
 }

@@ -54,7 +54,8 @@ static void transform_inputs(const struct job *job, struct range lines, char *sc
         for (int64_t x = left; x < left + POINTS; x++)
           *pixel++ = x >= 0 && x < width ? job->images->input_bytes + (first + x) * b->terms : padding;
       }
-      build.integer_winograd->input(to, job->room.input_stride, pixels, b->terms, b->a.dtype == AT_INT8, b->a.zero_point);
+      build.integer_winograd->input(to, job->room.input_stride, pixels, b->terms, b->a.dtype == AT_INT8,
+                                    b->a.zero_point);
     }
   }
 }
@@ -85,7 +86,8 @@ static void transform_outputs(const struct job *job, struct range lines, size_t 
   const struct geometry *g = &job->images->geometry;
   const struct integer_blocking *b = job->blocking;
   const size_t top = line_under(g, lines.begin), tile_stride = b->nr * sizeof(int32_t);
-  struct patch patch = {top * g->x.out, (line_under(g, lines.end) - top) * g->x.out, 0, 0, build.lanes, scratch + job->room.stage};
+  struct patch patch = {top * g->x.out,           (line_under(g, lines.end) - top) * g->x.out, 0, 0, build.lanes,
+                        scratch + job->room.stage};
   for (size_t column = 0; column < b->nr && panel * b->nr + column < b->columns; column += build.lanes) {
     patch.column = panel * b->nr + column;
     patch.columns = min_size(build.lanes, b->columns - patch.column);
@@ -94,7 +96,8 @@ static void transform_outputs(const struct job *job, struct range lines, size_t 
     const char *sums = scratch + job->room.sums + column * sizeof(int32_t);
     for (size_t line = lines.begin, y = top; line < lines.end; line++, sums += job->room.across * tile_stride) {
       const size_t next = line_under(g, line + 1);
-      build.integer_winograd->output(&exit, (y - top) * g->x.out, next - y, g->x.out, sums, tile_stride, job->room.sum_stride);
+      build.integer_winograd->output(&exit, (y - top) * g->x.out, next - y, g->x.out, sums, tile_stride,
+                                     job->room.sum_stride);
       y = next;
     }
     close_exit(&job->outlet, &patch);
@@ -146,7 +149,8 @@ static size_t pack(const at_layer *layer, const void *blocking, void *packed) {
     int16_t *cells = (int16_t *)((char *)packed + panel * POSITIONS * position_bytes(b, b->nr)) + 2 * width;
     for (size_t channel = 0; channel < b->terms; channel++)
       for (size_t column = 0; column < min_size(width, b->columns - panel * b->nr); column++) {
-        const int8_t *filter = (const int8_t *)layer->weight_bytes + ((panel * b->nr + column) * b->terms + channel) * 9;
+        const int8_t *filter =
+            (const int8_t *)layer->weight_bytes + ((panel * b->nr + column) * b->terms + channel) * 9;
         int16_t points[POSITIONS], *to = cells + (channel / 2 * width + column) * 2 + channel % 2;
 #pragma GCC unroll 9
         for (size_t tap = 0; tap < 9; tap++) points[tap / 3 * POINTS + tap % 3] = filter[tap];
@@ -179,7 +183,8 @@ static at_status prepare(struct conv_plan *plan) {
 static bool applies(const struct conv_plan *plan, const struct variant *variant) {
   const struct geometry *g = &plan->geometry;
   (void)variant;
-  return is_plain_three(g) && g->in_channels >= build.integer_winograd->least_channels && g->in_channels <= MOST_CHANNELS;
+  return is_plain_three(g) && g->in_channels >= build.integer_winograd->least_channels &&
+         g->in_channels <= MOST_CHANNELS;
 }
 
 const struct conv_algorithm conv_integer_winograd = {"winograd2", applies, prepare, run};

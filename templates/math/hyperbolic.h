@@ -40,7 +40,8 @@ INLINE vf32 vf32_tanh(vf32 x) {
   const vf32 r = times_plus(n, -LN2 / 2, size), power = (vf32)((vu32)rounded << 23);
   const float doubled[] = {2 * EXPM1[0], 4 * EXPM1[1], 8 * EXPM1[2], 16 * EXPM1[3], 32 * EXPM1[4]};
   _Static_assert(sizeof doubled == sizeof EXPM1, "one for each coefficient");
-  const vf32 h = vf32_fma(power, vf32_fma(r * r, POLYNOMIAL(r, doubled), r), times_plus(power, 0.5f, vf32_splat(-0.5f)));
+  const vf32 h =
+      vf32_fma(power, vf32_fma(r * r, POLYNOMIAL(r, doubled), r), times_plus(power, 0.5f, vf32_splat(-0.5f)));
   return times_sign(h / (h + 1.0f), x);
 #endif
 }

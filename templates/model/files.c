@@ -24,7 +24,8 @@ static at_status map_checked(const char *path, const char magic[8], struct mappi
   if (mapping->bytes < sizeof *header || memcmp(header->magic, magic, sizeof header->magic))
     return fail(AT_BAD_FILE, "%s is not a model's file, or is truncated", path);
   if (header->version > FORMAT_VERSION)
-    return fail(AT_BAD_FILE, "%s has format version %u, but this library reads up to %d", path, header->version, FORMAT_VERSION);
+    return fail(AT_BAD_FILE, "%s has format version %u, but this library reads up to %d", path, header->version,
+                FORMAT_VERSION);
   if (header->identity != program.identity)
     return fail(AT_BAD_FILE, "%s belongs to another model than this library's", path);
   if (header->file_bytes != mapping->bytes)
@@ -37,7 +38,8 @@ at_status map_weights(const char *folder, struct mapping *weights) {
   char path[PATH_MAX];
   TRY(path_in(folder, "weights.bin", path));
   TRY(map_checked(path, weights_magic, weights));
-  return weights->bytes == program.weight_bytes ? AT_OK : fail(AT_BAD_FILE, "%s is damaged: it has the wrong size", path);
+  return weights->bytes == program.weight_bytes ? AT_OK
+                                                : fail(AT_BAD_FILE, "%s is damaged: it has the wrong size", path);
 }
 
 static size_t index_bytes(size_t entries) { return sizeof(struct model_header) + entries * sizeof(struct entry); }
@@ -51,7 +53,8 @@ at_status map_packed(const char *folder, struct mapping *packed, at_layer *const
   const struct entry *entries = (const struct entry *)(header + 1);
   size_t end = round_up(index_bytes(header->entry_count), CACHE_LINE), i = 0;
   for (; i < header->entry_count && end <= packed->bytes; end += round_up(entries[i++].bytes, CACHE_LINE)) {
-    if (entries[i].step >= program.info.step_count || !layers[entries[i].step] || entries[i].bytes > packed->bytes) break;
+    if (entries[i].step >= program.info.step_count || !layers[entries[i].step] || entries[i].bytes > packed->bytes)
+      break;
     TRY(layer_adopt_packed(layers[entries[i].step], entries[i].packing, (char *)packed->data + end, entries[i].bytes));
   }
   if (i == header->entry_count && end == packed->bytes) return AT_OK;

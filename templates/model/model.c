@@ -139,12 +139,14 @@ static at_status check_array(const at_port *port, const void *data) {
 
 static at_status check_arrays(const void *const *inputs, void *const *outputs) {
   const at_model_info *info = &program.info;
-  if (!outputs || (!inputs && info->input_count)) return invalid("the list of %s is NULL", outputs ? "inputs" : "outputs");
+  if (!outputs || (!inputs && info->input_count))
+    return invalid("the list of %s is NULL", outputs ? "inputs" : "outputs");
   for (size_t i = 0; i < info->input_count; i++) TRY(check_array(&info->inputs[i], inputs[i]));
   for (size_t i = 0; i < info->output_count; i++) {
     TRY(check_array(&info->outputs[i], outputs[i]));
     bool overlaps = false;
-    for (size_t j = 0; j < info->input_count; j++) overlaps |= overlap(&info->outputs[i], outputs[i], &info->inputs[j], inputs[j]);
+    for (size_t j = 0; j < info->input_count; j++)
+      overlaps |= overlap(&info->outputs[i], outputs[i], &info->inputs[j], inputs[j]);
     for (size_t j = 0; j < i; j++) overlaps |= overlap(&info->outputs[i], outputs[i], &info->outputs[j], outputs[j]);
     if (overlaps) return invalid("the array for %s overlaps another", info->outputs[i].name);
   }

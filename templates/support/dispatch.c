@@ -57,21 +57,22 @@ static bool admits(const struct fallback *row, const struct signature *signature
 }
 
 struct choice choose_variant(const struct signature *signature, applies_function *applies, const void *problem) {
-  if (forced_variant) return (struct choice){forced_variant, "forced", false};
+  if (forced_variant) return (struct choice){forced_variant, "forced", NULL};
 
   const int threads = nearest_tuned_count();
-  const struct variant *nearest = NULL;
+  const struct winner *nearest = NULL;
   double least = INFINITY;
   for (const struct winner *row = winners; row->kind; row++) {
     if (row->threads != threads || strcmp(row->kind, signature->kind)) continue;
     const double distance = unlikeness(row, signature);
     if (distance < least && (distance == 1 || !applies || applies(&row->variant, problem))) {
-      nearest = &row->variant;
+      nearest = row;
       least = distance;
     }
   }
-  if (nearest) return (struct choice){nearest, least == 1 ? "tuned" : "nearest", least != 1};
-  return choose_default(signature, applies, problem);
+  if (!nearest) return choose_default(signature, applies, problem);
+  return least == 1 ? (struct choice){&nearest->variant, "tuned", NULL}
+                    : (struct choice){&nearest->variant, "nearest", nearest};
 }
 
 struct choice choose_default(const struct signature *signature, applies_function *applies, const void *problem) {
@@ -79,7 +80,7 @@ struct choice choose_default(const struct signature *signature, applies_function
   for (const struct fallback *row = defaults; row->kind; row++)
     if (row->threads == threads && serves(row, signature->kind) && admits(row, signature) &&
         (!applies || applies(&row->variant, problem)))
-      return (struct choice){&row->variant, "default", false};
+      return (struct choice){&row->variant, "default", NULL};
   return (struct choice){0};
 }
 

@@ -16,7 +16,7 @@ struct signature signature_of_shape(const at_shape *shape);
 struct choice {
   const struct variant *variant; /* NULL if the library has nothing of that kind */
   const char *source;
-  bool borrowed; /* from another problem, whose size may have decided some of it */
+  const struct winner *borrowed; /* NULL, or the other problem, whose size may have decided some of it */
 };
 
 /* Whether a variant that was not tuned for the problem may serve it. NULL stands for a function that is always true. */

@@ -7,7 +7,10 @@
 
 const char *layer_kind_name(int64_t kind) {
   static const char *const names[] = {
-      [AT_LINEAR] = "linear", [AT_CONV2D] = "conv2d", [AT_BATCHNORM] = "batchnorm", [AT_CONV_TRANSPOSE2D] = "conv_transpose2d",
+      [AT_LINEAR] = "linear",
+      [AT_CONV2D] = "conv2d",
+      [AT_BATCHNORM] = "batchnorm",
+      [AT_CONV_TRANSPOSE2D] = "conv_transpose2d",
   };
   return (uint64_t)kind < sizeof names / sizeof *names ? names[kind] : NULL;
 }

@@ -92,7 +92,8 @@ static at_status copy_statistics(at_layer *layer, const at_layer_desc *desc) {
 static void scale_weights(at_layer *layer, const at_layer_desc *desc, size_t first, size_t count, float scale) {
   typedef float four __attribute__((vector_size(16), aligned(1), may_alias));
   size_t i = 0;
-  for (const four *from = (const four *)((const char *)desc->weight.data + first * sizeof(float)); i + 4 <= count; i += 4)
+  for (const four *from = (const four *)((const char *)desc->weight.data + first * sizeof(float)); i + 4 <= count;
+       i += 4)
     *(four *)(layer->weight + first + i) = *from++ * scale;
   for (; i < count; i++) layer->weight[first + i] = element(&desc->weight, first + i, 0) * scale;
 }
@@ -176,4 +177,6 @@ static at_status fill_in_place(at_layer *layer, const void *source) {
   return fill_layer(layer, desc);
 }
 
-at_status layer_create_in_place(const at_layer_desc *desc, at_layer **layer) { return layer_new(fill_in_place, desc, layer); }
+at_status layer_create_in_place(const at_layer_desc *desc, at_layer **layer) {
+  return layer_new(fill_in_place, desc, layer);
+}

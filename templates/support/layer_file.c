@@ -39,7 +39,8 @@ static uint64_t checksum_of(const struct header *header) {
 static size_t padded(size_t bytes) { return round_up(bytes, CACHE_LINE); }
 
 static size_t bytes_before_packed(const struct header *header) {
-  return padded(index_bytes(header)) + padded(layer_bias_bytes(&header->options)) + padded(layer_weight_bytes(&header->options));
+  return padded(index_bytes(header)) + padded(layer_bias_bytes(&header->options)) +
+         padded(layer_weight_bytes(&header->options));
 }
 
 static bool write_layer(FILE *file, const void *context) {
@@ -61,7 +62,8 @@ static bool write_layer(FILE *file, const void *context) {
   }
   header->checksum = checksum_of(header);
 
-  bool written = put_padded(file, header, index_bytes(header)) && put_padded(file, layer->bias, layer_bias_bytes(&layer->options)) &&
+  bool written = put_padded(file, header, index_bytes(header)) &&
+                 put_padded(file, layer->bias, layer_bias_bytes(&layer->options)) &&
                  put_padded(file, layer->weight, layer_weight_bytes(&layer->options));
   for (const struct packed *packed = all; written && packed; packed = packed->next)
     written = put_padded(file, packed->data, packed->bytes);

@@ -11,7 +11,8 @@ at_status check_range(const char *name, const int64_t *values, size_t count, int
 }
 
 at_status check_layout(int64_t layout) {
-  return layout == AT_NHWC || layout == AT_NCHW ? AT_OK : invalid("layout is %" PRId64 ", expected NHWC or NCHW", layout);
+  return layout == AT_NHWC || layout == AT_NCHW ? AT_OK
+                                                : invalid("layout is %" PRId64 ", expected NHWC or NCHW", layout);
 }
 
 static at_status check_quants(const struct layer_options *o) {
@@ -20,7 +21,8 @@ static at_status check_quants(const struct layer_options *o) {
   TRY(quant_check(&o->residual, "residual"));
   if (!is_quantized(o))
     return o->output.dtype || o->residual.dtype ? invalid("a layer with a float32 input takes no quants") : AT_OK;
-  if (o->kind != AT_LINEAR && o->kind != AT_CONV2D) return invalid("%s has no quantized form", layer_kind_name(o->kind));
+  if (o->kind != AT_LINEAR && o->kind != AT_CONV2D)
+    return invalid("%s has no quantized form", layer_kind_name(o->kind));
   return check_sum_length(layer_terms(o), quant_reach(&o->input) * 128);
 }
 

@@ -15,7 +15,8 @@ extern const struct build {
   const struct gemm_tiles *const *edge_tiles; /* one, two, ... widest vectors across */
   const struct reorder_kernels *reorder;
   const struct winograd_kernels *winograd[2]; /* F(2, 3) and F(4, 3) */
-  const struct integer_tiles *const *pair_tiles, *const *wide_pair_tiles, *const *quad_tiles; /* those that the ISA uses */
+  const struct integer_tiles *const *pair_tiles, *const *wide_pair_tiles,
+                                                     *const *quad_tiles; /* those that the ISA uses */
   const struct integer_winograd_kernels *integer_winograd;
   const struct map_kernel *quantize, *dequantize, *lookup;
 } build;

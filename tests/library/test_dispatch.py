@@ -15,7 +15,9 @@ from tests.tools import bind, needs_two_cores, target, write
 
 SMALL, LARGE = Matmul(16, 16, 16), Matmul(48, 48, 48)
 CONV = Conv2d((1, 200, 8, 4), 4, 3)
+STRIDED = Conv2d((1, 300, 12, 100), 16, 3, stride=2)
 UNUSUAL = [
+    STRIDED,
     Function("add", (2, 1) * 5, (1, 2) * 5),
     Function("relu", ()),
     Function("clip", (5000, 3), (3,)),
@@ -64,6 +66,12 @@ def test_c_finds_pythons_winner_and_pythons_default(tuned, k, problem):
 )
 def test_the_nearest_winner_within_four_times_serves(tuned, problem, nearest):
     assert chosen(tuned, problem) == ("nearest", marked(nearest))
+
+
+def test_a_strided_winner_does_not_keep_winograd_from_its_neighbour(tuned):
+    source, variant = chosen(tuned, dataclasses.replace(STRIDED, stride=1))
+    assert (source, variant["algorithm"]) == ("default", "winograd4")
+    assert chosen(tuned, dataclasses.replace(STRIDED, stride=1, winograd=False))[0] == "nearest"
 
 
 def test_other_options_make_a_winner_only_the_nearest(tuned):
