@@ -38,6 +38,7 @@ class Study:
         self.signature = problem.signature()
         self.trials: dict[Key, Trial] = {}
         self.state = State()
+        self.former_winners: list[Variant] = []  # under another CPU, compiler, template or space
         self._store = store
 
         circumstances = _digest(FORMAT, setup, target.isa.name, self.space.default, self.space.products)

@@ -34,12 +34,14 @@ class Tuner:
         seed: int = 0,
         watcher: Watcher | None = None,
         clock: Clock = time.monotonic,
+        proposer: type[Proposer] = Proposer,
     ) -> None:
         self._studies = studies
         self._rig = rig
         self._seed = seed
         self._watcher = watcher or Watcher()
         self._clock = clock
+        self._proposer = proposer
         self._compiles = CompileRation()
         self._planner = Planner({count: rig.peaks(count) for count in {study.threads for study in studies}})
         self._deadline = 0.0
@@ -122,7 +124,7 @@ class Tuner:
             state.spent = spent_before + self._clock() - start
             study.save()
 
-        proposer = Proposer(study, self._studies, self._seed)
+        proposer = self._proposer(study, self._studies, self._seed)
         candidates = itertools.chain(proposer.seeds(), proposer.explore(is_affordable) if explore else ())
         is_exhausted = False
         while not (is_exhausted or _has_converged(study)) and self._has_time(track, 0, last_call()):
