@@ -7,12 +7,13 @@ from autotune.errors import AutotuneError, InputError
 
 if TYPE_CHECKING:
     from autotune.library import load
+    from autotune.ops import Op
     from autotune.pipeline import tune
 
-__all__ = ["AutotuneError", "InputError", "load", "tune"]
+__all__ = ["AutotuneError", "InputError", "Op", "load", "tune"]
 
 # The measuring child imports this package at every start, and must not wait for Optuna.
-_LAZY = {"load": "autotune.library", "tune": "autotune.pipeline"}
+_LAZY = {"Op": "autotune.ops", "load": "autotune.library", "tune": "autotune.pipeline"}
 
 
 def __getattr__(name: str) -> Any:

@@ -74,8 +74,12 @@ def c_literal(value: str | float | Sequence[Any]) -> str:
 
 @cache
 def _environment() -> jinja2.Environment:
+    return new_environment(jinja2.FileSystemLoader(TEMPLATES))
+
+
+def new_environment(loader: jinja2.BaseLoader | None) -> jinja2.Environment:
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(TEMPLATES),
+        loader=loader,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,

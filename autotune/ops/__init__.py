@@ -1,14 +1,16 @@
 """The built-in ops: their fields, search spaces, defaults and references."""
 
-from autotune.ops.base import Array, Call, Constant, Default, Operand, Problem, Signature
+from autotune.ops.base import Array, Call, Claim, Constant, Default, Operand, Problem, Signature
 from autotune.ops.batchnorm import BatchNorm
 from autotune.ops.conv import Conv2d
 from autotune.ops.conv_transpose import ConvTranspose2d
+from autotune.ops.custom import Custom
 from autotune.ops.elementwise import Function
 from autotune.ops.expression import Expression
 from autotune.ops.functions import FUNCTIONS, ScalarFunction
 from autotune.ops.linear import Linear
 from autotune.ops.matmul import Matmul
+from autotune.ops.op import Op
 from autotune.ops.pool import POOLS, Pool
 from autotune.ops.quantized import CONVERSIONS, QUANTIZED_OPS, Conversion
 from autotune.ops.reduce import Mean, Softmax
@@ -35,9 +37,11 @@ __all__ = [
     "Array",
     "BatchNorm",
     "Call",
+    "Claim",
     "Constant",
     "Conv2d",
     "ConvTranspose2d",
+    "Custom",
     "Default",
     "Expression",
     "Function",
@@ -45,6 +49,7 @@ __all__ = [
     "Matmul",
     "Mean",
     "Node",
+    "Op",
     "Operand",
     "Pool",
     "Problem",

@@ -12,8 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from autotune.codegen.unit import Unit
-from autotune.machine import Isa, Target
+from autotune.machine import Isa, Target, host
 from autotune.ops.fields import require_one_of
+from autotune.ops.op import Op
 from autotune.ops.space import Space, Variant
 
 if TYPE_CHECKING:
@@ -96,7 +97,17 @@ class Call:
     layer: Mapping[str, Any] | None = None
 
 
-class Problem(ABC):
+@dataclass(frozen=True)
+class Claim:
+    """The names that a problem adds to a library. Problems that share one must have equal claims."""
+
+    names: tuple[str, ...]
+    arguments: tuple[str, ...]
+    noun: str  # for what `meaning` is
+    meaning: object
+
+
+class Problem(Op, ABC):
     """An op with its shape and options.
 
     Subclasses are frozen dataclasses whose fields are a workload entry's. They put the fields in
@@ -105,6 +116,7 @@ class Problem(ABC):
 
     op: str
     dtype: str
+    is_proven: ClassVar[bool] = True  # by our tests, so that its default may ship without a trial
     __dataclass_fields__: ClassVar[dict[str, Any]]
 
     @abstractmethod
@@ -155,6 +167,22 @@ class Problem(ABC):
     def flops(self) -> int:
         """Arithmetic operations in one call; 0 where speed is better told in bytes."""
 
+    def inputs(self) -> Sequence[Operand]:
+        return self.operands()
+
+    def variants(self, isa: Isa) -> Iterator[Variant]:
+        """On one thread of this machine."""
+        space = self.space(Target(isa, host().caches, 1))
+        return itertools.chain([space.default], (variant for variant in space if variant != space.default))
+
+    def arguments(self, variant: Variant) -> Variant:
+        """The parameters among which `struct variant` finds its fields."""
+        return variant
+
+    def fingerprint(self) -> str:
+        """Changes with whatever decides the problem's code or its answer, beyond autotune's own files."""
+        return ""
+
     def tile(self, variant: Variant) -> str:
         """How much of the work a variant holds in registers, apart from the width of those."""
         return f"unroll {variant['unroll']}" if "unroll" in variant else "any"
@@ -178,6 +206,10 @@ class Problem(ABC):
     def defines(self) -> "ScalarFunction | None":
         """A function that a library has only because this problem is in its workload."""
         return None
+
+    def claim(self) -> Claim | None:
+        function = self.defines()
+        return function and Claim((function.name,), function.arguments, "expression", function)
 
     def own_defaults(self, target: Target) -> Iterator[Default]:
         """The defaults of that function."""

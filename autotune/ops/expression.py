@@ -25,6 +25,12 @@ _RESERVED = frozenset(
 )
 
 
+def function_name_fault(name: str, *suffixes: str) -> str | None:
+    """Why a library cannot have that function, whose other C names end in `suffixes`."""
+    taken = {name.lower() + suffix for suffix in ("", *suffixes)} & (_RESERVED | api_names())
+    return name_fault(name) or ("is one of the library's own names" if taken else None)
+
+
 @dataclass(frozen=True)
 class Expression(Elementwise):
     op = "elementwise"
@@ -32,14 +38,13 @@ class Expression(Elementwise):
     name: str
     expr: str
     shape: Shape
-    inputs: tuple[str, ...] | None = None
+    inputs: tuple[str, ...] | None = None  # type: ignore[assignment]  # the entry's word; see operands()
     shapes: Mapping[str, Shape] | None = field(default=None, hash=False)
     dtype: str = "float32"
 
     def __post_init__(self) -> None:
         self.check_dtypes()
-        taken = self.name.lower() in _RESERVED | api_names()
-        if fault := name_fault(self.name) or (taken and "is one of the library's own names"):
+        if fault := function_name_fault(self.name):
             raise InputError(f"name = {self.name!a} {fault}")
         used = self.tree.input_names()
         inputs = tuple(

@@ -40,12 +40,14 @@ class Node:
 
 def name_fault(name: str) -> str | None:
     """Why the name cannot be that of a function or an input."""
+    return "is a built-in function" if name in FUNCTIONS or name == "where" else identifier_fault(name)
+
+
+def identifier_fault(name: str) -> str | None:
     if not _NAME.fullmatch(name):
         return "must be an ASCII letter and up to 63 more letters, digits or underscores"
     if keyword.iskeyword(name):
         return "is a Python keyword"
-    if name in FUNCTIONS or name == "where":
-        return "is a built-in function"
     return "names the output" if name == "out" else None
 
 

@@ -6,10 +6,12 @@ import typing
 import unicodedata
 from collections.abc import Collection, Mapping
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from autotune.errors import InputError
 from autotune.ops import OPS, QUANTIZED_OPS, Problem
+from autotune.ops.custom import Custom, Definition, names_a_file
 from autotune.workload.values import convert, spell
 
 MAX_PROBLEM_BYTES = 16 << 30
@@ -21,25 +23,42 @@ _KNOWN_DTYPES = ("float32", "int8", "uint8", "int32")
 _VOCABULARY = ("op", "activation", "layout", *_DTYPES)
 
 
-def problem_from_entry(entry: Mapping[str, Any]) -> Problem:
-    """The problem that an entry without `count` or `sweep` describes."""
+def problem_from_entry(entry: Mapping[str, Any], folder: Path = Path()) -> Problem:
+    """The problem that an entry without `count` or `sweep` describes. A user's op is found from `folder`."""
     op = op_of(entry)
+    problem = _custom(Definition.find(op, folder), entry) if names_a_file(op) else _built_in(op, entry)
+    if problem.bytes() > MAX_PROBLEM_BYTES:
+        raise InputError(f"its arrays need more than the limit of {MAX_PROBLEM_BYTES >> 30} GiB")
+    return problem
+
+
+def _built_in(op: str, entry: Mapping[str, Any]) -> Problem:
     given = {name: _tidy(value) if name in _VOCABULARY else value for name, value in entry.items()}
     family = _family(op, given)
     annotations = _annotations(family)
     if "op" not in annotations:
         del given["op"]
+    return family(**_fields(given, annotations, _required(family), also_known=["dtype"]))
 
+
+def _custom(definition: Definition, entry: Mapping[str, Any]) -> Problem:
+    """Its values are the user's own words, so none is tidied."""
+    given = {name: value for name, value in entry.items() if name != "op"}
+    return Custom.of(definition, _fields(given, definition.annotations, _required(definition.family)))
+
+
+def _fields(
+    given: Mapping[str, Any],
+    annotations: Mapping[str, Any],
+    required: Collection[str],
+    also_known: Collection[str] = (),
+) -> dict[str, Any]:
     for name in given:
         if name not in annotations:
-            raise unknown("field", name, {*annotations, "count", "dtype", "sweep"} - {"op"})
-    if missing := [name for name in _required(family) if name not in given]:
+            raise unknown("field", name, {*annotations, *also_known, "count", "sweep"} - {"op"})
+    if missing := [name for name in required if name not in given]:
         raise InputError(f"missing field{'s' * (len(missing) > 1)} {', '.join(map(spell, missing))}")
-
-    problem = family(**{name: convert(name, value, annotations[name]) for name, value in given.items()})
-    if problem.bytes() > MAX_PROBLEM_BYTES:
-        raise InputError(f"its arrays need more than the limit of {MAX_PROBLEM_BYTES >> 30} GiB")
-    return problem
+    return {name: convert(name, value, annotations[name]) for name, value in given.items()}
 
 
 def _family(op: str, given: dict[str, Any]) -> type[Problem]:
@@ -64,7 +83,10 @@ def _family(op: str, given: dict[str, Any]) -> type[Problem]:
 def op_of(entry: Mapping[str, Any]) -> str:
     if "op" not in entry:
         raise InputError('missing field "op"')
-    op: str = _tidy(convert("op", entry["op"], str))
+    op: str = convert("op", entry["op"], str).strip()
+    if names_a_file(op):
+        return op
+    op = _tidy(op)
     if op not in OPS:
         raise unknown("op", op, OPS)
     return op

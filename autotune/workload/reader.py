@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from autotune.errors import InputError
-from autotune.ops import Problem, ScalarFunction
+from autotune.ops import Claim, Problem
 from autotune.workload.entry import op_of, problem_from_entry, unknown
 from autotune.workload.names import check_name, name_from_stem
 from autotune.workload.sweeps import Sweep
@@ -50,7 +50,7 @@ def read_workload(source: str | Path) -> Workload:
             raise InputError("expected one or more kernels, each under a line [[kernel]]")
 
     counts: Counter[Problem] = Counter()
-    definitions: dict[str, tuple[ScalarFunction, int]] = {}
+    claims: dict[str, tuple[Claim, int]] = {}
     sweeps = []
     room = MAX_ENTRIES
     for number, table in enumerate(tables, start=1):
@@ -64,9 +64,10 @@ def read_workload(source: str | Path) -> Workload:
                 op = op_of(entry)
             with _at(f"{place} ({op})"):
                 count = _count(entry.pop("count", 1))
-                problem = problem_from_entry(entry)
-                if function := problem.defines():
-                    _require_same(function, *definitions.setdefault(function.name, (function, number)))
+                problem = problem_from_entry(entry, path.parent)
+                if claim := problem.claim():
+                    for taken in claim.names:
+                        _require_same(taken, claim, *claims.setdefault(taken, (claim, number)))
                 counts[problem] += count
                 problems.append(problem)
         if len(problems) > 1:
@@ -120,11 +121,11 @@ def _expand(table: dict[str, Any], room: int) -> list[dict[str, Any]]:
     return [fixed | dict(zip(sweep, values, strict=True)) for values in itertools.product(*sweep.values())]
 
 
-def _require_same(function: ScalarFunction, first: ScalarFunction, first_number: int) -> None:
-    if function != first:
-        other = "other inputs" if function.arguments != first.arguments else "another expression"
+def _require_same(name: str, claim: Claim, first: Claim, first_number: int) -> None:
+    if claim != first:
+        other = "other inputs" if claim.arguments != first.arguments else f"another {first.noun}"
         raise InputError(
-            f"kernel {first_number} already gives the name {spell(function.name)} to a function "
+            f"kernel {first_number} already gives the name {spell(name)} to a function "
             f"with {other}; rename one of them"
         )
 

@@ -55,6 +55,9 @@ class Blocked:
     def entry(self) -> dict[str, Any]:
         return {"op": self.op, "size": self.size}
 
+    def fingerprint(self) -> str:
+        return ""
+
     def label(self) -> str:
         return f"{self.op} {self.size}"
 

@@ -1,0 +1,166 @@
+"""A user's template: read once with all that it includes, expanded, and traced back to its lines."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+from jinja2 import nodes
+from jinja2.ext import Extension
+from jinja2.lexer import Token, TokenStream
+
+from autotune.codegen.blame import blame, shown
+from autotune.codegen.compiler import CompileError
+from autotune.codegen.render import c_literal, digest, new_environment
+from autotune.errors import InputError
+
+_C_INCLUDE = re.compile(r'^[ \t\ue000-\ue001\d:]*#[ \t]*include[ \t]*"([^"\n]+)".*', re.MULTILINE)
+_PRAGMA_ONCE = re.compile(r"^[ \t]*#[ \t]*pragma[ \t]+once\b", re.MULTILINE)
+_JINJA_INCLUDES = (nodes.Include, nodes.Import, nodes.FromImport, nodes.Extends)
+
+# A mark holds the number of a file and of a line, between characters that no C has.
+_MARK = re.compile(r"\ue000(\d+):(\d+)\ue001")
+
+
+@dataclass(frozen=True)
+class UserTemplate:
+    files: tuple[tuple[Path, str], ...]  # with their texts, the template itself first
+
+    @classmethod
+    def read(cls, path: Path) -> "UserTemplate":
+        """Later edits change nothing, so the code that ships is the code that was verified."""
+        texts: dict[Path, str] = {}
+        pending = [(_beside(path, path.name), True)]
+        while pending:
+            file, is_jinja = pending.pop()
+            if file not in texts:
+                text = texts[file] = _read(file)
+                headers = (_header(name, file, path) for name in _C_INCLUDE.findall(text))
+                pending += [(header, False) for header in headers if header.is_file()]
+                templates = (_beside(path, name) for name in (_included(file, text) if is_jinja else ()))
+                pending += [(template, True) for template in templates if template.is_file()]
+        return cls(tuple(texts.items()))
+
+    @property
+    def path(self) -> Path:
+        return self.files[0][0]
+
+    @property
+    def fingerprint(self) -> str:
+        return digest(*(text for _, text in self.files))
+
+    def expand(self, values: Mapping[str, Any]) -> str:
+        """C that includes none of the user's files any more."""
+        try:
+            return self._expand(values, marked=False)
+        except Exception as error:  # a template can call any of the user's Python
+            raise CompileError(blame(error, dict(self.files), shown(self.path))) from None
+
+    def origin(self, values: Mapping[str, Any], line: int, column: int) -> str:
+        """The FILE:LINE that gave this place of the expansion.
+
+        It expands again, with marks. `#line` would spoil the C that ships, and cannot go everywhere.
+        """
+        try:
+            lines = self._expand(values, marked=True).split("\n")
+        except Exception:  # the template computes with its own text, which the marks have changed
+            lines = []
+        if len(lines) != self.expand(values).count("\n") + 1:
+            return shown(self.path)
+        marks = _MARK.findall("".join(lines[: line - 1]))
+        here = lines[line - 1]
+        for number, mark in enumerate(_MARK.finditer(here)):
+            if number == 0 or len(_MARK.sub("", here[: mark.start()])) < column:
+                marks.append(mark.groups())
+        return f"{shown(self.files[int(marks[-1][0])][0])}:{marks[-1][1]}" if marks else shown(self.path)
+
+    def _expand(self, values: Mapping[str, Any], marked: bool) -> str:
+        text = _environment(self, marked).get_template(self.path.name).render(values)
+        return self._with_headers(text, (self.path,), marked)
+
+    def _with_headers(self, text: str, chain: tuple[Path, ...], marked: bool) -> str:
+        texts = dict(self.files)
+
+        def inline(include: re.Match[str]) -> str:
+            header = _header(include[1], chain[-1], self.path, texts)
+            if header not in texts:
+                return include[0]
+            if header in chain:
+                return ""
+            number = list(texts).index(header)
+            code, once = _PRAGMA_ONCE.subn("", texts[header])
+            code = _mark_lines(code, number, 1) if marked else code
+            code = self._with_headers(code, (*chain, header), marked)
+            return f"#ifndef INCLUDED_{number}\n#define INCLUDED_{number}\n{code}\n#endif" if once else code
+
+        return _C_INCLUDE.sub(inline, text)
+
+
+def _read(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig", errors="replace")
+    except OSError as error:
+        raise InputError(f"the template {shown(path)} cannot be read: {error.strerror}") from None
+
+
+def _beside(file: Path, name: str) -> Path:
+    return Path(os.path.normpath(file.parent / name))
+
+
+def _header(name: str, includer: Path, template: Path, known: Mapping[Path, str] | None = None) -> Path:
+    near = _beside(includer, name)
+    return near if (near.is_file() if known is None else near in known) else _beside(template, name)
+
+
+def _included(path: Path, text: str) -> Iterator[str]:
+    try:
+        tree = new_environment(None).parse(text, filename=str(path))
+    except jinja2.TemplateSyntaxError as error:
+        raise InputError(blame(error, [path], shown(path))) from None
+    for node in tree.find_all(_JINJA_INCLUDES):
+        assert isinstance(node, _JINJA_INCLUDES)
+        if not (isinstance(node.template, nodes.Const) and isinstance(node.template.value, str)):
+            raise InputError(
+                f"{shown(path)}:{node.lineno}: an included file's name must be written out, so that its "
+                "changes are noticed; choose among files with {% if %}"
+            )
+        yield node.template.value
+
+
+@cache
+def _environment(template: UserTemplate, marked: bool) -> jinja2.Environment:
+    texts = dict(template.files)
+
+    def source(name: str) -> tuple[str, str, None] | None:
+        path = _beside(template.path, name)
+        return (texts[path], str(path), None) if path in texts else None
+
+    class Marks(Extension):
+        def filter_stream(self, stream: TokenStream) -> Iterator[Token]:
+            number = list(texts).index(Path(stream.filename or ""))
+            for token in stream:
+                if token.type == "variable_begin":
+                    yield Token(token.lineno, "data", _mark(number, token.lineno))
+                if token.type == "data":
+                    token = Token(token.lineno, "data", _mark_lines(token.value, number, token.lineno))
+                yield token
+
+    environment = new_environment(jinja2.FunctionLoader(source))
+    environment.filters["c"] = lambda value: c_literal(np.asarray(value).tolist())
+    if marked:
+        environment.add_extension(Marks)
+    return environment
+
+
+def _mark(file: int, line: int) -> str:
+    return f"\ue000{file}:{line}\ue001"
+
+
+def _mark_lines(text: str, file: int, first: int) -> str:
+    lines = enumerate(text.split("\n"), first)
+    return "\n".join(_mark(file, number) + line if line.strip() else line for number, line in lines)
