@@ -1,13 +1,16 @@
 """The C compiler, and the flags that every file is built with."""
 
 import os
+import re
 import shlex
 import shutil
+import signal
 import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from autotune import children
 from autotune.errors import AutotuneError, InputError
 
 # Kernels fuse multiplies and adds explicitly, so that their bytes do not depend on the compiler.
@@ -31,6 +34,20 @@ _ADVICE = (
     "or name one with --cc or $CC"
 )
 
+# What GCC, Clang and the binutils say when the fault is not in their input. Quoted source is indented.
+_MISHAP = re.compile(
+    r"^(?=\S).*(No space left on device|Disk quota exceeded|File too large|size limit exceeded"
+    r"|Read-only file system|Permission denied|Input/output error|Too many open files|cannot execute"
+    r"|Resource temporarily unavailable|Cannot allocate memory|out of memory|memory exhausted"
+    r"|\b(Killed|Terminated|Interrupt|Hangup)\b).*",
+    re.MULTILINE,
+)
+_FROM_OUTSIDE = (signal.SIGHUP, signal.SIGINT, signal.SIGKILL, signal.SIGTERM, signal.SIGXCPU, signal.SIGXFSZ)
+
+
+class ToolError(AutotuneError):
+    """A tool could not do its work, through no fault of its input: it was killed, or the disk is full."""
+
 
 class CompileError(AutotuneError):
     """A tool refused its input. The message holds what it printed."""
@@ -49,12 +66,14 @@ class Compiler:
             words = shlex.split(command)
             if not words or not shutil.which(words[0]):
                 raise InputError(f'the C compiler "{command}" was not found: {_ADVICE}')
+            if os.sep in words[0] and not os.path.isabs(words[0]):  # it will run in other folders
+                command = shlex.join([os.path.abspath(words[0]), *words[1:]])
             version, triple = (
                 run_tool([*words, flag]).partition("\n")[0] for flag in ("--version", "-dumpmachine")
             )
         except InputError:
             raise
-        except (CompileError, ValueError) as error:
+        except (CompileError, ToolError, ValueError) as error:
             raise InputError(f'"{command}" does not work as a C compiler ({error}): {_ADVICE}') from None
         return cls(command, version.strip(), triple.strip())
 
@@ -71,17 +90,26 @@ class Compiler:
 
 
 def run_tool(command: Sequence[str | Path], cwd: Path | None = None) -> str:
+    """What it printed. Its temporary files go in `cwd`, so that a kill leaves none elsewhere."""
     try:
-        done = subprocess.run(
-            command,
-            cwd=cwd,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            errors="replace",
-            timeout=_TIME_LIMIT,
-        )
-    except (OSError, subprocess.TimeoutExpired) as error:
-        raise CompileError(f"{command[0]}: {error}") from None
-    if done.returncode:
-        raise CompileError(done.stderr.strip() or f"{command[0]} ended with status {done.returncode}")
-    return done.stdout
+        return _run_once(command, cwd)
+    except ToolError:
+        return _run_once(command, cwd)  # a stray kill or a shortage may have passed
+
+
+def _run_once(command: Sequence[str | Path], cwd: Path | None) -> str:
+    environment = os.environ | {"LC_ALL": "C"} | ({"TMPDIR": str(cwd.absolute())} if cwd else {})
+    try:
+        done = children.run(command, _TIME_LIMIT, cwd=cwd, env=environment)
+    except subprocess.TimeoutExpired:
+        raise CompileError(f"{command[0]} did not finish within {_TIME_LIMIT} s") from None
+    except OSError as error:
+        raise ToolError(f"cannot run {command[0]}: {error.strerror}") from None
+    if not done.returncode:
+        return done.stdout
+    ending = f"{command[0]}: {children.ending(done.returncode)}"
+    if mishap := _MISHAP.search(done.stderr):
+        raise ToolError(mishap[0])
+    if -done.returncode in _FROM_OUTSIDE or done.returncode - 128 in _FROM_OUTSIDE:  # as a shell tells it
+        raise ToolError(ending)
+    raise CompileError(done.stderr.strip() or ending)

@@ -3,21 +3,30 @@
 import contextlib
 import os
 import re
-import tempfile
+import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
 from pathlib import Path
+from typing import TypeVar
 
 import filelock
 import platformdirs
 
-from autotune.codegen.compiler import FLAGS, LINK_FLAGS, OPTIMIZATION, CompileError, Compiler
+from autotune import children, drafts, interrupts
+from autotune.codegen import seals
+from autotune.codegen.compiler import FLAGS, LINK_FLAGS, OPTIMIZATION, CompileError, Compiler, ToolError
 from autotune.codegen.render import Source, digest
+from autotune.errors import AutotuneError
 from autotune.machine import host
 
 _QUOTED_HEADER = re.compile(r'^#(?:include|define VECTOR_HEADER) "(.+)"', re.MULTILINE)
 _INTRINSICS = "#include <immintrin.h>\n"
+_MISSING = re.compile("no such file|file not found", re.IGNORECASE)
+_ATTEMPTS = 5  # at a build, while the cache is being deleted under it
+
+T = TypeVar("T")
+Build = Callable[[Path, Path], None]
 
 
 def cache_folder() -> Path:
@@ -31,11 +40,11 @@ class ObjectCache:
         self.compiler = compiler
         self._headers = headers
         self._folder = cache_folder() / digest(compiler.command, compiler.version, compiler.triple)[:12]
-        self._folder.mkdir(parents=True, exist_ok=True)
+        self._recipes: dict[Path, tuple[Build, Sequence[Path]]] = {}
+        self._has_trimmed = False
 
     def compile_all(self, sources: Iterable[Source]) -> list[Path]:
-        with ThreadPoolExecutor(host().cores) as workers:
-            return list(workers.map(self.compile, sources))
+        return _in_parallel(self.compile, sources)
 
     def compile(self, source: Source) -> Path:
         files = {source.path: source.text, **self._included(source.text)}
@@ -43,28 +52,67 @@ class ObjectCache:
 
         def build(folder: Path, result: Path) -> None:
             write_files(folder, files)
+            arguments: list[str | Path] = [*flags, "-iquote.", "-c", source.path, "-o", result]
             uses_intrinsics = any(_INTRINSICS in text for text in files.values())
-            shortcut = self._precompiled_intrinsics(flags) if uses_intrinsics else []
-            self.compiler.run([*flags, *shortcut, "-iquote.", "-c", source.path, "-o", result], cwd=folder)
+            if header := uses_intrinsics and self._precompiled_intrinsics(flags):
+                with contextlib.suppress(CompileError):
+                    self.compiler.run(["-include", header, *arguments], cwd=folder)
+                    return
+            self.compiler.run(arguments, cwd=folder)
+            if header:  # so the shortcut was at fault: Clang refuses one whose header has a new date
+                Path(f"{header}.gch").unlink(missing_ok=True)
 
         return self.product(digest(*flags, *files, *files.values()) + ".o", build)
 
     def link(self, objects: Sequence[Path], *flags: str) -> Path:
         """A shared library. Its name changes with its content, so a process never meets a stale one."""
 
-        def build(_: Path, result: Path) -> None:
-            self.compiler.run([*objects, *flags, *LINK_FLAGS, "-o", result])
+        def build(folder: Path, result: Path) -> None:
+            self.compiler.run([*objects, *flags, *LINK_FLAGS, "-o", result], cwd=folder)
 
-        return self.product(digest(*(path.name for path in objects), *flags, *LINK_FLAGS) + ".so", build)
+        name = digest(*(path.name for path in objects), *flags, *LINK_FLAGS) + ".so"
+        return self.product(name, build, objects)
 
-    def product(self, name: str, build: Callable[[Path, Path], None]) -> Path:
-        """The cached file of that name. If there is none, build(scratch folder, file) makes it."""
-        path = self._folder / name
-        if not path.exists():
-            with tempfile.TemporaryDirectory(prefix="building-", dir=self._folder) as folder:
-                build(Path(folder), Path(folder, name))
-                Path(folder, name).replace(path)
-        return path
+    def product(self, name: str, build: Build, inputs: Sequence[Path] = ()) -> Path:
+        """The cached file of that name. If need be, build(scratch folder, file) makes it from `inputs`."""
+        self._recipes[self._folder / name] = build, inputs
+        return self.intact(self._folder / name)
+
+    def intact(self, product: Path) -> Path:
+        """One of this cache's products, built again if it has been damaged or deleted."""
+        attempts, missed_a_file = 0, False
+        while not seals.is_intact(product):
+            attempts += 1
+            try:
+                if attempts > _ATTEMPTS:
+                    raise ToolError("its files keep vanishing or changing")
+                self._build(product)
+            except CompileError as error:
+                # A file that is missing once may be the first to go in a deletion of the whole cache.
+                if missed_a_file or not (missed_a_file := bool(_MISSING.search(str(error)))):
+                    raise
+            except (OSError, ToolError) as error:
+                raise AutotuneError(
+                    f"cannot compile into the object cache {self._folder.parent}: "
+                    f"{getattr(error, 'strerror', None) or error}; $AUTOTUNE_CACHE names another folder"
+                ) from None
+        return product
+
+    def _build(self, product: Path) -> None:
+        """Returns without the product if the cache was deleted meanwhile."""
+        if not self._has_trimmed:
+            self._has_trimmed = True
+            seals.trim(self._folder.parent)
+        build, inputs = self._recipes[product]
+        _in_parallel(self.intact, [path for path in inputs if not seals.is_intact(path)])
+        with contextlib.suppress(FileNotFoundError), drafts.draft(self._folder / "drafts") as folder:
+            try:
+                build(folder, folder / product.name)
+            except (CompileError, ToolError):
+                if folder.exists() and all(map(seals.is_intact, inputs)):
+                    raise
+            else:
+                seals.publish(folder / product.name, product)
 
     def _included(self, text: str) -> dict[str, str]:
         found: dict[str, str] = {}
@@ -76,18 +124,36 @@ class ObjectCache:
                 pending += _header_names(found[name])
         return found
 
-    def _precompiled_intrinsics(self, flags: Sequence[str]) -> list[str | Path]:
+    def _precompiled_intrinsics(self, flags: Sequence[str]) -> Path | None:
         """Parsing immintrin.h takes longer than compiling most kernels. The objects are the same."""
-        header = self._folder / f"{digest(*flags)}.h"
+        name = f"{digest(*flags)}.h"
 
-        def build(_: Path, result: Path) -> None:
-            header.write_text(_INTRINSICS)
-            self.compiler.run([*flags, "-x", "c-header", header, "-o", result])
+        def write(folder: Path, result: Path) -> None:
+            result.write_text(_INTRINSICS)
 
-        with contextlib.suppress(CompileError), filelock.FileLock(f"{header}.lock"):
-            self.product(f"{header.name}.gch", build)
-            return ["-include", header]
-        return []
+        def build(folder: Path, result: Path) -> None:
+            self.compiler.run([*flags, "-x", "c-header", header, "-o", result], cwd=folder)
+
+        with contextlib.suppress(CompileError), filelock.FileLock(self._folder / f"{name}.lock"):
+            header = self.product(name, write)
+            self.product(f"{name}.gch", build, [header])
+            return header
+        return None
+
+
+def _in_parallel(make: Callable[[T], Path], items: Iterable[T]) -> list[Path]:
+    """A failure or Ctrl-C kills the compilers that are still running."""
+    threads: set[int] = set()
+    with ThreadPoolExecutor(host().cores, initializer=lambda: threads.add(threading.get_ident())) as pool:
+        jobs = [pool.submit(make, item) for item in list(items)]
+        try:
+            with interrupts.waiting():
+                return [job.result() for job in jobs]
+        except BaseException:
+            running = [job for job in reversed(jobs) if not job.cancel()]
+            while wait(running, timeout=0.01).not_done:
+                children.kill_those_of(threads)
+            raise
 
 
 @cache

@@ -1,6 +1,5 @@
 """Runs a new library's model once: that packs its weights for the winners, and times its steps."""
 
-import subprocess
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from autotune import children
 from autotune.errors import AutotuneError
 from autotune.library.loading import load
 
@@ -18,10 +18,12 @@ _RUNS = 5
 def rehearse(library: Path, thread_counts: Sequence[int]) -> dict[int, list[float]]:
     """The seconds of each step, by thread count. A process of its own keeps the library out of ours."""
     command = [sys.executable, "-B", "-m", __name__, str(library), *map(str, thread_counts)]
-    done = subprocess.run(command, capture_output=True, check=False)
+    done = children.run(command)
     if done.returncode:
-        said = done.stderr.decode(errors="replace").strip().splitlines()
-        raise AutotuneError(f"the model did not run: {said[-1] if said else f'status {done.returncode}'}")
+        said = done.stderr.strip().splitlines()
+        raise AutotuneError(
+            f"the model did not run: {said[-1] if said else children.ending(done.returncode)}"
+        )
     return msgspec.json.decode(done.stdout, type=dict[int, list[float]])
 
 

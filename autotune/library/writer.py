@@ -67,11 +67,11 @@ def _archive(objects: Sequence[Path], cache: ObjectCache) -> Path:
 
     def build(folder: Path, result: Path) -> None:
         whole = folder / "whole-library.o"
-        cache.compiler.run(["-r", "-nostdlib", *objects, "-o", whole])
+        cache.compiler.run(["-r", "-nostdlib", *objects, "-o", whole], cwd=folder)
         run_tool([cache.compiler.tool("objcopy"), "--localize-hidden", whole])
         run_tool([cache.compiler.tool("ar"), "rcs", result, whole])
 
-    return cache.product(digest(*(path.name for path in objects)) + ".a", build)
+    return cache.product(digest(*(path.name for path in objects)) + ".a", build, objects)
 
 
 def _python_files(functions: Sequence[ScalarFunction], has_model: bool) -> dict[str, str]:

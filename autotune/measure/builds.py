@@ -54,4 +54,4 @@ class Builds:
             self._loadable[unit] = self._cache.link(
                 self._cache.compile_all([render_unit(unit, self._isa), handle])
             )
-        return self._loadable[unit]
+        return self._cache.intact(self._loadable[unit])

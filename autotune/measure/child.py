@@ -1,21 +1,19 @@
-"""The process in which candidates run. It answers one request at a time, and dies with its parent."""
+"""The process in which candidates run. It answers one request at a time."""
 
 import resource
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
-
-import cffi
 
 from autotune.measure.bed import TestBed
 from autotune.measure.core import Candidate, Core, CoreFiles, PlanError
 from autotune.measure.results import WeightsIn
 from autotune.ops import Problem, Variant
 
-_PR_SET_PDEATHSIG = 1
 _SPREADING_TRIES = 25  # about a second, which cores that share their multipliers spend in full
 
 
@@ -56,24 +54,17 @@ class Server:
 def serve(connection: "Connection[Any, Any]") -> None:
     server = Server()
     while True:
-        try:
-            request, arguments = connection.recv()
-        except EOFError:
-            return
+        request, arguments = connection.recv()
         try:
             connection.send((True, getattr(server, request)(*arguments)))
         except (MemoryError, OSError, PlanError) as error:
             connection.send((False, str(error) or type(error).__name__))
 
 
-def _die_with_parent() -> None:
-    ffi = cffi.FFI()
-    ffi.cdef("int prctl(int, unsigned long, unsigned long, unsigned long, unsigned long);")
-    libc: Any = ffi.dlopen(None)
-    libc.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
-
-
 if __name__ == "__main__":
-    _die_with_parent()
+    # A service manager signals every process of a job. When this one ends is for its parent to say.
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    serve(Connection(int(sys.argv[1])))
+    with suppress(EOFError, ConnectionError):
+        serve(Connection(int(sys.argv[1])))

@@ -7,7 +7,7 @@ from autotune.codegen import CompileError, Compiler
 from autotune.errors import AutotuneError
 from autotune.machine import Isa, host
 from autotune.measure.builds import Builds
-from autotune.measure.process import Child
+from autotune.measure.process import KILLED, Child
 from autotune.measure.results import CandidateError, Failure, Peaks, WeightsIn
 from autotune.ops import Problem, Variant
 
@@ -29,7 +29,6 @@ class ProcessRig:
         self._verdicts: dict[Hashable, Failure | None] = {}
 
     def __enter__(self) -> Self:
-        self._core = self._builds.core(host().caches)
         self._running_child()
         return self
 
@@ -78,6 +77,14 @@ class ProcessRig:
         return Failure("wrong", wrong) if wrong else None
 
     def _ask(self, problem: Problem, calls: int, request: str, *arguments: Any) -> Any:
+        try:
+            return self._ask_once(problem, calls, request, *arguments)
+        except CandidateError as error:
+            if error.failure != KILLED:
+                raise
+        return self._ask_once(problem, calls, request, *arguments)
+
+    def _ask_once(self, problem: Problem, calls: int, request: str, *arguments: Any) -> Any:
         child = self._running_child()
         if self._loaded != problem:
             self._loaded = None
@@ -91,9 +98,10 @@ class ProcessRig:
 
     def _running_child(self) -> Child:
         if self._child is None or not self._child.alive:
+            core = self._builds.core(host().caches)  # each time, as the cache may have been deleted
             self._child, self._loaded = Child(), None
             try:
-                self._child.ask("start", self._core)
+                self._child.ask("start", core)
             except CandidateError as error:
                 raise AutotuneError(f"the measuring process did not start: {error.failure.detail}") from None
         return self._child

@@ -1,0 +1,106 @@
+"""Ctrl-C and SIGTERM during a tuning. The first ends the search; a second ends everything.
+
+The first becomes a KeyboardInterrupt only where the search waits for another process,
+so it never tears an import, a record of the store or the writing of the library.
+"""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+STATUS = 130  # of a command that was interrupted
+
+_DEFAULTS: dict[signal.Signals, Any] = {
+    signal.SIGINT: signal.default_int_handler,
+    signal.SIGTERM: signal.SIG_DFL,
+}
+_ECHO_SECONDS = 0.05  # `timeout` and other wrappers pass on a signal that we also got ourselves
+_NOTICE = b"\nStopping, to write a library of the best so far. Ctrl-C again quits at once.\n"
+
+
+class _State(threading.local):
+    """Python runs handlers in the main thread, so a tuning in another one sees no request."""
+
+    requested_at: float | None = None
+    insisted = False
+    searching = False
+    waiting = False
+
+
+_state = _State()
+
+
+def requested() -> bool:
+    return _state.requested_at is not None
+
+
+def insisted() -> bool:
+    return _state.insisted
+
+
+def defer() -> list[signal.Signals]:
+    """Takes over the signals that the program has left at their defaults, and returns them."""
+    if threading.current_thread() is not threading.main_thread():
+        return []
+    taken = [number for number, default in _DEFAULTS.items() if signal.getsignal(number) == default]
+    for number in taken:
+        signal.signal(number, _hear)
+    return taken
+
+
+def ignore() -> None:
+    for number in _DEFAULTS:
+        signal.signal(number, signal.SIG_IGN)
+
+
+@contextmanager
+def deferred() -> Iterator[None]:
+    taken = defer()
+    try:
+        yield
+    finally:
+        for number in taken:
+            signal.signal(number, _DEFAULTS[number])
+        if taken:
+            vars(_state).clear()
+
+
+@contextmanager
+def searching() -> Iterator[None]:
+    """The work that a first Ctrl-C ends."""
+    try:
+        _state.searching = True
+        yield
+    finally:
+        _state.searching = False
+
+
+@contextmanager
+def waiting() -> Iterator[None]:
+    """A place at which the search can end."""
+    try:
+        _state.waiting = True
+        _stop_if_asked()
+        yield
+    finally:
+        _state.waiting = False
+
+
+def _stop_if_asked() -> None:
+    if requested() and _state.searching and _state.waiting:
+        raise KeyboardInterrupt
+
+
+def _hear(number: int, frame: object) -> None:
+    if _state.requested_at is None:
+        _state.requested_at = time.monotonic()
+        with suppress(OSError):
+            os.write(2, _NOTICE)  # sys.stderr may be in the middle of a write
+        _stop_if_asked()
+    elif time.monotonic() - _state.requested_at > _ECHO_SECONDS:
+        _state.insisted = True
+        raise KeyboardInterrupt
