@@ -51,14 +51,10 @@ lint: $(VENV)/.has-dev
 	$(python) -m ruff format --check .
 	$(python) -m mypy
 
-# OUT may hold a user's files too, so only libraries go. The store of trials, OUT/.studies, stays.
+# Only the files that tuning wrote go. The store of trials, OUT/.studies, stays.
 clean:
-	@for library in $(call quoted,OUT)/*; do \
-		if test -f "$$library/manifest.json" && test -f "$$library/lib/lib$${library##*/}.a"; then \
-			echo "rm -rf $$library"; rm -rf -- "$$library"; \
-		fi; \
-	done
-	rm -rf build dist .hypothesis .mypy_cache .pytest_cache .ruff_cache
+	$(PYTHON) -I autotune/library/inventory.py $(call quoted,OUT)
+	rm -rf .hypothesis .mypy_cache .pytest_cache .ruff_cache
 	find autotune tests -name __pycache__ -prune -exec rm -rf {} +
 
 $(VENV)/bin/pip:

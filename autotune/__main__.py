@@ -1,4 +1,24 @@
-from autotune.cli import main
+"""Where the command starts. It imports next to nothing before it can take a Ctrl-C."""
+
+import sys
+
+from autotune import interrupts
+
+
+def main() -> None:
+    try:
+        if sys.argv[1:2] == ["tune"]:
+            interrupts.defer()
+        from autotune import cli
+
+        cli.main()
+    except KeyboardInterrupt:
+        sys.exit(interrupts.STATUS)
+    finally:
+        interrupts.ignore()  # Python's own ending would answer with a traceback
+        if interrupts.insisted():  # whatever came of it: within an import, it can be an ImportError
+            sys.exit(interrupts.STATUS)
+
 
 if __name__ == "__main__":
     main()

@@ -7,9 +7,11 @@ from typing import Annotated, NoReturn
 import typer
 from typer import Argument, Option
 
+from autotune import interrupts
 from autotune.errors import AutotuneError, InputError
+from autotune.terminal.streams import abandon, say
 
-FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+FAILED, BAD_INPUT, INTERRUPTED = 1, 2, interrupts.STATUS
 
 app = typer.Typer(
     help="Generates CPU kernels, tunes them on this machine and writes them as a library.",
@@ -75,8 +77,11 @@ def tune(
                 watcher=watcher,
             )
     except pipeline.Interrupted as interruption:
-        print_results(interruption.library)
-        _exit(INTERRUPTED, "interrupted; the same command goes on from here")
+        try:
+            print_results(interruption.library)
+        except (OSError, SystemExit):  # Rich exits on a broken pipe
+            abandon(sys.stdout)
+        _exit(INTERRUPTED, f"interrupted; the same command{' without --retune' * retune} goes on from here")
     print_results(library)
 
 
@@ -160,5 +165,5 @@ def main() -> None:
 
 
 def _exit(status: int, message: str) -> NoReturn:
-    print(f"autotune: {message}", file=sys.stderr)
+    say(f"autotune: {message}")
     sys.exit(status)

@@ -1,18 +1,19 @@
 """From a workload to a library: problems, search, winners, files."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from autotune import models, options
+from autotune import interrupts, models, options
 from autotune.codegen import Compiler, fingerprint
-from autotune.errors import InputError
+from autotune.errors import AutotuneError, InputError
 from autotune.graph import Program, is_model, read_model
-from autotune.library import Winner, check_destination, write_library
+from autotune.library import Winner, reserved, write_library
 from autotune.library.model import model_files
-from autotune.machine import Target, host
+from autotune.machine import Isa, Target, host
 from autotune.manifest import MANIFEST_FILE, TRIALS_FILE, encode_record, encode_trials
 from autotune.measure import ProcessRig
+from autotune.measure.results import WeightsIn
 from autotune.report import write_report
 from autotune.search import Study, Tuner, Watcher, manifest_of, open_store, trials_of
 from autotune.workload import Workload, check_name, read_workload
@@ -29,6 +30,7 @@ class Interrupted(KeyboardInterrupt):
         self.library = library
 
 
+@interrupts.deferred()
 def tune(
     workload: str | os.PathLike[str] = "default",
     *,
@@ -47,6 +49,7 @@ def tune(
     """Tunes a workload file, an ONNX file or a preset, and returns the library's path.
 
     The arguments are the options of `autotune tune`. Bad input raises InputError before any tuning.
+    Ctrl-C ends the search, and raises Interrupted once the library is written.
     """
     watcher = watcher or Watcher()
     machine = host()
@@ -58,49 +61,26 @@ def tune(
     check_name(name)
     compiler = Compiler.find(cc)
     folder = Path(out, name)
-    check_destination(folder)
-
-    interrupted = False
     weights_in = models.weights_in(program, machine.caches) if program else "l2"
     setup = (machine.cpu, compiler.version, fingerprint(target_isa), weights_in)
     targets = [Target(target_isa, machine.caches, count) for count in counts]
-    with open_store(Path(out, STORE_FOLDER), storage) as store:
-        studies = [
-            Study(store, problem, target, count=count, setup=setup, retune=retune)
-            for problem, count in work.counts.items()
-            for target in targets
-        ]
-        try:
-            if not all(study.is_finished(seconds) for study in studies):
-                watcher.doing("Compiling the library's core and measuring the machine's peaks")
-                with ProcessRig(compiler, target_isa, weights_in=weights_in) as rig:
-                    Tuner(studies, rig, seed=seed, watcher=watcher).run(seconds)
-            elif seconds:
-                watcher.doing("Nothing to measure: a larger --budget goes on, and --retune starts again")
-        except KeyboardInterrupt:
-            interrupted = True
 
-    watcher.doing(f"Writing {folder}" + " from the best so far" * interrupted)
-    manifest = manifest_of(name, studies, machine, target_isa, compiler.version, work.sweeps)
-
-    def finish(new: Path) -> None:
-        if program:
-            models.record_model(new, program, target_isa, counts)
-        write_report(new)
-
-    write_library(
-        folder,
-        name=name,
-        compiler=compiler,
-        isa=target_isa,
-        caches=machine.caches,
-        thread_counts=counts,
-        winners=[Winner(study.problem, study.threads, study.winner()) for study in studies],
-        records={MANIFEST_FILE: encode_record(manifest), TRIALS_FILE: encode_trials(trials_of(studies))},
-        model=model_files(program) if program else None,
-        finish=finish,
-    )
-    if interrupted:
+    with reserved(folder):
+        with open_store(Path(out, STORE_FOLDER), storage) as store:
+            studies = [
+                Study(store, problem, target, count=count, setup=setup, retune=retune)
+                for problem, count in work.counts.items()
+                for target in targets
+            ]
+            stopped = _search(studies, seconds, compiler, weights_in, seed, watcher)
+            if stopped and retune:  # what it has not reached keeps its old winner
+                studies = [
+                    x if x.trials else Study(store, x.problem, x.target, count=x.count, setup=setup)
+                    for x in studies
+                ]
+        watcher.doing(f"Writing {folder}" + " from the best so far" * stopped)
+        _write(folder, studies, work, program, compiler, target_isa, counts)
+    if stopped or interrupts.requested():
         raise Interrupted(folder)
     return folder
 
@@ -119,3 +99,66 @@ def _read(source: str, dims: Mapping[str, int], watcher: Watcher) -> tuple[Workl
     for note in program.notes:
         watcher.doing(note)
     return models.workload_of(program), program
+
+
+def _search(
+    studies: Sequence[Study],
+    seconds: float,
+    compiler: Compiler,
+    weights_in: WeightsIn,
+    seed: int,
+    watcher: Watcher,
+) -> bool:
+    """Returns whether Ctrl-C ended it."""
+    if interrupts.requested():
+        return True
+    if all(study.is_finished(seconds) for study in studies):
+        if seconds:
+            watcher.doing("Nothing to measure: a larger --budget goes on, and --retune starts again")
+        return False
+    watcher.doing("Compiling the library's core and measuring the machine's peaks")
+    try:
+        with (
+            interrupts.searching(),
+            ProcessRig(compiler, studies[0].target.isa, weights_in=weights_in) as rig,
+        ):
+            Tuner(studies, rig, seed=seed, watcher=watcher).run(seconds)
+    except KeyboardInterrupt:
+        if interrupts.insisted():
+            raise
+        return True
+    except OSError as error:
+        raise AutotuneError(
+            f"the search cannot go on, or cannot store its trials: {error}; those stored so far are kept"
+        ) from None
+    return False
+
+
+def _write(
+    folder: Path,
+    studies: Sequence[Study],
+    work: Workload,
+    program: Program | None,
+    compiler: Compiler,
+    isa: Isa,
+    counts: Sequence[int],
+) -> None:
+    manifest = manifest_of(folder.name, studies, host(), isa, compiler.version, work.sweeps)
+
+    def finish(new: Path) -> None:
+        if program:
+            models.record_model(new, program, isa, counts)
+        write_report(new)
+
+    write_library(
+        folder,
+        name=folder.name,
+        compiler=compiler,
+        isa=isa,
+        caches=host().caches,
+        thread_counts=counts,
+        winners=[Winner(study.problem, study.threads, study.winner()) for study in studies],
+        records={MANIFEST_FILE: encode_record(manifest), TRIALS_FILE: encode_trials(trials_of(studies))},
+        model=model_files(program) if program else None,
+        finish=finish,
+    )

@@ -1,56 +1,133 @@
-"""Replaces a library's folder in one step, and only if it is one."""
+"""Replaces a library's folder in one step, only if it is one, and with its user's files kept."""
 
 import errno
+import filecmp
+import itertools
+import logging
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import cffi
 
+from autotune import drafts
 from autotune.codegen.objects import write_files
 from autotune.errors import AutotuneError, InputError
+from autotune.library import inventory
+from autotune.library.inventory import MARKER
 
-MARKER = ".autotune-library"
-_MARKER_TEXT = "autotune wrote this folder, and replaces all of it when it tunes again.\n"
+_log = logging.getLogger(__name__)
+
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 
 
-def check_destination(folder: Path) -> None:
-    """Fails before the tuning would, if the library cannot be written there."""
-    try:
-        if folder.exists() and not (
-            folder.is_dir() and ((folder / MARKER).exists() or not any(folder.iterdir()))
-        ):
-            raise InputError(
-                f"{folder} exists and is no tuned library; move it, or choose another --out or --name"
-            )
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryFile(dir=folder.parent):
-            pass
-    except OSError as error:
-        raise InputError(f"cannot write in {folder.parent}: {error.strerror}") from None
+@contextmanager
+def reserved(folder: Path) -> Iterator[None]:
+    """Keeps other runs from the folder. Fails before the tuning would, if no library can be written there."""
+    real = _real(folder)
+    with ExitStack() as stack:
+        try:
+            _check_is_replaceable(folder)
+            real.parent.mkdir(parents=True, exist_ok=True)
+            if not stack.enter_context(drafts.locked(_beside(real, "lock"))):
+                raise AutotuneError(
+                    f"another run is tuning {folder}; wait for it, or choose another --out or --name"
+                )
+            drafts.clear_abandoned(real.parent)
+            _end_halted_swap(real)
+            tempfile.TemporaryFile(dir=real if real.exists() else real.parent).close()
+        except OSError as error:
+            raise InputError(f"cannot write {folder}: {error.strerror}; choose another --out") from None
+        yield
 
 
 def replace_folder(
     folder: Path, files: Mapping[str, str | bytes], finish: Callable[[Path], None] | None = None
 ) -> None:
     """No file is overwritten: a process that has the old library mapped keeps running."""
-    check_destination(folder)
-    folder = folder.resolve()
+    real = _real(folder)
     try:
-        with tempfile.TemporaryDirectory(prefix=f".{folder.name}-", dir=folder.parent) as staging:
-            new = Path(staging, "new")
-            write_files(new, {MARKER: _MARKER_TEXT, **files})
+        with drafts.draft(real.parent) as staging:
+            new = staging / "new"
+            write_files(new, files)
             if finish:
                 finish(new)
-            if not folder.exists():
-                new.rename(folder)
-            elif not _exchange(new, folder):
-                _swap_in_two_steps(new, folder)
+            inventory.take(new)
+            _check_is_replaceable(folder)
+            if not (real / MARKER).exists():
+                new.rename(real)
+                return
+            renamed = _keep_users_files(real, new)
+            shutil.copymode(real, new)
+            if not _exchange(new, real):
+                _swap_in_two_steps(new, real)
     except OSError as error:
-        raise AutotuneError(f"cannot write {folder}: {error.strerror}; it is left as it was") from None
+        raise AutotuneError(
+            f"cannot write {folder}: {error.strerror or error}; it is left as it was"
+        ) from None
+    for name, kept in renamed.items():
+        _log.warning("warning: the new library replaces %s; your version is now %s", folder / name, kept.name)
+
+
+def _real(folder: Path) -> Path:
+    """A link to a library stays, and what it points at is replaced."""
+    return Path(os.path.realpath(folder))
+
+
+def _beside(folder: Path, purpose: str) -> Path:
+    return folder.with_name(f".{folder.name}.autotune-{purpose}")
+
+
+def _check_is_replaceable(folder: Path) -> None:
+    if os.path.lexists(_real(folder)) and not (
+        folder.is_dir() and ((folder / MARKER).exists() or not any(folder.iterdir()))
+    ):
+        raise InputError(
+            f"{folder} exists and is no tuned library; move it, or choose another --out or --name"
+        )
+
+
+def _keep_users_files(old: Path, new: Path) -> dict[str, Path]:
+    """Links them into the new folder, so they are there whenever a kill comes. Returns those renamed."""
+    ours = inventory.ours(old)
+    places, renamed = {".": new}, {}
+    names = list(inventory.names_in(old))
+    theirs = [Path(name) for name in names if name not in ours]
+    needed = {part.as_posix() for path in theirs for part in (path, *path.parents)}
+    for name in filter(needed.__contains__, names):
+        source = old / name
+        wanted = place = places[Path(name).parent.as_posix()] / source.name
+        is_folder = source.is_dir() and not source.is_symlink()
+        if (is_folder and place.is_dir()) or _are_equal_files(source, place):
+            places[name] = place
+            continue
+        if os.path.lexists(wanted):
+            spares = (f"{source.name}.yours{number if number > 1 else ''}" for number in itertools.count(1))
+            spare = next(
+                x for x in spares if not any(os.path.lexists(y.with_name(x)) for y in (source, wanted))
+            )
+            place = renamed[name] = wanted.with_name(spare)
+        places[name] = place
+        if is_folder:
+            place.mkdir()
+            shutil.copymode(source, place)
+        else:
+            _link_or_copy(source, place)
+    return renamed
+
+
+def _are_equal_files(source: Path, place: Path) -> bool:
+    return not source.is_symlink() and place.is_file() and filecmp.cmp(source, place, shallow=False)
+
+
+def _link_or_copy(source: Path, place: Path) -> None:
+    try:
+        os.link(source, place, follow_symlinks=False)
+    except OSError:
+        shutil.copy2(source, place, follow_symlinks=False)
 
 
 def _exchange(a: Path, b: Path) -> bool:
@@ -66,10 +143,20 @@ def _exchange(a: Path, b: Path) -> bool:
 
 
 def _swap_in_two_steps(new: Path, folder: Path) -> None:
-    old = new.with_name("old")
-    shutil.move(folder, old)
+    """Between the steps the old library lies outside the draft, which is cleared away after a kill."""
     try:
+        shutil.move(folder, _beside(folder, "old"))
         new.rename(folder)
-    except BaseException:
+    finally:
+        _end_halted_swap(folder)
+
+
+def _end_halted_swap(folder: Path) -> None:
+    old = _beside(folder, "old")
+    if not (old / MARKER).exists():
+        return
+    if (folder / MARKER).exists():
+        with drafts.draft(folder.parent) as trash:
+            old.rename(trash / "old")
+    else:
         old.rename(folder)
-        raise

@@ -1,6 +1,5 @@
 """The progress of a tuning: a live bar on a terminal, plain lines anywhere else."""
 
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,6 +12,7 @@ from rich.text import Text
 
 from autotune.search import Study, Watcher
 from autotune.terminal import units
+from autotune.terminal.streams import say
 
 REDRAW_SECONDS = 0.25
 QUIET_SECONDS = 15.0  # the longest that a log goes without a line
@@ -34,7 +34,7 @@ class PlainProgress(Watcher):
         self._last_line = time.monotonic()
 
     def doing(self, activity: str) -> None:
-        print(activity, file=sys.stderr, flush=True)
+        say(activity)
         self._last_line = time.monotonic()
 
     def started(self, studies: int, seconds: float) -> None:

@@ -44,14 +44,12 @@ def test_without_python_headers_the_library_loads_in_abi_mode(library, tmp_path,
 
 def test_an_old_module_keeps_working_when_its_folder_is_replaced(library, tmp_path):
     path = shutil.copytree(library, tmp_path / "kernels")
-    (path / "stale.txt").touch()
     old = autotune.load(path)
     write(path, [Winner(PROBLEM, 1, PROBLEM.default(target()))], [1])
     for module, source in ((autotune.load(path), "tuned"), (old, "default")):
         call, expected = bind(module, PROBLEM)
         assert (call.source, call().tolist()) == (source, expected.tolist())
     assert list(tmp_path.iterdir()) == [path]
-    assert not (path / "stale.txt").exists()
 
 
 @pytest.mark.parametrize("name", ["tuned", "math"])
