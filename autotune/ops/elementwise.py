@@ -1,7 +1,7 @@
 """Elementwise functions of arrays that broadcast."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -9,7 +9,17 @@ from autotune.codegen.unit import Unit
 from autotune.errors import InputError
 from autotune.machine import Isa, Target
 from autotune.ops.base import SIGNATURE_DIMS, Array, Call, Default, Operand, Signature
-from autotune.ops.fields import Shape, broadcast, folded, require_shape, settle, times, words
+from autotune.ops.fields import (
+    Shape,
+    broadcast,
+    first_second_and_rest,
+    folded,
+    require_inputs,
+    require_shape,
+    settle,
+    times,
+    words,
+)
 from autotune.ops.functions import FUNCTIONS, ScalarFunction
 from autotune.ops.map import Map, map_defaults, map_unit
 from autotune.ops.space import Variant
@@ -44,24 +54,29 @@ class Elementwise(Map):
 
 @dataclass(frozen=True)
 class Function(Elementwise):
-    """A built-in function. Operands after the first have `other_shape`."""
+    """A built-in function. Operands after the first have `other_shape`, unless `shapes` names them."""
 
     op: str
     shape: Shape
     other_shape: Shape | None = None
     dtype: str = "float32"
+    shapes: Mapping[str, Shape] | None = field(default=None, hash=False, kw_only=True)
 
     def __post_init__(self) -> None:
         self.check_dtypes()
-        settle(self, shape=require_shape("shape", self.shape))
-        if len(self.function.arguments) == 1:
-            if self.other_shape is not None:
-                raise InputError(f"other_shape is given, but {self.op} has one operand")
-            return
-        usual = () if self.op in ("clip", "leaky_relu") else self.shape
+        first, *others = self.function.arguments
+        if self.other_shape is not None and not others:
+            raise InputError(f"other_shape is given, but {self.op} has one operand")
+        shape = require_shape("shape", self.shape)
+        usual = () if self.op in ("clip", "leaky_relu") else shape
         other = usual if self.other_shape is None else require_shape("other_shape", self.other_shape)
-        broadcast({"shape": self.shape, "other_shape": other})
-        settle(self, other_shape=other)
+        require_inputs("shapes", self.shapes or {}, self.function.arguments)
+        own = {name: require_shape(f"shapes.{name}", value) for name, value in (self.shapes or {}).items()}
+        shapes = {first: shape, **dict.fromkeys(others, other)} | own
+        fields = {first: "shape", **dict.fromkeys(others, "other_shape")} | {x: f"shapes.{x}" for x in own}
+        broadcast({fields[name]: value for name, value in shapes.items()})
+        shape, other_shape, exceptions = first_second_and_rest(shapes)
+        settle(self, shape=shape, other_shape=other_shape, shapes=exceptions)
 
     @property
     def function(self) -> ScalarFunction:
@@ -69,7 +84,8 @@ class Function(Elementwise):
 
     def operands(self) -> Sequence[Operand]:
         first, *others = self.function.arguments
-        return [Operand(first, self.shape), *(Operand(name, self.other_shape or ()) for name in others)]
+        shapes = {first: self.shape, **dict.fromkeys(others, self.other_shape or ()), **(self.shapes or {})}
+        return [Operand(name, shape) for name, shape in shapes.items()]
 
     def test_inputs(self, generator: np.random.Generator) -> list[Array]:
         domain = self.function.domain
@@ -85,7 +101,8 @@ class Function(Elementwise):
 
     def label(self) -> str:
         other = self.other_shape not in (None, self.shape) and f"with {times(self.other_shape or ())}"
-        return words(self.op, times(self.shape), other)
+        own = (f"{name} {times(shape)}" for name, shape in (self.shapes or {}).items())
+        return words(self.op, times(self.shape), other, *own)
 
 
 def function_defaults(function: ScalarFunction, target: Target) -> Iterator[Default]:

@@ -74,7 +74,7 @@ class Expression(Elementwise):
 
     @property
     def function(self) -> ScalarFunction:
-        return fuse(self.name, self.inputs or (), self.tree)
+        return fuse(self.name, self.inputs or (), self.tree, self.expr)
 
     def operands(self) -> Sequence[Operand]:
         return [Operand(name, (self.shapes or {}).get(name, self.shape)) for name in self.inputs or ()]

@@ -1,8 +1,8 @@
 """Checks and canonical forms for the fields that several ops share."""
 
 import math
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypeVar
 
 from autotune.errors import InputError
 
@@ -12,6 +12,8 @@ Sizes = int | tuple[int, ...]  # one number stands for all
 MAX_RANK = 64
 LAYOUTS = ("nhwc", "nchw")
 _LARGEST_OPTION = 2**31 - 1
+
+_Value = TypeVar("_Value")
 
 
 def settle(problem: object, **fields: Any) -> None:
@@ -39,6 +41,21 @@ def require_shape(name: str, shape: Sequence[int], rank: int | None = None) -> S
     if any(size < 1 for size in shape):
         raise InputError(f"{name} = {list(shape)}, but every size must be at least 1")
     return tuple(shape)
+
+
+def require_inputs(name: str, keys: Iterable[str], inputs: Sequence[str]) -> None:
+    for key in keys:
+        if key not in inputs:
+            raise InputError(f"{name} has {key!a}, which is none of the inputs {list(inputs)}")
+
+
+def first_second_and_rest(
+    values: Mapping[str, _Value],
+) -> tuple[_Value, _Value | None, dict[str, _Value] | None]:
+    """The canonical form of a value for each input. The rest are those that differ from the second."""
+    (_, first), *others = values.items()
+    second = others[0][1] if others else None
+    return first, second, {name: value for name, value in others if value != second} or None
 
 
 def pair(name: str, value: Sizes, least: int = 1) -> tuple[int, int]:

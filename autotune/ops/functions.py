@@ -40,6 +40,7 @@ class ScalarFunction:
     cost: int = 4  # instructions for one vector, with its load and store
     bound: Bound = _ROUNDED
     domain: tuple[float, float] = (-8.0, 8.0)  # ordinary values of every argument
+    expr: str = field(default="", compare=False)  # the text, if a workload defined it
 
     @property
     def code(self) -> str:

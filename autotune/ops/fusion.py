@@ -36,11 +36,12 @@ class FusedFunction(ScalarFunction):
             return _bounded(self.tree, dict(zip(self.arguments, arguments, strict=True)))[1]
 
 
-def fuse(name: str, arguments: tuple[str, ...], tree: Node) -> FusedFunction:
+def fuse(name: str, arguments: tuple[str, ...], tree: Node, expr: str) -> FusedFunction:
     def reference(*arrays: Array) -> Array:
         return _value(tree, dict(zip(arguments, arrays, strict=True)))
 
-    return FusedFunction(name, arguments, reference, cost=2 + len(arguments) + _cost(tree), tree=tree)
+    cost = 2 + len(arguments) + _cost(tree)
+    return FusedFunction(name, arguments, reference, cost, expr=expr, tree=tree)
 
 
 def _code(node: Node, arguments: Sequence[str]) -> str:

@@ -1,5 +1,6 @@
 """The two calls that every run goes through. In API mode, their twins in C take their place."""
 
+import os
 from typing import TYPE_CHECKING, Any
 
 from ._arrays import Array
@@ -28,3 +29,11 @@ class Call:
 
 if compiled_calls and not TYPE_CHECKING:
     run, Call = compiled_calls.run, compiled_calls.Call
+
+# Recording takes the place of a call, so that no call has to ask whether it is on.
+recorder: "Recorder | None" = None
+if os.environ.get("AUTOTUNE_RECORD"):
+    from ._recorder import Recorder
+
+    recorder = Recorder()
+    run = recorder.counting(run)

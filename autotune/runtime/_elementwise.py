@@ -10,6 +10,7 @@ from ._plans import Bound, Plan, Plans
 
 class Elementwise:
     _SHORT_PATH_ERRORS = (AttributeError, BufferError, TypeError, ValueError)
+    _expr = ""  # of a function that a workload defined
 
     def __init__(self, name: str, *arguments: str) -> None:
         self.__name__, self._arguments = name, arguments

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeVar, cast
 
 from ._arrays import DTYPES, Array, Shape, allocator, as_output, dense, require_bindable
-from ._calls import Call, run
+from ._calls import Call, recorder, run
 from ._native import create, ffi, lib, text
 
 _MAX_CACHED_PLANS = 1024
@@ -29,6 +29,13 @@ class Bound(Call):
 
         return dict(json.loads(text(lib.tuned_plan_variant(self._plan.handle))))
 
+    if recorder:
+
+        def __call__(self) -> Array:
+            result = super().__call__()
+            recorder.count(self._plan.address)  # type: ignore[union-attr]
+            return result
+
 
 class Plan:
     __slots__ = ("address", "dtype", "handle", "new_output", "shape")
@@ -40,6 +47,8 @@ class Plan:
         self.shape: Shape = tuple(shape.dims[0 : shape.rank])
         self.dtype = DTYPES[lib.tuned_plan_output_dtype(self.handle)]
         self.new_output = allocator(self.shape, self.dtype)
+        if recorder:
+            self.address = recorder.watch(self, family, fields)
 
     def run(self, inputs: Mapping[str, Array], out: Any) -> Array:
         target = None if out is None else as_output(out, self.shape, self.dtype)

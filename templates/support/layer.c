@@ -21,6 +21,40 @@ at_dtype at_layer_input_dtype(const at_layer *layer, size_t index) {
   return !layer ? AT_FLOAT32 : index ? layer->options.residual.dtype : layer->options.input.dtype;
 }
 
+static at_shape weight_shape(const struct layer_options *o) {
+  if (o->kind == AT_BATCHNORM) return (at_shape){1, {o->out_channels}};
+  if (o->kind == AT_LINEAR) return (at_shape){2, {o->out_channels, o->in_channels}};
+  if (o->kind == AT_CONV2D)
+    return (at_shape){4, {o->out_channels, o->in_channels / o->groups, o->kernel[0], o->kernel[1]}};
+  return (at_shape){4, {o->in_channels, o->out_channels / o->groups, o->kernel[0], o->kernel[1]}};
+}
+
+at_status at_layer_describe(const at_layer *layer, at_layer_desc *desc) {
+  if (!layer) return invalid("the layer is NULL");
+  at_layer_desc ours;
+  TRY(read_descriptor(&ours, sizeof ours, desc));
+  const struct layer_options *o = &layer->options;
+  const struct activation *a = &layer->activation;
+  ours = (at_layer_desc){
+      .size = desc->size,
+      .kind = (at_layer_kind)o->kind,
+      .weight.shape = weight_shape(o),
+      .activation = {a->name[0] ? a->name : NULL, {a->parameters[0], a->parameters[1]}},
+      .groups = o->groups,
+      .layout = (at_layout)o->layout,
+      .forbid_winograd = o->forbid_winograd,
+      .input_quant = o->input,
+      .output_quant = o->output,
+      .residual_quant = o->residual,
+  };
+  memcpy(ours.stride, o->stride, sizeof ours.stride);
+  memcpy(ours.padding, o->padding, sizeof ours.padding);
+  memcpy(ours.dilation, o->dilation, sizeof ours.dilation);
+  memcpy(ours.output_padding, o->output_padding, sizeof ours.output_padding);
+  memcpy(desc, &ours, ours.size);
+  return AT_OK;
+}
+
 at_status layer_new(at_status (*fill)(at_layer *layer, const void *source), const void *source, at_layer **result) {
   if (!result) return invalid("the place for the layer is NULL");
   *result = NULL;

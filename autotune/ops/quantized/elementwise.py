@@ -1,8 +1,8 @@
 """Elementwise functions with quantized operands."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -13,7 +13,7 @@ from autotune.machine import Isa, Target
 from autotune.ops.base import Array, Call, Default, Operand, Signature
 from autotune.ops.elementwise import Elementwise, Function
 from autotune.ops.expression import Expression
-from autotune.ops.fields import require_one_of, settle, words
+from autotune.ops.fields import first_second_and_rest, require_inputs, require_one_of, settle, words
 from autotune.ops.quantized import maps
 from autotune.ops.quantized.quant import ANY_TYPE, Quant, Quantized, random_bytes
 from autotune.ops.space import Space, Variant
@@ -22,20 +22,29 @@ _BINARY_KERNELS = {"add": "add", "subtract": "add", "multiply": "multiply"}
 
 
 class QuantizedElementwise(Quantized, Elementwise):
-    """The first operand has `dtype`, and all the others `other_dtype`."""
+    """The first operand has `dtype`, and the others `other_dtype`, unless `dtypes` names them."""
 
     other_dtype: str | None
+    dtypes: Mapping[str, str] | None
 
     def check_dtypes(self) -> None:
         require_one_of("dtype", self.dtype, ANY_TYPE)
         self.settle_out_dtype(ANY_TYPE)
 
-    def settle_other_dtype(self, usual: str) -> None:
-        if len(self.function.arguments) > 1:
-            settle(self, other_dtype=self.other_dtype or usual)
-            require_one_of("other_dtype", str(self.other_dtype), ANY_TYPE)
-        elif self.other_dtype is not None:
+    def settle_input_dtypes(self, usual: str) -> None:
+        if self.other_dtype is not None and len(self.function.arguments) == 1:
             raise InputError(f"other_dtype is given, but {self.function.name} has one operand")
+        settle(self, other_dtype=self.other_dtype or usual)
+        require_one_of("other_dtype", str(self.other_dtype), ANY_TYPE)
+        require_inputs("dtypes", self.dtypes or {}, self.function.arguments)
+        for name, dtype in (self.dtypes or {}).items():
+            require_one_of(f"dtypes.{name}", dtype, ANY_TYPE)
+        dtype, other_dtype, exceptions = first_second_and_rest(self._input_dtypes())
+        settle(self, dtype=dtype, other_dtype=other_dtype, dtypes=exceptions)
+
+    def _input_dtypes(self) -> dict[str, str]:
+        first, *others = self.function.arguments
+        return {first: self.dtype, **dict.fromkeys(others, str(self.other_dtype)), **(self.dtypes or {})}
 
     @property
     def kernel(self) -> str | None:
@@ -46,9 +55,7 @@ class QuantizedElementwise(Quantized, Elementwise):
 
     def input_quants(self) -> Sequence[Quant]:
         low, high = self.function.domain
-        others = [
-            Quant.spanning(str(self.other_dtype), low * 0.6, high * 0.45) for _ in self.function.arguments[1:]
-        ]
+        others = [Quant.spanning(x, low * 0.6, high * 0.45) for x in [*self._input_dtypes().values()][1:]]
         return [Quant.spanning(self.dtype, low * 0.7, high), *others]
 
     def output_quant(self) -> Quant:
@@ -75,7 +82,7 @@ class QuantizedElementwise(Quantized, Elementwise):
 
     def test_inputs(self, generator: np.random.Generator) -> list[Array]:
         arrays = [self._sample(generator, operand) for operand in self.operands()]
-        if self.function.name == "clip" and self.other_dtype == "float32":
+        if self.function.name == "clip" and arrays[1].dtype == arrays[2].dtype == np.float32:
             arrays[1:] = np.asarray(-np.abs(arrays[1])), np.asarray(np.abs(arrays[2]))
         return arrays
 
@@ -135,17 +142,19 @@ class QuantizedElementwise(Quantized, Elementwise):
 class QFunction(QuantizedElementwise, Function):
     other_dtype: str | None = None
     out_dtype: str | None = None
+    dtypes: Mapping[str, str] | None = field(default=None, hash=False)
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.settle_other_dtype("float32" if self.op in ("clip", "leaky_relu") else self.dtype)
+        self.settle_input_dtypes("float32" if self.op in ("clip", "leaky_relu") else self.dtype)
 
 
 @dataclass(frozen=True)
 class QExpression(QuantizedElementwise, Expression):
     other_dtype: str | None = None
     out_dtype: str | None = None
+    dtypes: Mapping[str, str] | None = field(default=None, hash=False)
 
     def check_operands(self) -> None:
-        self.settle_other_dtype(self.dtype)
+        self.settle_input_dtypes(self.dtype)
         super().check_operands()
