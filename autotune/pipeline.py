@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from autotune import interrupts, models, options
-from autotune.codegen import Compiler, fingerprint
+from autotune.codegen import Compiler
 from autotune.errors import AutotuneError, InputError
 from autotune.graph import Program, is_model, read_model
 from autotune.library import Winner, reserved, write_library
@@ -15,7 +15,17 @@ from autotune.manifest import MANIFEST_FILE, TRIALS_FILE, encode_record, encode_
 from autotune.measure import ProcessRig
 from autotune.measure.results import WeightsIn
 from autotune.report import write_report
-from autotune.search import Study, Tuner, Watcher, manifest_of, open_store, trials_of
+from autotune.search import (
+    StoreError,
+    Study,
+    Tuner,
+    Watcher,
+    manifest_of,
+    open_store,
+    setup_of,
+    trials_of,
+    warn_of_former_winners,
+)
 from autotune.workload import Workload, check_name, read_workload
 from autotune.workload.names import name_from_stem
 
@@ -62,7 +72,7 @@ def tune(
     compiler = Compiler.find(cc)
     folder = Path(out, name)
     weights_in = models.weights_in(program, machine.caches) if program else "l2"
-    setup = (machine.cpu, compiler.version, fingerprint(target_isa), weights_in)
+    setup = setup_of(machine, compiler, target_isa, weights_in)
     targets = [Target(target_isa, machine.caches, count) for count in counts]
 
     with reserved(folder):
@@ -72,7 +82,10 @@ def tune(
                 for problem, count in work.counts.items()
                 for target in targets
             ]
-            stopped = _search(studies, seconds, compiler, weights_in, seed, watcher)
+            try:
+                stopped, failure = _search(studies, seconds, compiler, weights_in, seed, watcher), None
+            except StoreError as error:
+                stopped, failure = True, error
             if stopped and retune:  # what it has not reached keeps its old winner
                 studies = [
                     x if x.trials else Study(store, x.problem, x.target, count=x.count, setup=setup)
@@ -80,6 +93,8 @@ def tune(
                 ]
         watcher.doing(f"Writing {folder}" + " from the best so far" * stopped)
         _write(folder, studies, work, program, compiler, target_isa, counts)
+    if failure:
+        raise StoreError(f"{failure}; {folder} holds the best so far")
     if stopped or interrupts.requested():
         raise Interrupted(folder)
     return folder
@@ -115,6 +130,8 @@ def _search(
     if all(study.is_finished(seconds) for study in studies):
         if seconds:
             watcher.doing("Nothing to measure: a larger --budget goes on, and --retune starts again")
+        else:
+            warn_of_former_winners(studies)
         return False
     watcher.doing("Compiling the library's core and measuring the machine's peaks")
     try:
@@ -128,9 +145,7 @@ def _search(
             raise
         return True
     except OSError as error:
-        raise AutotuneError(
-            f"the search cannot go on, or cannot store its trials: {error}; those stored so far are kept"
-        ) from None
+        raise AutotuneError(f"the search cannot go on: {error}; the trials stored so far are kept") from None
     return False
 
 

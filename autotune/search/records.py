@@ -37,6 +37,10 @@ class State(msgspec.Struct):
     verdict: Verdict | None = None  # of the last final
     improved_at: int = 0  # the number of trials when the leader last gained noticeably
     converged: bool = False
-    spent: float = 0.0  # seconds, over all runs
+    spent: float = 0.0  # seconds, over all runs; those that ran side by side count once
     completed_budget: float = 0.0  # the largest of any run that reached its end
     peaks: Peaks | None = None
+
+
+class Claims(msgspec.Struct):
+    claims: list[str] = []  # digests of the work that machines have most lately begun

@@ -1,49 +1,72 @@
 """Where Optuna studies are kept: a folder of journals, or a database."""
 
-import re
+import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 from typing import Protocol
 
 import optuna
 from filelock import FileLock
-from optuna.storages import BaseStorage, JournalStorage, RDBStorage
+from optuna.storages import BaseStorage, JournalStorage
 
 from autotune.errors import AutotuneError, InputError
-from autotune.search.journal import Journal
+from autotune.search.journal import Journal, set_aside_unless_file
+
+_log = logging.getLogger(__name__)
 
 FORMAT = 1
 
 
+class StoreError(AutotuneError):
+    """The store cannot be read or written, as when the disk is full or the database is gone."""
+
+
 class Store(Protocol):
-    names: set[str]  # of the studies that it held when it was opened
+    names: list[str]  # of the studies that it held when it was opened, the oldest first
+    is_remote: bool  # so other machines may be at work on it, and each statement is dear
 
     def storage(self, name: str) -> BaseStorage: ...
+
+    def guard(self) -> AbstractContextManager[None]:
+        """Turns the failures of its storages into StoreError."""
 
 
 class FolderStore:
     """A journal for each study: a shared one takes seconds to replay, and SQLite 20 ms a trial."""
 
+    is_remote = False
+
     def __init__(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self._folder = folder
+        set_aside_unless_file(folder / "lock")
         self._lock = FileLock(folder / "lock")
         with self._lock:
-            _check_format(folder / "format")
-        self.names = {path.stem for path in folder.glob("*.log")}
+            check_format(self._format(), str(folder), "--out")
+            journals = sorted(folder.glob("*.log"), key=lambda path: path.lstat().st_mtime_ns)
+        self.names = [path.stem for path in journals]
 
     def storage(self, name: str) -> BaseStorage:
         return JournalStorage(Journal(self._folder / f"{name}.log", self._lock))
 
+    @contextmanager
+    def guard(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise StoreError(f"cannot use the store in {self._folder}: {error.strerror}") from None
 
-class DatabaseStore:
-    def __init__(self, url: str) -> None:
-        self._storage = RDBStorage(url)
-        self.names = set(optuna.get_all_study_names(self._storage))
-
-    def storage(self, name: str) -> BaseStorage:
-        return self._storage
+    def _format(self) -> int:
+        path = self._folder / "format"
+        set_aside_unless_file(path)
+        found = path.read_bytes().strip() if path.exists() else b""
+        if found.isdigit():
+            return int(found)
+        if found:
+            _log.warning("warning: %s was damaged, and is written again", path)
+        path.write_text(f"{FORMAT}\n")
+        return FORMAT
 
 
 @contextmanager
@@ -55,10 +78,21 @@ def open_store(folder: Path, url: str | None = None) -> Iterator[Store]:
         if url is None:
             yield _open_folder(folder)
         else:
-            with _open_database(url) as store:
+            # SQLAlchemy takes a quarter of a second to import, which the embedded store should not pay.
+            from autotune.search.database import DatabaseStore
+
+            with closing(DatabaseStore(url)) as store:
                 yield store
     finally:
         optuna.logging.set_verbosity(verbosity)
+
+
+def check_format(found: int, place: str, option: str) -> None:
+    if found > FORMAT:
+        raise InputError(
+            f"{place} has format {found}, and this autotune reads up to {FORMAT}; "
+            f"upgrade it, or choose another {option}"
+        )
 
 
 def _open_folder(folder: Path) -> Store:
@@ -66,40 +100,3 @@ def _open_folder(folder: Path) -> Store:
         return FolderStore(folder)
     except OSError as error:
         raise InputError(f"{folder} cannot hold the store: {error.strerror}; choose another --out") from None
-
-
-def _check_format(path: Path) -> None:
-    found = path.read_bytes().strip() if path.exists() else b""
-    if not found.isdigit():
-        path.write_text(f"{FORMAT}\n")
-    elif int(found) > FORMAT:
-        raise InputError(
-            f"{path.parent} has format {int(found)}, and this autotune reads up to {FORMAT}; "
-            "upgrade it, or choose another --out"
-        )
-
-
-@contextmanager
-def _open_database(url: str) -> Iterator[Store]:
-    # SQLAlchemy takes a quarter of a second to import, which the embedded store should not pay.
-    from sqlalchemy.exc import ArgumentError, SQLAlchemyError
-
-    option = f"--storage {_without_password(url)}"
-    try:
-        try:
-            store = DatabaseStore(url)
-        except ImportError as error:
-            missing = error.__cause__ or error
-            raise InputError(f"{option}: install the database's driver ({missing})") from None
-        except (ArgumentError, ValueError):
-            raise InputError(
-                f"{option}: expected a URL such as sqlite:///studies.db or postgresql://user@host/database"
-            ) from None
-        yield store
-    except (SQLAlchemyError, optuna.exceptions.StorageInternalError) as error:
-        cause = str(getattr(error, "orig", None) or error).partition("\n")[0]
-        raise AutotuneError(f"{option}: {cause}") from None
-
-
-def _without_password(url: str) -> str:
-    return re.sub(r"(?<=password=)[^&]*", "***", re.sub(r":(?!//).*@", ":***@", url))

@@ -1,22 +1,24 @@
 """All that is known of one problem at one thread count, kept in an Optuna study."""
 
-import hashlib
-import json
 import math
 from collections.abc import Sequence
+from copy import copy
 from functools import cached_property
-from typing import Any
 
-import msgspec
-import optuna
-from optuna.distributions import BaseDistribution, CategoricalDistribution
-from optuna.trial import TrialState
+from msgspec.structs import asdict, replace
 
 from autotune.errors import AutotuneError
 from autotune.machine import Target
 from autotune.ops import Problem, Variant
-from autotune.search.records import Key, State, Trial, Verdict, key
-from autotune.search.store import FORMAT, Store
+from autotune.search.identity import Identity, digest
+from autotune.search.ledger import Ledger
+from autotune.search.records import Claims, Key, State, Trial, Verdict, key
+from autotune.search.sharing import merge
+from autotune.search.store import Store
+
+FORMER_WINNERS = 3
+FORMER_STUDIES = 8  # the most that are opened in search of them
+CLAIMS_KEPT = 128  # a heat for each of 32 machines
 
 
 class Study:
@@ -38,17 +40,13 @@ class Study:
         self.signature = problem.signature()
         self.trials: dict[Key, Trial] = {}
         self.state = State()
-        self.former_winners: list[Variant] = []  # under another CPU, compiler, template or space
+        self.is_shared = store.is_remote
         self._store = store
+        self._stored = State()  # as the store had it at the last look
 
-        circumstances = _digest(FORMAT, setup, target.isa.name, self.space.default, self.space.products)
-        stem = f"{problem.op}-{_digest(problem.entry())}-t{target.threads}-{circumstances}"
-        generation = 0
-        while f"{stem}-{generation + 1}" in store.names:
-            generation += 1
-        if retune and f"{stem}-{generation}" in store.names:
-            generation += 1
-        self.name = f"{stem}-{generation}"
+        self._identity = Identity.of(problem, target, self.space, setup)
+        self.name = self._identity.name_among(store.names, retune)
+        self._ledger = Ledger(store, self.name, problem.entry() | {"threads": target.threads})
         if self.name in store.names:
             self._load()
 
@@ -59,6 +57,19 @@ class Study:
     @property
     def title(self) -> str:
         return f"{self.problem.label()}, {self.threads} thread{'s' * (self.threads > 1)}"
+
+    @cached_property
+    def former_winners(self) -> list[Variant]:
+        """From before --retune, or under another CPU, compiler, template or space; moved into this space."""
+        winners: dict[Key, Variant] = {}
+        names = [name for name in self._identity.relatives(self._store.names) if name != self.name]
+        for name in names[:FORMER_STUDIES]:
+            if leader := Ledger(self._store, name).notes(State).leader:
+                winner = self.space.snap(leader.variant)
+                winners[key(winner)] = winner
+            if len(winners) == FORMER_WINNERS:
+                break
+        return list(winners.values())
 
     def ranking(self) -> list[Trial]:
         """The trials that worked, the fastest first."""
@@ -98,54 +109,53 @@ class Study:
         return self.space.default
 
     def add(self, trial: Trial) -> None:
-        """Stores a finished trial in one record, so that a killed run leaves none half done."""
         self.trials[key(trial.variant)] = trial
         self._choose_leader_if_none()
-        axes = self.space.axes
-        params = {name: value for name, value in trial.variant.items() if value in axes.get(name, ())}
-        distributions: dict[str, BaseDistribution] = {
-            name: CategoricalDistribution(axes[name]) for name in params
-        }
-        self._optuna.add_trial(
-            optuna.trial.create_trial(
-                state=TrialState.PRUNED if trial.failure else TrialState.COMPLETE,
-                value=None if trial.failure else trial.ratio,
-                params=params,
-                distributions=distributions,
-                user_attrs=msgspec.to_builtins(trial),
-            )
-        )
+        self._ledger.add(trial, self.space.axes)
 
-    def save(self) -> None:
-        self._optuna.set_user_attr("state", msgspec.to_builtins(self.state))
+    def sync(self) -> None:
+        """Takes in what other runs have found, and stores what has changed in the state."""
+        theirs = self._read()
+        for name, value in asdict(merge(self._stored, self.state, theirs)).items():
+            setattr(self.state, name, value)
+        self._choose_leader_if_none()
+        # A note for each field, so that a run which only spent time cannot undo another's new leader.
+        for name, value in asdict(self.state).items():
+            if value != getattr(theirs, name) and (name != "spent" or value > theirs.spent):
+                self._ledger.note(name, value)
+        self._stored = copy(self.state)
+
+    def claim(self, work: Variant | str) -> bool:
+        """Whether no other machine has lately begun this work. If two ask at once, both may get it."""
+        if not self.is_shared:
+            return True
+        claims, mine = self._ledger.notes(Claims).claims, digest(work)
+        if mine not in claims:
+            self._ledger.note("claims", [*claims, mine][-CLAIMS_KEPT:])
+        return mine not in claims
 
     def similarity(self, other: "Study") -> float:
         """Falls with each doubling of a dimension or of the threads; 0 for another kind of problem."""
         doublings = abs(math.log2(self.threads / other.threads)) + self.signature.distance(other.signature)
         return 1 / (1 + doublings)
 
-    @cached_property
-    def _optuna(self) -> optuna.Study:
-        study = optuna.create_study(
-            storage=self._store.storage(self.name),
-            study_name=self.name,
-            direction="minimize",
-            load_if_exists=True,
-        )
-        if "problem" not in study.user_attrs:
-            study.set_user_attr("problem", self.problem.entry() | {"threads": self.threads})
-        return study
+    def _read(self) -> State:
+        """Takes in the store's new trials, and returns its state."""
+        state = self._ledger.notes(State)  # first, so that the trials which it counts are all there
+        for trial in self._ledger.new_trials():
+            if not self.has_failed(trial.variant):
+                self.trials[key(trial.variant)] = trial
+        if state.leader:  # damage may have taken its trial
+            self.trials.setdefault(key(state.leader.variant), state.leader)
+        return state
 
     def _load(self) -> None:
-        trials = [msgspec.convert(trial.user_attrs, Trial) for trial in self._optuna.get_trials(False)]
-        self.trials = {key(trial.variant): trial for trial in trials}
-        self.state = msgspec.convert(self._optuna.user_attrs.get("state", {}), State)
+        self._stored = self._read()
+        self.state = state = copy(self._stored)
+        if state.verdict and state.verdict.trials > len(self.trials):  # some were lost, and are to do again
+            state.verdict, state.converged = replace(state.verdict, trials=0), False
         self._choose_leader_if_none()
 
     def _choose_leader_if_none(self) -> None:
         if self.state.leader is None or self.has_failed(self.state.leader.variant):
             self.state.leader = next(iter(self.ranking()), None)
-
-
-def _digest(*parts: Any) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=dict).encode()).hexdigest()[:12]

@@ -1,5 +1,6 @@
 """From studies to the records of a library's folder."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 
@@ -8,6 +9,8 @@ from autotune.manifest import KernelRecord, MachineRecord, Manifest, PeaksRecord
 from autotune.measure.results import Peaks
 from autotune.search.study import Study
 from autotune.workload.sweeps import Sweep
+
+_log = logging.getLogger(__name__)
 
 
 def manifest_of(
@@ -62,6 +65,17 @@ def trials_of(studies: Sequence[Study]) -> Iterator[TrialRecord]:
                 ratio=None if failure else trial.ratio,
                 detail=failure.detail if failure else "",
             )
+
+
+def warn_of_former_winners(studies: Sequence[Study]) -> None:
+    """They do not ship: nothing has verified or timed the code that they stand for now."""
+    if count := sum(not study.trials and bool(study.former_winners) for study in studies):
+        _log.warning(
+            "warning: %d of %d kernels keep their defaults, as their stored winners are from another "
+            "CPU, compiler, template or tuning; a short --budget tries those winners first",
+            count,
+            len(studies),
+        )
 
 
 def _kernel(study: Study, peaks: Peaks | None) -> KernelRecord:

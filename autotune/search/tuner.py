@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+import secrets
 import time
 from collections.abc import Iterator, Sequence
 
@@ -12,6 +13,8 @@ from autotune.search.budget import EXPLORING, SEEDING, TIMING, Planner
 from autotune.search.compiles import CompileRation
 from autotune.search.heat import HEAT_SIZE, run_heat
 from autotune.search.proposals import Candidate, Proposer
+from autotune.search.records import key
+from autotune.search.sharing import claimed_first
 from autotune.search.study import Study
 from autotune.search.track import Clock, Track
 from autotune.search.watcher import Watcher
@@ -38,7 +41,8 @@ class Tuner:
     ) -> None:
         self._studies = studies
         self._rig = rig
-        self._seed = seed
+        # Machines that were given the same command must not make the same random choices.
+        self._seed = seed + secrets.randbits(32) * any(study.is_shared for study in studies)
         self._watcher = watcher or Watcher()
         self._clock = clock
         self._proposer = proposer
@@ -67,8 +71,7 @@ class Tuner:
             pass
 
         for study in unfinished:
-            study.state.completed_budget = budget
-            study.save()
+            self._complete(study, budget)
         if missed := sum(not study.trials for study in unfinished):
             _log.warning(
                 "warning: the budget did not reach %d of %d kernels, which keep their defaults; "
@@ -79,15 +82,17 @@ class Tuner:
 
     def _seed_all(self, studies: Sequence[Study]) -> None:
         studies = [study for study in studies if not study.is_settled()]
-        needs = [self._planner.price(study, SEEDING) for study in studies]
-        needed = sum(needs)
-        for study, need in zip(studies, needs, strict=True):
-            part = self._available() * need / needed
-            needed -= need
+        needs = {study: self._planner.price(study, SEEDING) for study in studies}
+        needed = sum(needs.values())
+        for study in claimed_first(studies, lambda study: study.claim("seeds")):
+            part = self._available() * needs[study] / needed
+            needed -= needs[study]
             # Early visits pay for the compiles that later ones reuse.
             allowance = max(part, min(self._available() - needed, MOST_BORROWED * part))
             if self._available() > self._planner.price(study, TIMING):
-                self._visit(study, allowance, explore=False)
+                study.sync()
+                if not study.is_settled():
+                    self._visit(study, allowance, explore=False)
 
     def _explore_all(self, studies: Sequence[Study]) -> bool:
         """One pass over those that are worth a visit. Returns whether it tried anything."""
@@ -99,8 +104,17 @@ class Tuner:
             allowance = self._available() * claims[study] / claimed
             claimed = max(claimed - claims[study], 1e-9)
             if self._available() > self._planner.price(study, EXPLORING):
+                study.sync()
                 self._visit(study, min(allowance, self._available()), explore=True)
         return sum(len(study.trials) for study in studies) > trials
+
+    def _complete(self, study: Study, budget: float) -> None:
+        study.sync()
+        # Another machine may have died, or still be at work, between finding a leader and its final.
+        if study.state.leader and study.best() != study.state.verdict:
+            self._visit(study, 0.0, explore=False)
+        study.state.completed_budget = max(budget, study.state.completed_budget)
+        study.sync()
 
     def _visit(self, study: Study, allowance: float, explore: bool) -> None:
         """Heats, then a final, in about `allowance` seconds."""
@@ -122,10 +136,11 @@ class Tuner:
 
         def save() -> None:
             state.spent = spent_before + self._clock() - start
-            study.save()
+            study.sync()
 
         proposer = self._proposer(study, self._studies, self._seed)
-        candidates = itertools.chain(proposer.seeds(), proposer.explore(is_affordable) if explore else ())
+        ideas = itertools.chain(proposer.seeds(), proposer.explore(is_affordable) if explore else ())
+        candidates = _left_to_us(study, ideas)
         is_exhausted = False
         while not (is_exhausted or _has_converged(study)) and self._has_time(track, 0, last_call()):
             entrants, is_exhausted = self._gather(track, candidates, last_call())
@@ -167,6 +182,12 @@ class Tuner:
 
     def _available(self) -> float:
         return max(0.0, self._left() - self._reserved)
+
+
+def _left_to_us(study: Study, ideas: Iterator[Candidate]) -> Iterator[Candidate]:
+    """Passes over what other machines are measuring. All scores need the default, so it cannot wait."""
+    ours = claimed_first(ideas, lambda idea: idea.origin == "default" or study.claim(idea.variant))
+    return (idea for idea in ours if key(idea.variant) not in study.trials)
 
 
 def _has_converged(study: Study) -> bool:
