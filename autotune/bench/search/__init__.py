@@ -1,0 +1,1 @@
+"""How good the search is: against whole spaces, against random search, and beside a busy neighbour."""

@@ -1,0 +1,91 @@
+"""`make bench-search`. docs/performance.md gives the method."""
+
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import geometric_mean, mean
+from typing import Annotated
+
+import typer
+from rich.console import Console
+from rich.table import Table
+
+from autotune.bench.search.contest import TRIALS, OurProposer, RandomProposer, search
+from autotune.bench.search.exhaustive import exhaust, race
+from autotune.bench.search.neighbour import busy_neighbour, one_core
+from autotune.codegen import Compiler
+from autotune.machine import Target, host
+from autotune.measure import ProcessRig, Rig
+from autotune.ops import Problem
+from autotune.search.records import key
+from autotune.terminal.results import UNLIMITED_WIDTH
+from autotune.workload import read_workload
+
+NEAR = 1.03
+_RIVALS = 5  # from the top of the whole space
+_JUDGING_ROUNDS = 101
+_NOISY_SEEDS = 2
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The winners' times, for each seed, over the best of the space; all from the same quiet rounds."""
+
+    label: str
+    variants: int
+    default: float
+    ours: list[float]
+    random: list[float]
+    noisy: list[float]
+
+
+def main(
+    workload: Annotated[Path, typer.Argument()] = Path(__file__).with_name("problems.toml"),
+    seeds: Annotated[int, typer.Option(min=1)] = 5,
+) -> None:
+    machine = host()
+    target = Target(machine.isas[-1], machine.caches, 1)
+    outcomes = []
+    with one_core(), ProcessRig(Compiler.find(), target.isa) as rig:
+        for problem in read_workload(workload).counts:
+            print(f"{problem.label()}: {len(problem.space(target)):,} variants", file=sys.stderr)
+            outcomes.append(_outcome(rig, problem, target, seeds))
+    _print(outcomes)
+
+
+def _outcome(rig: Rig, problem: Problem, target: Target, seeds: int) -> Outcome:
+    space = problem.space(target)
+    rivals = [dict(name) for name in exhaust(rig, problem, space)][:_RIVALS]
+    ours, random = (
+        [search(rig, problem, target, proposer, seed).winner() for seed in range(seeds)]
+        for proposer in (OurProposer, RandomProposer)
+    )
+    with busy_neighbour():
+        noisy = [search(rig, problem, target, OurProposer, seed).winner() for seed in range(_NOISY_SEEDS)]
+    ratios = race(rig, problem, space.default, [*rivals, *ours, *random, *noisy], _JUDGING_ROUNDS)
+    best = min(ratios.values())
+    regrets = ([ratios[key(winner)] / best for winner in winners] for winners in (ours, random, noisy))
+    return Outcome(problem.label(), len(space), 1 / best, *regrets)
+
+
+def _print(outcomes: list[Outcome]) -> None:
+    table = Table("problem", "variants", "default", "ours", "worst seed", "random", "gain", "gain in noise", box=None)
+    for each in outcomes:
+        figures = (each.default, mean(each.ours), max(each.ours), mean(each.random))
+        gains = (each.default / mean(each.ours), each.default / max(each.noisy))
+        table.add_row(each.label, f"{each.variants:,}", *(f"{figure:.3f}" for figure in (*figures, *gains)))
+    console = Console(markup=False, highlight=False, width=UNLIMITED_WIDTH)
+    console.print(f"Times over the best of the whole space, after {TRIALS} trials; gains over the default\n", table)
+
+    runs = [regret for each in outcomes for regret in each.ours]
+    near = sum(mean(each.ours) <= NEAR for each in outcomes)
+    print(f"\nWithin {NEAR - 1:.0%} of the best: {near} of {len(outcomes)} problems, on average over the seeds;", end=" ")
+    print(f"{sum(regret <= NEAR for regret in runs)} of {len(runs)} searches")
+    print(f"Mean time over the best: ours {mean(runs):.3f}, random {mean(mean(x.random) for x in outcomes):.3f}")
+    print(f"Gain over the defaults: {geometric_mean(x.default / mean(x.ours) for x in outcomes):.3f}×")
+    slowest = max(max(each.noisy) / each.default for each in outcomes)
+    print(f"Beside a busy neighbour, the worst winner takes {slowest:.3f} of its default's time")
+
+
+if __name__ == "__main__":
+    typer.run(main)

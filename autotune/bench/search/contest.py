@@ -1,0 +1,45 @@
+"""The real tuner, held to a number of trials, with its own proposals or with random ones."""
+
+import itertools
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from autotune.machine import Target
+from autotune.measure import Rig
+from autotune.ops import Problem, Variant
+from autotune.search import Study, Tuner, open_store
+from autotune.search.proposals import Candidate, Proposer
+from autotune.search.track import Clock
+
+TRIALS = 40
+_AMPLE_SECONDS = 3600.0
+
+
+class OurProposer(Proposer):
+    def explore(self, is_affordable: Callable[[Variant], bool]) -> Iterator[Candidate]:
+        candidates = super().explore(is_affordable)
+        while len(self._taken) < TRIALS and (candidate := next(candidates, None)):
+            yield candidate
+
+
+class RandomProposer(OurProposer):
+    """It gets the default too, and the same heats and finals, so only the choice of variants differs."""
+
+    def seeds(self) -> Iterator[Candidate]:
+        return (self._take(seed) for seed in [Candidate(self._study.space.default, "default")] if not self._taken)
+
+    def _ideas(self, turn: int) -> Iterator[Candidate]:
+        for _ in itertools.repeat(None, TRIALS):
+            yield Candidate(self._study.space.sample(self._random), "random")
+
+
+def search(
+    rig: Rig, problem: Problem, target: Target, proposer: type[Proposer], seed: int, clock: Clock = time.monotonic
+) -> Study:
+    """A study of its own, with no other problem's winners to start from."""
+    with tempfile.TemporaryDirectory() as folder, open_store(Path(folder)) as store:
+        study = Study(store, problem, target)
+        Tuner([study], rig, seed=seed, clock=clock, proposer=proposer).run(_AMPLE_SECONDS)
+    return study
