@@ -1,5 +1,6 @@
 # make tune  [WORKLOAD=x.toml] [BUDGET=2m] [THREADS=1,4] [OUT=generated]
 # make bench [WORKLOAD=x.toml] [THREADS=1]
+# make bench-search
 # make report [WORKLOAD=x.toml]
 # make test, test-slow, lint, clean
 
@@ -22,7 +23,7 @@ library_name = $(python) -c 'import sys; from autotune.pipeline import library_n
 
 find_or_tune = library=$(call quoted,OUT)/"$$($(library_name) || true)"; test -f "$$library/manifest.json" || $(tune)
 
-.PHONY: tune bench report test test-slow lint clean
+.PHONY: tune bench bench-search report test test-slow lint clean
 .NOTPARALLEL:
 
 tune: $(VENV)/.has-project
@@ -35,6 +36,9 @@ bench: $(VENV)/.has-bench
 	'') $(python) -m autotune bench "$$library" ;; \
 	*) IFS=,; for count in $$threads; do $(python) -m autotune bench "$$library" --threads "$$count"; done ;; \
 	esac
+
+bench-search: $(VENV)/.has-project
+	$(python) -m autotune.bench.search
 
 report: $(VENV)/.has-project
 	@set -e; $(find_or_tune); $(python) -m autotune report "$$library"

@@ -57,4 +57,7 @@ class Rig(Protocol):
         Raises CandidateError for a variant that does not verify, crashes or hangs.
         """
 
+    def is_crowded(self) -> bool:
+        """Whether other programs took the cores during the latest timings on several threads."""
+
     def peaks(self, threads: int) -> Peaks: ...

@@ -1,12 +1,14 @@
 """The rig that measures real code: it compiles here, and runs candidates in a child process."""
 
 from collections.abc import Hashable, Sequence
+from contextlib import nullcontext
 from typing import Any, Self
 
 from autotune.codegen import CompileError, Compiler
 from autotune.errors import AutotuneError
 from autotune.machine import Isa, host
 from autotune.measure.builds import Builds
+from autotune.measure.crowding import Crowding
 from autotune.measure.process import KILLED, Child
 from autotune.measure.results import CandidateError, Failure, Peaks, WeightsIn
 from autotune.ops import Problem, Variant
@@ -25,6 +27,7 @@ class ProcessRig:
         self._patience = patience
         self._weights_in = weights_in
         self._child: Child | None = None
+        self._crowding = Crowding()
         self._loaded: Problem | None = None
         self._verdicts: dict[Hashable, Failure | None] = {}
 
@@ -33,6 +36,7 @@ class ProcessRig:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._crowding.warn_if_usual()
         if self._child:
             self._child.close()
 
@@ -50,8 +54,12 @@ class ProcessRig:
                 raise CandidateError(failure)
         candidates = [self._builds.candidate(problem, threads, variant) for variant in variants]
         calls = (rounds + 1) * len(variants)
-        samples: list[list[float]] = self._ask(problem, calls, "time", threads, candidates, rounds)
+        with self._crowding.watching(self._running_child().pid) if threads > 1 else nullcontext():
+            samples: list[list[float]] = self._ask(problem, calls, "time", threads, candidates, rounds)
         return samples
+
+    def is_crowded(self) -> bool:
+        return self._crowding.is_high
 
     def peaks(self, threads: int) -> Peaks:
         caches = host().caches

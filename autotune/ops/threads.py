@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from autotune.machine import Target
 from autotune.ops.space import Group, Variant
 
+_PARAMETERS = ("threads", "chunks", "split")
+
 # Several tasks for each thread let a fast thread take over from a slow one, but each costs a little.
 _CHUNKS = (1, 4)
 
@@ -30,6 +32,10 @@ def all_threads(target: Target, split: str | None = None) -> Variant:
     if target.threads == 1:
         return {}
     return {"threads": target.threads, "chunks": 1} | ({"split": split} if split else {})
+
+
+def share_work_alike(a: Variant, b: Variant) -> bool:
+    return all(a.get(name) == b.get(name) for name in _PARAMETERS)
 
 
 def describe_threads(variant: Variant) -> str:

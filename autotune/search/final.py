@@ -58,8 +58,9 @@ def _decide(track: Track, leader: Trial, finalists: dict[Key, Trial], seconds: f
         choosing = run(list(finalists), CHOOSING_SHARE, CHOOSING_ROUNDS)
         if len(choosing) < len(finalists):
             return
-        field = [geometric_mean(times) for times in zip(*choosing.values(), strict=True)]
-        winner = min(choosing, key=lambda name: ratio(choosing[name], field))
+        if not track.is_crowded():
+            field = [geometric_mean(times) for times in zip(*choosing.values(), strict=True)]
+            winner = min(choosing, key=lambda name: ratio(choosing[name], field))
 
     pair = [name for name in finalists if name in (winner, default)]
     fresh = run(pair, 1 - CHOOSING_SHARE, FRESH_ROUNDS)

@@ -5,7 +5,7 @@ from statistics import median
 
 from autotune.search.proposals import Candidate
 from autotune.search.records import Key, Trial, key
-from autotune.search.rounds import clearly_beats, ratio
+from autotune.search.rounds import ratio
 from autotune.search.track import Track
 
 HEAT_SIZE = 4
@@ -70,7 +70,8 @@ def run_heat(track: Track, candidates: Sequence[Candidate], deadline: float) -> 
     victors = [
         study.trials[key(entrant.variant)]
         for entrant in running
-        if state.leader is leader and clearly_beats(row(entrant)[chosen_after:], pacer[chosen_after:])
+        if state.leader is leader
+        and track.prefers(entrant.variant, row(entrant)[chosen_after:], leader.variant, pacer[chosen_after:])
     ]
     if victors:
         state.leader = min(victors, key=lambda trial: trial.lag)

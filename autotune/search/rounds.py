@@ -17,12 +17,12 @@ def ratio(times: Rounds, reference: Rounds) -> float:
     return math.exp(median(_log_ratios(times, reference)))
 
 
-def clearly_beats(times: Rounds, reference: Rounds) -> bool:
+def clearly_beats(times: Rounds, reference: Rounds, least_gain: float = LEAST_GAIN) -> bool:
     """Whether the gain is larger than the noise of these rounds. One round proves nothing."""
     logs = _log_ratios(times, reference)
     centre = median(logs)
     error = _MEDIAN_ERROR * median(abs(log - centre) for log in logs) / math.sqrt(len(logs))
-    return len(logs) > 1 and -centre > max(LEAST_GAIN, STANDARD_ERRORS * error)
+    return len(logs) > 1 and -centre > max(least_gain, STANDARD_ERRORS * error)
 
 
 def spread(times: Rounds) -> float | None:

@@ -3,13 +3,17 @@
 from collections.abc import Callable, Sequence
 
 from autotune.measure.results import CandidateError, Failure, Rig
+from autotune.ops import Variant
+from autotune.ops.threads import share_work_alike
 from autotune.search.proposals import Candidate
 from autotune.search.records import Key, Trial, key
+from autotune.search.rounds import Rounds, clearly_beats
 from autotune.search.study import Study
 
 Clock = Callable[[], float]
 
 SHORTEST_BATCH = 1e-3
+LEAST_GAIN_IN_A_CROWD = 0.15
 
 
 class Track:
@@ -39,6 +43,16 @@ class Track:
             return {name: row for one in candidates for name, row in self.time([one], rounds).items()}
         self.pace = max((self.clock() - start) / (len(variants) * rounds), SHORTEST_BATCH)
         return dict(zip(map(key, variants), times, strict=True))
+
+    def is_crowded(self) -> bool:
+        """One thread's clock leaves a neighbour's turns out. That of a team cannot."""
+        return self.study.threads > 1 and self._rig.is_crowded()
+
+    def prefers(self, challenger: Variant, times: Rounds, holder: Variant, its_times: Rounds) -> bool:
+        if not self.is_crowded():
+            return clearly_beats(times, its_times)
+        # Fewer threads and smaller tasks really win in a crowd, and then lose on the idle machine.
+        return share_work_alike(challenger, holder) and clearly_beats(times, its_times, LEAST_GAIN_IN_A_CROWD)
 
     def rounds_within(self, seconds: float, variants: int, least: int, most: int) -> int:
         return max(least, min(most, int(seconds / (variants * self.pace))))

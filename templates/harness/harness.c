@@ -2,25 +2,34 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <time.h>
 
 #include "harness/probes.h"
 #include "simd/processor.h"
 #include "support/layer.h"
 
-static double seconds(void) {
+static double read_clock(clockid_t clock) {
   struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
+  clock_gettime(clock, &now);
   return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
+
+static double seconds(void) { return read_clock(CLOCK_MONOTONIC); }
 
 void harness_force(const struct variant *variant) { forced_variant = variant; }
 
 double harness_time(const at_plan *plan, const void *const *inputs, void *output, size_t calls) {
-  const double start = seconds();
+  struct rusage before, after;
+  getrusage(RUSAGE_THREAD, &before);
+  const double own_start = read_clock(CLOCK_THREAD_CPUTIME_ID), start = seconds();
   for (size_t call = 0; call < calls; call++)
     if (at_run(plan, inputs, output) != AT_OK) return -1;
-  return seconds() - start;
+  const double elapsed = seconds() - start, own = read_clock(CLOCK_THREAD_CPUTIME_ID) - own_start;
+  getrusage(RUSAGE_THREAD, &after);
+  /* A neighbour's turn on the core is not the kernel's time. Waiting, and other threads' work, are. */
+  const bool was_preempted = after.ru_nivcsw > before.ru_nivcsw && after.ru_nvcsw == before.ru_nvcsw;
+  return was_preempted && at_get_num_threads() == 1 && own > 0 ? own : elapsed;
 }
 
 const void *harness_latest_weights(const at_layer *layer) { return layer->latest; }

@@ -102,6 +102,7 @@ class FakeRig:
     fails_when_timed: Callable[[Variant], bool] = lambda variant: False
     luck: Callable[[Variant], float] = lambda variant: 1.0
     interrupt_at: float = math.inf
+    crowded: bool = False
 
     def __post_init__(self) -> None:
         self.now = 0.0
@@ -113,6 +114,9 @@ class FakeRig:
 
     def clock(self) -> float:
         return self.now
+
+    def is_crowded(self) -> bool:
+        return self.crowded
 
     def peaks(self, threads: int) -> Peaks:
         return Peaks(PEAK_FLOPS * threads, {"l1": 1e11, "memory": 2e10}, {"l1": 32 << 10})

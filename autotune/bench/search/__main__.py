@@ -1,7 +1,7 @@
 """`make bench-search`. docs/performance.md gives the method."""
 
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import geometric_mean, mean
 from typing import Annotated
@@ -16,11 +16,12 @@ from autotune.bench.search.neighbour import busy_neighbour, one_core
 from autotune.codegen import Compiler
 from autotune.machine import Target, host
 from autotune.measure import ProcessRig, Rig
-from autotune.ops import Problem
+from autotune.ops import Problem, Variant
 from autotune.search.records import key
 from autotune.terminal.results import UNLIMITED_WIDTH
 from autotune.workload import read_workload
 
+PROBLEMS = Path(__file__).with_name("problems.toml")
 NEAR = 1.03
 _RIVALS = 5  # from the top of the whole space
 _JUDGING_ROUNDS = 101
@@ -40,17 +41,22 @@ class Outcome:
 
 
 def main(
-    workload: Annotated[Path, typer.Argument()] = Path(__file__).with_name("problems.toml"),
+    workload: Annotated[Path, typer.Argument()] = PROBLEMS,
     seeds: Annotated[int, typer.Option(min=1)] = 5,
 ) -> None:
     machine = host()
     target = Target(machine.isas[-1], machine.caches, 1)
-    outcomes = []
+    problems, outcomes = list(read_workload(workload).counts), []
     with one_core(), ProcessRig(Compiler.find(), target.isa) as rig:
-        for problem in read_workload(workload).counts:
+        for problem in problems:
             print(f"{problem.label()}: {len(problem.space(target)):,} variants", file=sys.stderr)
             outcomes.append(_outcome(rig, problem, target, seeds))
     _print(outcomes)
+    if machine.cores > 1:
+        with ProcessRig(Compiler.find(), target.isa) as rig:
+            team = replace(target, threads=machine.cores)
+            slowest = max(_slowest_noisy_winner(rig, problem, team) for problem in problems)
+        print(f"On {team.threads} threads, with the neighbour on one of their cores: {slowest:.3f}")
 
 
 def _outcome(rig: Rig, problem: Problem, target: Target, seeds: int) -> Outcome:
@@ -60,28 +66,47 @@ def _outcome(rig: Rig, problem: Problem, target: Target, seeds: int) -> Outcome:
         [search(rig, problem, target, proposer, seed).winner() for seed in range(seeds)]
         for proposer in (OurProposer, RandomProposer)
     )
-    with busy_neighbour():
-        noisy = [search(rig, problem, target, OurProposer, seed).winner() for seed in range(_NOISY_SEEDS)]
+    noisy = _noisy_winners(rig, problem, target)
     ratios = race(rig, problem, space.default, [*rivals, *ours, *random, *noisy], _JUDGING_ROUNDS)
     best = min(ratios.values())
     regrets = ([ratios[key(winner)] / best for winner in winners] for winners in (ours, random, noisy))
     return Outcome(problem.label(), len(space), 1 / best, *regrets)
 
 
+def _noisy_winners(rig: Rig, problem: Problem, target: Target) -> list[Variant]:
+    with busy_neighbour():
+        return [search(rig, problem, target, OurProposer, seed).winner() for seed in range(_NOISY_SEEDS)]
+
+
+def _slowest_noisy_winner(rig: Rig, problem: Problem, target: Target) -> float:
+    winners = _noisy_winners(rig, problem, target)
+    ratios = race(rig, problem, problem.default(target), winners, _JUDGING_ROUNDS, target.threads)
+    return max(ratios[key(winner)] for winner in winners)
+
+
 def _print(outcomes: list[Outcome]) -> None:
-    table = Table("problem", "variants", "default", "ours", "worst seed", "random", "gain", "gain in noise", box=None)
+    table = Table(
+        "problem", "variants", "default", "ours", "worst seed", "random", "gain", "gain in noise", box=None
+    )
     for each in outcomes:
         figures = (each.default, mean(each.ours), max(each.ours), mean(each.random))
         gains = (each.default / mean(each.ours), each.default / max(each.noisy))
         table.add_row(each.label, f"{each.variants:,}", *(f"{figure:.3f}" for figure in (*figures, *gains)))
     console = Console(markup=False, highlight=False, width=UNLIMITED_WIDTH)
-    console.print(f"Times over the best of the whole space, after {TRIALS} trials; gains over the default\n", table)
+    console.print(
+        f"Times over the best of the whole space, after {TRIALS} trials; gains over the default\n", table
+    )
 
     runs = [regret for each in outcomes for regret in each.ours]
     near = sum(mean(each.ours) <= NEAR for each in outcomes)
-    print(f"\nWithin {NEAR - 1:.0%} of the best: {near} of {len(outcomes)} problems, on average over the seeds;", end=" ")
+    print(
+        f"\nWithin {NEAR - 1:.0%} of the best: {near} of {len(outcomes)} problems, by the mean of the seeds;",
+        end=" ",
+    )
     print(f"{sum(regret <= NEAR for regret in runs)} of {len(runs)} searches")
-    print(f"Mean time over the best: ours {mean(runs):.3f}, random {mean(mean(x.random) for x in outcomes):.3f}")
+    print(
+        f"Mean time over the best: ours {mean(runs):.3f}, random {mean(mean(x.random) for x in outcomes):.3f}"
+    )
     print(f"Gain over the defaults: {geometric_mean(x.default / mean(x.ours) for x in outcomes):.3f}×")
     slowest = max(max(each.noisy) / each.default for each in outcomes)
     print(f"Beside a busy neighbour, the worst winner takes {slowest:.3f} of its default's time")

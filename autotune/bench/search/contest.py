@@ -1,6 +1,5 @@
 """The real tuner, held to a number of trials, with its own proposals or with random ones."""
 
-import itertools
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -28,15 +27,21 @@ class RandomProposer(OurProposer):
     """It gets the default too, and the same heats and finals, so only the choice of variants differs."""
 
     def seeds(self) -> Iterator[Candidate]:
-        return (self._take(seed) for seed in [Candidate(self._study.space.default, "default")] if not self._taken)
+        if not self._taken:
+            yield self._take(Candidate(self._study.space.default, "default"))
 
     def _ideas(self, turn: int) -> Iterator[Candidate]:
-        for _ in itertools.repeat(None, TRIALS):
+        for _ in range(TRIALS):
             yield Candidate(self._study.space.sample(self._random), "random")
 
 
 def search(
-    rig: Rig, problem: Problem, target: Target, proposer: type[Proposer], seed: int, clock: Clock = time.monotonic
+    rig: Rig,
+    problem: Problem,
+    target: Target,
+    proposer: type[Proposer],
+    seed: int,
+    clock: Clock = time.monotonic,
 ) -> Study:
     """A study of its own, with no other problem's winners to start from."""
     with tempfile.TemporaryDirectory() as folder, open_store(Path(folder)) as store:

@@ -15,22 +15,26 @@ _STAGES = ((None, 3), (300, 7), (60, 15), (_GROUP, 45))
 
 
 def exhaust(rig: Rig, problem: Problem, space: Space) -> dict[Key, float]:
-    """Each variant's time over the default's, on one thread. The finalists come first, the best at the top."""
+    """Each variant's time over the default's, on one thread. The best come first."""
     order: list[Variant] = list(space)
     ratios: dict[Key, float] = {}
     for places, rounds in _STAGES:
         field = order[:places]
-        random.Random(0).shuffle(field)  # or a slow spell of the machine would fall on variants that are alike
+        random.Random(0).shuffle(
+            field
+        )  # or a slow spell of the machine would fall on variants that are alike
         for start in range(0, len(field), _GROUP):
             ratios |= race(rig, problem, space.default, field[start : start + _GROUP], rounds)
         order[:places] = sorted(field, key=lambda variant: ratios[key(variant)])
     return {key(variant): ratios[key(variant)] for variant in order}
 
 
-def race(rig: Rig, problem: Problem, default: Variant, variants: Sequence[Variant], rounds: int) -> dict[Key, float]:
+def race(
+    rig: Rig, problem: Problem, default: Variant, variants: Sequence[Variant], rounds: int, threads: int = 1
+) -> dict[Key, float]:
     """Times over the default's. Each is compared with its whole round, which is steadier than one batch."""
     unique = {key(variant): variant for variant in (default, *variants)}
-    rows = dict(zip(unique, rig.time(problem, 1, list(unique.values()), rounds), strict=True))
+    rows = dict(zip(unique, rig.time(problem, threads, list(unique.values()), rounds), strict=True))
     field = [geometric_mean(times) for times in zip(*rows.values(), strict=True)]
     scores = {name: ratio(times, field) for name, times in rows.items()}
     return {name: score / scores[key(default)] for name, score in scores.items()}

@@ -24,6 +24,7 @@ def one_core() -> Iterator[None]:
 
 @contextmanager
 def busy_neighbour() -> Iterator[None]:
+    """On the core that `one_core` takes."""
     with subprocess.Popen([sys.executable, "-m", __name__], stdout=subprocess.PIPE) as process:
         try:
             assert process.stdout
@@ -34,6 +35,7 @@ def busy_neighbour() -> Iterator[None]:
 
 
 def _keep_busy() -> None:
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     parent, values = os.getppid(), np.ones(_FLOATS, np.float32)
     print("busy", flush=True)
     while os.getppid() == parent:
