@@ -5,7 +5,7 @@ from statistics import median
 
 from autotune.search.proposals import Candidate
 from autotune.search.records import Key, Trial, key
-from autotune.search.rounds import ratio
+from autotune.search.rounds import clearly_beats, ratio
 from autotune.search.track import Track
 
 HEAT_SIZE = 4
@@ -50,6 +50,7 @@ def run_heat(track: Track, candidates: Sequence[Candidate], deadline: float) -> 
     if state.leader is not leader:  # it failed, so these times have no reference
         run_heat(track, running, deadline)
         return
+    running = [entrant for entrant in running if track.may_replace(entrant.variant, leader.variant)]
     # Noise only ever slows a kernel, so each is given the benefit of its best round.
     fastest = min(min(row(entrant)) for entrant in (reference, *running))
     running = [entrant for entrant in running if min(row(entrant)) < HOPELESS * fastest]
@@ -71,7 +72,8 @@ def run_heat(track: Track, candidates: Sequence[Candidate], deadline: float) -> 
         study.trials[key(entrant.variant)]
         for entrant in running
         if state.leader is leader
-        and track.prefers(entrant.variant, row(entrant)[chosen_after:], leader.variant, pacer[chosen_after:])
+        and track.may_replace(entrant.variant, leader.variant)
+        and clearly_beats(row(entrant)[chosen_after:], pacer[chosen_after:], track.least_gain())
     ]
     if victors:
         state.leader = min(victors, key=lambda trial: trial.lag)

@@ -7,7 +7,7 @@ from autotune.ops import Variant
 from autotune.ops.threads import share_work_alike
 from autotune.search.proposals import Candidate
 from autotune.search.records import Key, Trial, key
-from autotune.search.rounds import Rounds, clearly_beats
+from autotune.search.rounds import LEAST_GAIN
 from autotune.search.study import Study
 
 Clock = Callable[[], float]
@@ -48,11 +48,12 @@ class Track:
         """One thread's clock leaves a neighbour's turns out. That of a team cannot."""
         return self.study.threads > 1 and self._rig.is_crowded()
 
-    def prefers(self, challenger: Variant, times: Rounds, holder: Variant, its_times: Rounds) -> bool:
-        if not self.is_crowded():
-            return clearly_beats(times, its_times)
-        # Fewer threads and smaller tasks really win in a crowd, and then lose on the idle machine.
-        return share_work_alike(challenger, holder) and clearly_beats(times, its_times, LEAST_GAIN_IN_A_CROWD)
+    def may_replace(self, challenger: Variant, leader: Variant) -> bool:
+        """Fewer threads and smaller tasks really win in a crowd, and then lose on the idle machine."""
+        return share_work_alike(challenger, leader) or not self.is_crowded()
+
+    def least_gain(self) -> float:
+        return LEAST_GAIN_IN_A_CROWD if self.is_crowded() else LEAST_GAIN
 
     def rounds_within(self, seconds: float, variants: int, least: int, most: int) -> int:
         return max(least, min(most, int(seconds / (variants * self.pace))))

@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.table import Table
 
 from autotune.bench.search.contest import TRIALS, OurProposer, RandomProposer, search
-from autotune.bench.search.exhaustive import exhaust, race
+from autotune.bench.search.exhaustive import exhaust, race, save
 from autotune.bench.search.neighbour import busy_neighbour, one_core
 from autotune.codegen import Compiler
 from autotune.machine import Target, host
@@ -20,6 +20,7 @@ from autotune.ops import Problem, Variant
 from autotune.search.records import key
 from autotune.terminal.results import UNLIMITED_WIDTH
 from autotune.workload import read_workload
+from autotune.workload.names import name_from_stem
 
 PROBLEMS = Path(__file__).with_name("problems.toml")
 NEAR = 1.03
@@ -43,6 +44,7 @@ class Outcome:
 def main(
     workload: Annotated[Path, typer.Argument()] = PROBLEMS,
     seeds: Annotated[int, typer.Option(min=1)] = 5,
+    record: Annotated[Path | None, typer.Option(help="A folder for the timings of each whole space.")] = None,
 ) -> None:
     machine = host()
     target = Target(machine.isas[-1], machine.caches, 1)
@@ -50,7 +52,7 @@ def main(
     with one_core(), ProcessRig(Compiler.find(), target.isa) as rig:
         for problem in problems:
             print(f"{problem.label()}: {len(problem.space(target)):,} variants", file=sys.stderr)
-            outcomes.append(_outcome(rig, problem, target, seeds))
+            outcomes.append(_outcome(rig, problem, target, seeds, record))
     _print(outcomes)
     if machine.cores > 1:
         with ProcessRig(Compiler.find(), target.isa) as rig:
@@ -59,9 +61,13 @@ def main(
         print(f"On {team.threads} threads, with the neighbour on one of their cores: {slowest:.3f}")
 
 
-def _outcome(rig: Rig, problem: Problem, target: Target, seeds: int) -> Outcome:
+def _outcome(rig: Rig, problem: Problem, target: Target, seeds: int, record: Path | None) -> Outcome:
     space = problem.space(target)
-    rivals = [dict(name) for name in exhaust(rig, problem, space)][:_RIVALS]
+    whole = exhaust(rig, problem, space)
+    if record:
+        record.mkdir(parents=True, exist_ok=True)
+        save(record / f"{name_from_stem(problem.label().replace('×', 'x'))}.json", space, whole)
+    rivals = [dict(name) for name in whole][:_RIVALS]
     ours, random = (
         [search(rig, problem, target, proposer, seed).winner() for seed in range(seeds)]
         for proposer in (OurProposer, RandomProposer)

@@ -1,7 +1,9 @@
 """Times every variant of a space."""
 
+import json
 import random
 from collections.abc import Sequence
+from pathlib import Path
 from statistics import geometric_mean
 
 from autotune.measure import Rig
@@ -38,3 +40,10 @@ def race(
     field = [geometric_mean(times) for times in zip(*rows.values(), strict=True)]
     scores = {name: ratio(times, field) for name, times in rows.items()}
     return {name: score / scores[key(default)] for name, score in scores.items()}
+
+
+def save(path: Path, space: Space, ratios: dict[Key, float]) -> None:
+    """The space, and thousandths of the default's time in the order of its variants: for tests to replay."""
+    record = vars(space) | {"ratios": [round(1000 * ratios[key(variant)]) for variant in space]}
+    fields = {name: record[name] for name in ("default", "products", "favourites", "ratios")}
+    path.write_text(json.dumps(fields, separators=(",", ":")) + "\n")
