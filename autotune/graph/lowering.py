@@ -13,7 +13,7 @@ from autotune.graph.views import Views, element_bytes, plain
 from autotune.ops import FUNCTIONS
 from autotune.ops.fields import MAX_RANK
 from autotune.ops.quantized import Quant
-from autotune.workload.entry import MAX_PROBLEM_BYTES
+from autotune.runtime._workloads import MAX_PROBLEM_BYTES
 
 _DTYPES = ("float32", "int8", "uint8", "int32")
 

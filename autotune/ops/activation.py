@@ -1,12 +1,15 @@
 """The function at the end of a layer: None, a name, or a name with its parameters."""
 
 import difflib
+import json
+import math
 from typing import Any
 
 import numpy as np
 
 from autotune.errors import InputError
 from autotune.ops.base import Array
+from autotune.ops.fields import INFINITIES
 from autotune.ops.functions import FUNCTIONS
 from autotune.ops.propagation import propagated_error
 
@@ -26,12 +29,14 @@ def canonical(activation: Activation) -> Activation:
         hint = (
             f'did you mean "{close[0]}"?' if close else 'it must be a unary function, "clip" or "leaky_relu"'
         )
-        raise InputError(f'unknown activation "{name}"; {hint}')
+        raise InputError(f"unknown activation {json.dumps(name)}; {hint}")
     if name == "leaky_relu" and not parameters:
         parameters = [DEFAULT_SLOPE]
-    numbers = [float(value) for value in parameters if not isinstance(value, str)]
+    numbers = [float(value) for value in parameters if not isinstance(value, str) or value in INFINITIES]
     if not len(numbers) == len(parameters) == len(FUNCTIONS[name].arguments) - 1:
         raise InputError(f"activation {name} must be written as " + _PARAMETERS.get(name, f'"{name}"'))
+    if any(map(math.isnan, numbers)):
+        raise InputError(f"activation {name} has the parameter nan, but it must be a number")
     if name == "clip" and not numbers[0] <= numbers[1]:
         raise InputError(f"activation clips to {numbers}, but low must not be above high")
     return (name, *numbers) if numbers else name

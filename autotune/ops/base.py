@@ -238,4 +238,6 @@ class Problem(Op, ABC):
 def _plain(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {name: _plain(item) for name, item in value.items()}
+    if isinstance(value, float) and math.isinf(value):
+        return str(value)  # JSON has no such number
     return [_plain(item) for item in value] if isinstance(value, tuple) else value

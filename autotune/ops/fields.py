@@ -1,5 +1,6 @@
 """Checks and canonical forms for the fields that several ops share."""
 
+import json
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeVar
@@ -11,6 +12,7 @@ Sizes = int | tuple[int, ...]  # one number stands for all
 
 MAX_RANK = 64
 LAYOUTS = ("nhwc", "nchw")
+INFINITIES = ("inf", "-inf")  # as an entry spells them, since JSON has no such numbers
 _LARGEST_OPTION = 2**31 - 1
 
 _Value = TypeVar("_Value")
@@ -30,7 +32,9 @@ def require_positive(**fields: int) -> None:
 
 def require_one_of(name: str, value: str, allowed: Sequence[str]) -> None:
     if value not in allowed:
-        raise InputError(f'{name} = "{value}", but it must be {" or ".join(map(_quoted, allowed))}')
+        raise InputError(
+            f"{name} = {json.dumps(value)}, but it must be {' or '.join(map(json.dumps, allowed))}"
+        )
 
 
 def require_shape(name: str, shape: Sequence[int], rank: int | None = None) -> Shape:
@@ -110,7 +114,3 @@ def _in_range(name: str, value: Sizes, least: int) -> Shape:
         if not least <= size <= _LARGEST_OPTION:
             raise InputError(f"{name} holds {size}, but it must be from {least} to {_LARGEST_OPTION}")
     return sizes
-
-
-def _quoted(word: str) -> str:
-    return f'"{word}"'

@@ -5,6 +5,7 @@ import keyword
 import re
 import warnings
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NoReturn
 
 from autotune.errors import InputError
@@ -51,6 +52,7 @@ def identifier_fault(name: str) -> str | None:
     return "names the output" if name == "out" else None
 
 
+@lru_cache(maxsize=64)  # a sweep repeats its expression
 def parse(text: str) -> Node:
     if len(text) > MAX_LENGTH:
         raise InputError(f"expr has {len(text)} characters, but the limit is {MAX_LENGTH}")

@@ -12,23 +12,22 @@ from typing import Any
 from autotune.errors import InputError
 from autotune.ops import OPS, QUANTIZED_OPS, Problem
 from autotune.ops.custom import Custom, Definition, names_a_file
+from autotune.runtime._workloads import excess
 from autotune.workload.values import convert, spell
-
-MAX_PROBLEM_BYTES = 16 << 30
 
 _DTYPES = ("dtype", "other_dtype", "out_dtype")
 _KNOWN_DTYPES = ("float32", "int8", "uint8", "int32")
 
 # These fields hold our own words, in which case and stray spaces mean nothing.
-_VOCABULARY = ("op", "activation", "layout", *_DTYPES)
+_VOCABULARY = ("op", "activation", "layout", "dtypes", *_DTYPES)
 
 
 def problem_from_entry(entry: Mapping[str, Any], folder: Path = Path()) -> Problem:
     """The problem that an entry without `count` or `sweep` describes. A user's op is found from `folder`."""
     op = op_of(entry)
     problem = _custom(Definition.find(op, folder), entry) if names_a_file(op) else _built_in(op, entry)
-    if problem.bytes() > MAX_PROBLEM_BYTES:
-        raise InputError(f"its arrays need more than the limit of {MAX_PROBLEM_BYTES >> 30} GiB")
+    if limit := excess(problem.entry(), problem.output().shape, problem.bytes()):
+        raise InputError(limit)
     return problem
 
 
@@ -38,7 +37,10 @@ def _built_in(op: str, entry: Mapping[str, Any]) -> Problem:
     annotations = _annotations(family)
     if "op" not in annotations:
         del given["op"]
-    return family(**_fields(given, annotations, _required(family), also_known=["dtype"]))
+    problem = family(**_fields(given, annotations, _required(family), also_known=["dtype"]))
+    if "dtypes" in given and not problem.is_integer:  # the table has left every operand in float32
+        return _built_in(op, {name: x for name, x in entry.items() if name not in ("dtypes", *_DTYPES)})
+    return problem
 
 
 def _custom(definition: Definition, entry: Mapping[str, Any]) -> Problem:
@@ -66,7 +68,8 @@ def _family(op: str, given: dict[str, Any]) -> type[Problem]:
     for name in _DTYPES:
         if name in given and given[name] not in _KNOWN_DTYPES:
             raise unknown(name, convert(name, given[name], str), _KNOWN_DTYPES)
-    if others := [name for name in _DTYPES if given.get(name, "float32") != "float32"]:
+    others = [name for name in _DTYPES if given.get(name, "float32") != "float32"]
+    if others or ("dtypes" in given and "dtypes" in _annotations(QUANTIZED_OPS.get(op, OPS[op]))):
         if op not in QUANTIZED_OPS:
             raise InputError(
                 f'{others[0]} = {spell(given[others[0]])} is not supported; {op} takes "float32"'
@@ -86,7 +89,7 @@ def op_of(entry: Mapping[str, Any]) -> str:
     op: str = convert("op", entry["op"], str).strip()
     if names_a_file(op):
         return op
-    op = _tidy(op)
+    op = op.lower()
     if op not in OPS:
         raise unknown("op", op, OPS)
     return op
@@ -101,6 +104,8 @@ def unknown(kind: str, word: str, known: Collection[str]) -> InputError:
 def _tidy(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_tidy(item) for item in value]
+    if isinstance(value, dict):
+        return {key: _tidy(item) for key, item in value.items()}
     return value.strip().lower() if isinstance(value, str) else value
 
 

@@ -2,8 +2,10 @@
 
 import itertools
 import math
+import os
+import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,15 +13,12 @@ from typing import Any
 
 from autotune.errors import InputError
 from autotune.ops import Claim, Problem
+from autotune.runtime._workloads import MAX_COUNT, MAX_ENTRIES, MAX_FILE_BYTES
 from autotune.workload.entry import op_of, problem_from_entry, unknown
 from autotune.workload.names import check_name, name_from_stem
 from autotune.workload.sweeps import Sweep
 from autotune.workload.syntax import parse_toml
 from autotune.workload.values import convert, spell
-
-MAX_FILE_BYTES = 16 << 20
-MAX_ENTRIES = 10_000  # with the sweeps expanded
-MAX_COUNT = 10**15
 
 PRESETS = Path(__file__).parent / "presets"
 
@@ -29,6 +28,18 @@ class Workload:
     name: str
     counts: Mapping[Problem, int]  # calls per run of the user's program, in the file's order
     sweeps: Sequence[Sweep] = ()
+
+    def require_memory(self) -> None:
+        """Refuses a problem that this machine has too little memory to measure."""
+        available = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+        for problem in self.counts:
+            # The least that a test bed holds: each array three times, and once more in float64.
+            values = sum(math.prod(array.shape) for array in (*problem.operands(), problem.output()))
+            if (needed := 3 * problem.bytes() + 8 * values) > available:
+                raise InputError(
+                    f"measuring {problem.label()} needs at least {needed / 2**30:.3g} GiB, "
+                    f"but this machine has {available / 2**30:.3g} GiB; tune a smaller shape"
+                )
 
 
 def preset_names() -> list[str]:
@@ -51,6 +62,7 @@ def read_workload(source: str | Path) -> Workload:
 
     counts: Counter[Problem] = Counter()
     claims: dict[str, tuple[Claim, int]] = {}
+    first_spellings: dict[Hashable, Problem] = {}
     sweeps = []
     room = MAX_ENTRIES
     for number, table in enumerate(tables, start=1):
@@ -68,7 +80,8 @@ def read_workload(source: str | Path) -> Workload:
                 if claim := problem.claim():
                     for taken in claim.names:
                         _require_same(taken, claim, *claims.setdefault(taken, (claim, number)))
-                counts[problem] += count
+                problem = first_spellings.setdefault(_meaning(problem), problem)
+                counts[problem] = min(counts[problem] + count, MAX_COUNT)
                 problems.append(problem)
         if len(problems) > 1:
             sweeps.append(Sweep.of(table, problems))
@@ -80,12 +93,22 @@ def _at(place: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{place}: {error}") from None
+        # A message may quote a value of any length.
+        cause = re.sub(r"(?m)^(.{500}).{3,}(.{200})$", r"\1 … \2", str(error))
+        raise InputError(f"{place}: {cause}") from None
+
+
+def _meaning(problem: Problem) -> Hashable:
+    """An expression keeps its user's spelling, so two that differ may still be the same problem."""
+    function = problem.defines()
+    return (function, *problem.operands(), problem.output()) if function else problem
 
 
 def _locate(source: str | Path) -> Path:
     path = Path(source)
-    if path.is_file() or path.suffix or len(path.parts) != 1 or path.is_fifo():
+    if "\0" in str(source):
+        raise InputError(f"{spell(str(source))} is no path, as it holds a NUL character")
+    if path.suffix or len(path.parts) != 1 or (os.path.exists(path) and not os.path.isdir(path)):
         return path
     if (preset := path.name.strip().lower()) not in preset_names():
         raise InputError(f"{source}: no such file, and {unknown('preset', preset, preset_names())}")
@@ -112,6 +135,8 @@ def _expand(table: dict[str, Any], room: int) -> list[dict[str, Any]]:
     if not isinstance(sweep, dict):
         raise InputError(f"sweep = {spell(sweep)} names no field; write it as sweep.m = [1, 8]")
     for name, values in sweep.items():
+        if not name.isidentifier():
+            raise InputError(f"sweep names {spell(name)}, which is no field")
         if not isinstance(values, list) or not values:
             raise InputError(f"sweep.{name} = {spell(values)} is not a list of one or more values")
         if name in fixed:

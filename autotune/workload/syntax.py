@@ -7,14 +7,38 @@ from typing import Any
 
 from autotune.errors import InputError
 
+MAX_DEPTH = 32
+
+_TOO_DEEP = f"lists or tables are nested more than {MAX_DEPTH} deep"
+_TOO_LARGE = "a whole number is beyond the 64 bits that TOML allows"
+
+# tomllib needs memory by the square of a dotted key's length. No expression has as many dots.
+_ENDLESS_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){500}""")
+
 
 def parse_toml(text: str) -> dict[str, Any]:
+    if _ENDLESS_KEY.search(text):
+        raise InputError(_TOO_DEEP)
     try:
-        return tomllib.loads(text)
+        document = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"not valid TOML: {error}{_cause(text, str(error))}") from None
     except RecursionError:
-        raise InputError("lists or tables are nested too deeply") from None
+        raise InputError(_TOO_DEEP) from None
+    except ValueError:  # Python's own limit on digits
+        raise InputError(_TOO_LARGE) from None
+    _require_bounded(document, MAX_DEPTH)
+    return document
+
+
+def _require_bounded(value: Any, room: int) -> None:
+    if isinstance(value, dict | list):
+        if room < 0:
+            raise InputError(_TOO_DEEP)
+        for item in value.values() if isinstance(value, dict) else value:
+            _require_bounded(item, room - 1)
+    elif isinstance(value, int) and value.bit_length() > 1024:  # a smaller one is refused by its field's name
+        raise InputError(_TOO_LARGE)
 
 
 def _cause(text: str, message: str) -> str:

@@ -6,6 +6,7 @@ import typing
 from typing import Any
 
 from autotune.errors import InputError
+from autotune.ops.fields import INFINITIES
 
 _NOUNS = {int: "whole number", float: "number", str: "string", dict: "table"}
 
@@ -20,18 +21,21 @@ def convert(field: str, value: Any, annotation: Any) -> Any:
     except _MismatchError:
         advice = "; remove the quotes" if _fits_unquoted(value, annotation) else ""
         raise InputError(f"{field} = {spell(value)} is not {_describe(annotation)}{advice}") from None
+    except OverflowError:
+        raise InputError(f"{field} = {spell(value)} is beyond 64 bits") from None
 
 
 def spell(value: Any) -> str:
     """A value much as TOML writes it, on one short line."""
-    text = json.dumps(value, ensure_ascii=False, default=str)
+    text = json.dumps(value, ensure_ascii=False, default=str)[:61]
+    text = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
     return text if len(text) <= 60 else text[:59] + "…"
 
 
 def _fits_unquoted(value: Any, annotation: Any) -> bool:
     try:
         _convert(json.loads(value), annotation)
-    except (TypeError, ValueError, RecursionError, _MismatchError):
+    except (TypeError, ValueError, OverflowError, RecursionError, _MismatchError):
         return False
     return True
 
@@ -55,11 +59,13 @@ def _convert(value: Any, annotation: Any) -> Any:
     elif origin is not None:
         if isinstance(value, dict):
             return {key: _convert(item, arguments[1]) for key, item in value.items()}
+    elif annotation is int and (type(value) is int or (type(value) is float and value.is_integer())):
+        if abs(value) >= 2**63:
+            raise OverflowError
+        return int(value)
     elif annotation is Any or type(value) is annotation:
         return value
-    elif annotation is int and isinstance(value, float) and value.is_integer():
-        return int(value)
-    elif annotation is float and type(value) is int and value.bit_length() <= 64:
+    elif annotation is float and (value in INFINITIES or (type(value) is int and value.bit_length() <= 64)):
         return float(value)
     raise _MismatchError
 

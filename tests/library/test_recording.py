@@ -84,8 +84,8 @@ def awkward_calls(k, folder):
         QFunction("clip", (2, 3), dtype="int8", shapes={"high": (3,)}, dtypes={"high": "uint8"}): k.quantized(
             k.clip, inputs=[q, None, u], output=q
         ).bind(b, 0, c),
-        QExpression("gate", GATE, (2, 3), dtypes={"c": "int8"}, out_dtype="int8"): k.quantized(
-            k.gate, inputs=[None, None, q], output=q
+        QExpression("gate", GATE, (2, 3), dtypes={"c": "int8"}): k.quantized(
+            k.gate, inputs=[None, None, q], output=None
         ).bind(x, x, b),
         Mean((2, 3), (0, 1)): k.mean.bind(x, None, keepdims=True),
         Mean((2, 3), ()): k.mean.bind(x, ()),

@@ -1,9 +1,7 @@
+import json
 from pathlib import Path
-from typing import Any
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from autotune.errors import InputError
 from autotune.ops import FUNCTIONS
@@ -11,6 +9,8 @@ from autotune.workload import Workload, preset_names, problem_from_entry, read_w
 
 LINEAR = '[[kernel]]\nop = "linear"\nm = 8\nn = 768\nk = 64\nactivation = "relu"\n'
 CONV = '[[kernel]]\nop = "conv2d"\nshape = [1, 8, 8, 64]\nout_channels = 6\nkernel = 3\n'
+POOL = '[[kernel]]\nop = "max_pool2d"\n'
+CLIP = '[[kernel]]\nop = "clip"\nshape = [2, 3]\n'
 GATE = '[[kernel]]\nop = "elementwise"\nname = "gate"\nexpr = "a * b"\nshape = [4]\n'
 
 
@@ -36,6 +36,50 @@ def test_entries_of_one_problem_merge_and_their_counts_add(tmp_path: Path) -> No
 
 def test_one_expression_may_have_several_shapes_and_spellings(tmp_path: Path) -> None:
     assert len(read(tmp_path, GATE + GATE.replace("a * b", "(a*b)").replace("[4]", "[8]")).counts) == 2
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        (GATE, GATE.replace("a * b", "(a*b)")),
+        (GATE, GATE.replace("[4]", "[9]") + "shapes = {a = [4], b = [4]}"),
+        (CLIP + "other_shape = [3]\n", CLIP + "shapes = {low = [3], high = [3]}"),
+        (CLIP + "shapes.low = [3]\n", CLIP + "other_shape = [3]\nshapes.high = []"),
+        (CLIP + 'dtypes.low = " Int8"\n', CLIP + 'other_dtype = "int8"\ndtypes.high = "float32"'),
+        (CLIP, CLIP + 'other_dtype = "int8"\ndtypes = {low = "float32", high = "float32"}'),
+    ],
+)
+def test_spellings_of_one_problem_merge(tmp_path: Path, one: str, other: str) -> None:
+    assert read(tmp_path, one + other).counts == dict.fromkeys(read(tmp_path, one).counts, 2)
+
+
+def test_an_infinite_bound_survives_json(tmp_path: Path) -> None:
+    (problem,) = read(tmp_path, LINEAR.replace('"relu"', '["clip", -inf, inf]')).counts
+    assert problem_from_entry(json.loads(json.dumps(problem.entry(), allow_nan=False))) == problem
+
+
+def test_the_limits_are_above_anything_real(tmp_path: Path) -> None:
+    square = '[[kernel]]\nop = "matmul"\nm = 32768\nn = 32768\nk = 32768\n'
+    whole_image = POOL + "shape = [8, 1024, 1024, 64]\nkernel = 1024\n"
+    many_taps = CONV.replace("[1, 8, 8, 64]", "[256, 56, 56, 1024]").replace("= 3", "= 31\npadding = 15")
+    assert len(read(tmp_path, square + whole_image + many_taps).counts) == 3
+
+
+def test_a_file_beyond_the_limit_is_not_read_to_its_end(tmp_path: Path) -> None:
+    with (tmp_path / "huge.toml").open("wb") as file:
+        file.truncate(1 << 40)
+    with pytest.raises(InputError, match="larger than the limit of 16 MiB"):
+        read_workload(tmp_path / "huge.toml")
+
+
+def test_a_problem_that_the_machine_cannot_measure_is_named(tmp_path, monkeypatch):
+    workload = read(tmp_path, LINEAR + '[[kernel]]\nop = "relu"\nshape = [1024, 1024, 1024]')
+    machine = {"SC_PHYS_PAGES": 40 << 18, "SC_PAGE_SIZE": 4096}
+    monkeypatch.setattr("os.sysconf", machine.get)
+    workload.require_memory()
+    machine["SC_PHYS_PAGES"] = 16 << 18
+    with pytest.raises(InputError, match=r"relu 1024×1024×1024 needs at least 40 GiB, but .* has 16 GiB"):
+        workload.require_memory()
 
 
 def test_the_name_is_the_files_own_or_its_stem(tmp_path: Path) -> None:
@@ -74,6 +118,29 @@ def test_a_file_as_people_type_it_equals_a_clean_one(tmp_path: Path) -> None:
         (LINEAR + 'dtype = "float64"', ".*float64"),
         (GATE + GATE.replace("*", "+"), r', kernel 2 .*kernel 1 already .*"gate" .*another expression'),
         (GATE + GATE + 'inputs = ["b", "a"]', ", kernel 2 .*kernel 1 already .*other inputs"),
+        (LINEAR.replace("linear", "linear\u200b"), r', kernel 1: unknown op "linear\\u200b"'),
+        (CONV + 'layout = "a\\nb"', r'.*layout = "a\\nb", but'),
+        (LINEAR.replace('"relu"', '["leaky_relu", nan]'), ".*has the parameter nan"),
+        (LINEAR.replace("768", "1e300"), r".*n = 1e\+300 is beyond 64 bits"),
+        (LINEAR.replace("768", "9" * 5000), ": a whole number is beyond the 64 bits"),
+        (LINEAR.replace("768", "0x" + "f" * 5000), ": a whole number is beyond the 64 bits"),
+        (LINEAR.replace("768", "[" * 40 + "]" * 40), ": .*nested more than 32 deep"),
+        (LINEAR.replace("768", "{a=" * 5000), ": .*nested more than 32 deep"),
+        (LINEAR + "a . 'b'." * 10**5 + "c = 1", ": .*nested more than 32 deep"),
+        (f'name = "{"x" * 300}"\n' + LINEAR, ": the name has 300 characters, but the limit is 100"),
+        (CONV.replace("[1, ", "[" + "1, " * 9999), r".{,600} … .{,200}must have 4 dimensions$"),
+        (CLIP.replace("[2, ", "[" + "1, " * 64), ".*65 dimensions, but the limit is 64"),
+        (CLIP + "shapes.hi = [3]", ".*shapes has 'hi', which is none of the inputs"),
+        (CLIP + "shapes.high = [2]", r".*shapes.high = \[2\] does not broadcast"),
+        (CLIP + 'dtypes.high = "int32"', '.*dtypes.high = "int32", but it must be'),
+        (LINEAR + 'dtypes.x = "int8"', '.*unknown field "dtypes"'),
+        (CONV + "padding = 100_000\nstride = 100_000", ".*padded images hold 2,560,204,804,096 values"),
+        (
+            CONV.replace("conv2d", "conv_transpose2d") + "padding = 350_000\nstride = 100_000",
+            ".*padded images hold 2,940,025,200,054 values",
+        ),
+        (POOL + "shape = [1, 1, 1, 1]\nkernel = 9999\npadding = 9998", ".*kernel has 99,980,001 taps"),
+        (POOL + "shape = [1, 9999, 9999, 1]\nkernel = 999\nstride = 1", ".*its windows cover"),
         (LINEAR + "count = 0", ".*count = 0 is not between"),
         (LINEAR + "sweep.m = [1]", ".*both m and sweep.m"),
         (LINEAR + "sweep.residual = []", ".*is not a list of one or more"),
@@ -92,6 +159,9 @@ def test_a_missing_workload_is_named(tmp_path: Path) -> None:
         read_workload(tmp_path / "absent.toml")
     with pytest.raises(InputError, match='unknown preset "defualt"; did you mean "default"'):
         read_workload("defualt")
+    for impossible in ("x" * 5000, "x" * 5000 + ".toml", "a\0.toml", tmp_path):
+        with pytest.raises(InputError, match=r"no such file|cannot be read|NUL character"):
+            read_workload(impossible)
 
 
 @pytest.mark.parametrize("preset", preset_names())
@@ -116,26 +186,3 @@ def test_the_default_preset_has_all_of_resnet50s_convolutions() -> None:
 
 def test_the_pointwise_preset_has_every_function() -> None:
     assert {problem.op for problem in read_workload("pointwise").counts} >= set(FUNCTIONS)
-
-
-SCALARS = st.integers(-2, 9) | st.integers() | st.floats() | st.booleans() | st.sampled_from(["clip", "nchw"])
-ENTRIES = [
-    {"op": "matmul", "m": 2, "n": 2, "k": 2},
-    {"op": "linear", "m": 2, "n": 2, "k": 2, "activation": "relu"},
-    {"op": "conv2d", "shape": [1, 8, 8, 4], "out_channels": 4, "kernel": 3, "activation": "relu"},
-    {"op": "add", "shape": [2, 3], "other_shape": [3]},
-]
-
-
-@settings(max_examples=300, derandomize=True, deadline=None)
-@given(st.sampled_from(ENTRIES), st.data(), SCALARS | st.lists(SCALARS, max_size=5))
-def test_any_value_gives_a_problem_or_a_message(
-    entry: dict[str, Any], data: st.DataObject, value: Any
-) -> None:
-    field = data.draw(st.sampled_from(list(problem_from_entry(entry).entry())))
-    try:
-        problem = problem_from_entry(entry | {field: value})
-    except InputError as error:
-        assert "\n" not in str(error)
-    else:
-        assert problem_from_entry(problem.entry()) == problem
