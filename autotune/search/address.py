@@ -11,7 +11,7 @@ from autotune.errors import InputError
 # In a URL that cannot be read, any part may be the password, so none is repeated.
 MALFORMED = (
     "--storage: expected a URL such as postgresql://user:password@host/database or sqlite:///studies.db, "
-    "with an @ in a name or password written as %40"
+    "with a password's odd characters percent-encoded, such as %40 for @"
 )
 
 _PASSWORD_OPTION = re.compile(r"(?:password|passwd|pwd)\s*=", re.IGNORECASE)
@@ -19,9 +19,10 @@ _PASSWORD_OPTION = re.compile(r"(?:password|passwd|pwd)\s*=", re.IGNORECASE)
 
 class Address:
     def __init__(self, text: str) -> None:
+        if not (text := text.strip()).isprintable():
+            raise InputError(MALFORMED)
         try:
-            url = make_url(text.strip())
-            text.encode()
+            url = make_url(text)
         except (ArgumentError, ValueError):
             raise InputError(MALFORMED) from None
         scheme = url.drivername.lower()

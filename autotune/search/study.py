@@ -152,8 +152,12 @@ class Study:
     def _load(self) -> None:
         self._stored = self._read()
         self.state = state = copy(self._stored)
-        if state.verdict and state.verdict.trials > len(self.trials):  # some were lost, and are to do again
-            state.verdict, state.converged = replace(state.verdict, trials=0), False
+        if verdict := state.verdict:
+            winner = self.trials.get(key(verdict.winner))
+            if winner and verdict.trials >= len(self.trials) and verdict != self.best():
+                state.leader = winner  # no trial has come since, so the note of its win was lost
+            if verdict.trials > len(self.trials):  # some were lost, and are to do again
+                state.verdict, state.converged = replace(verdict, trials=0), False
         self._choose_leader_if_none()
 
     def _choose_leader_if_none(self) -> None:

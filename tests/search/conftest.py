@@ -11,5 +11,4 @@ def server():
 
 @pytest.fixture
 def url(server):
-    """Of an empty database."""
-    return server.new_database()
+    return server.empty_database()

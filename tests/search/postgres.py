@@ -1,6 +1,5 @@
 """A PostgreSQL server of the tests' own, on a free port of the loopback interface."""
 
-import itertools
 import os
 import shutil
 import signal
@@ -28,7 +27,6 @@ class Server:
     def __init__(self, programs, folder):
         self.port = free_port()
         self._programs, self._folder = programs, folder
-        self._databases = itertools.count()
         self._as_user = {"cwd": folder}
         (folder / "password").write_text(PASSWORD)
         if os.geteuid() == 0:  # whom PostgreSQL refuses
@@ -66,10 +64,11 @@ class Server:
     def url(self, database):
         return f"postgresql://{USER}:{quote(PASSWORD, safe='')}@127.0.0.1:{self.port}/{database}"
 
-    def new_database(self):
-        name = f"studies{next(self._databases)}"
-        self.execute(f"CREATE DATABASE {name}")
-        return self.url(name)
+    def empty_database(self):
+        if not self.execute("SELECT 1 FROM pg_database WHERE datname = 'studies'"):
+            self.execute("CREATE DATABASE studies")
+        self.execute("DROP SCHEMA public CASCADE; CREATE SCHEMA public", self.url("studies"))
+        return self.url("studies")
 
 
 @contextmanager

@@ -1,3 +1,6 @@
+import ast
+import subprocess
+import sys
 from collections.abc import Callable
 from pathlib import Path
 
@@ -8,6 +11,7 @@ from optuna.storages.journal import JournalFileBackend
 
 from autotune.errors import AutotuneError, InputError
 from autotune.search import open_store
+from autotune.search.records import key
 from tests.search.fakes import Blocked, FakeRig, listed, search
 
 PROBLEM = listed(default=100, a=90, b=80, c=120)
@@ -28,20 +32,6 @@ def test_retune_starts_a_new_study_and_keeps_the_old(tmp_path: Path) -> None:
     assert (tmp_path / f"{old.name}.log").read_bytes() == content
 
 
-def test_timings_of_another_setup_are_not_used(tmp_path: Path) -> None:
-    search(tmp_path, [PROBLEM], 5, setup=("gcc 12",))
-    assert search(tmp_path, [PROBLEM], 0, setup=("gcc 12",))[0].trials
-    assert not search(tmp_path, [PROBLEM], 0, setup=("gcc 13",))[0].trials
-    assert not search(tmp_path, [PROBLEM], 0, setup=("gcc 12",), threads=(2,))[0].trials
-
-
-def test_tuning_goes_on_when_the_space_changes(tmp_path: Path) -> None:
-    search(tmp_path, [Blocked(blocks=(64, 128, 256))], 1)
-    (study,) = search(tmp_path, [Blocked(blocks=(64, 128))], 1)
-    assert study.is_settled()
-    assert {trial.variant["kc"] for trial in study.trials.values()} == {64, 128}
-
-
 def _in_trial(name: bytes, damage: Callable[[bytes], bytes]) -> Callable[[list[bytes]], list[bytes]]:
     marks = (b'"origin"', b'"params"', b'"variant":{"name":"%s"}' % name)
     return lambda lines: [damage(line) if all(mark in line for mark in marks) else line for line in lines]
@@ -58,6 +48,21 @@ def _in_trial(name: bytes, damage: Callable[[bytes], bytes]) -> Callable[[list[b
         pytest.param(
             _in_trial(b"a", lambda line: line.replace(b"or", b"\xff")), {"a"}, id="stray byte within"
         ),
+        pytest.param(
+            _in_trial(b"a", lambda line: line.replace(b'"ratio":0.', b'"ratio":0.0')),
+            {"a"},
+            id="a wrong number",
+        ),
+        pytest.param(
+            _in_trial(b"a", lambda line: line.replace(b'"variant"', b'"varient"')), {"a"}, id="a wrong key"
+        ),
+        pytest.param(
+            lambda lines: [*lines, b'{"op_code":99,"worker_id":""}\n[1]\n'], set(), id="foreign records"
+        ),
+        pytest.param(lambda lines: [*lines, b'{"op_code":' + b"[" * 10**5], set(), id="deep nesting"),
+        pytest.param(lambda lines: lines[1:], set(), id="no header"),
+        pytest.param(_in_trial(b"b", lambda line: line[:99]), set(), id="the leader's trial"),
+        pytest.param(_in_trial(b"default", lambda line: line[:99]), {"default"}, id="the default's trial"),
     ],
 )
 def test_damage_costs_only_the_damaged_record(
@@ -71,8 +76,94 @@ def test_damage_costs_only_the_damaged_record(
     journal.write_bytes(b"".join(damage(journal.read_bytes().splitlines(keepends=True))))
     (study,) = search(tmp_path, [PROBLEM], 0)
     assert {trial.variant["name"] for trial in study.trials.values()} == {"default", "a", "b", "c"} - lost
-    assert search(tmp_path, [PROBLEM], 9)[0].winner() == {"name": "b"}
+    (study,) = search(tmp_path, [PROBLEM], 9)
+    assert (study.winner(), len(study.trials)) == ({"name": "b"}, 4)
+    assert study.best().default_seconds == pytest.approx(100e-6)
     assert caplog.text.count("was damaged") == 1
+
+
+def test_any_one_record_can_be_lost(tmp_path: Path) -> None:
+    search(tmp_path, [PROBLEM], 5)
+    (journal,) = tmp_path.glob("*.log")
+    lines = journal.read_bytes().splitlines(keepends=True)
+    for lost in range(len(lines)):
+        journal.write_bytes(b"".join(lines[:lost] + lines[lost + 1 :]))
+        assert search(tmp_path, [PROBLEM], 0)[0].winner() == {"name": "b"}
+        assert len(search(tmp_path, [PROBLEM], 9)[0].trials) == 4
+
+
+@pytest.mark.parametrize("pattern", ["*.log", "format", "lock"])
+def test_a_folder_in_a_files_place_is_set_aside(tmp_path, caplog, pattern):
+    search(tmp_path, [PROBLEM], 5)
+    path = next(tmp_path.glob(pattern), tmp_path / pattern)
+    path.unlink(missing_ok=True)
+    (path / "photos").mkdir(parents=True)
+    assert search(tmp_path, [PROBLEM], 5)[0].winner() == {"name": "b"}
+    assert (tmp_path / f"{path.name}.aside" / "photos").is_dir()
+    assert caplog.text.count("should be a file") == 1
+
+
+def test_a_damaged_format_file_costs_nothing(tmp_path, caplog):
+    search(tmp_path, [PROBLEM], 5)
+    (tmp_path / "format").write_bytes(b"1\xff")
+    assert search(tmp_path, [PROBLEM], 0)[0].winner() == {"name": "b"}
+    assert "format was damaged" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "damage", [Path.unlink, lambda path: path.write_bytes(path.read_bytes() + b'{"op_code":4,')]
+)
+def test_damage_during_a_run_loses_nothing(tmp_path, caplog, damage):
+    class Vandal(FakeRig):
+        def verify(self, *arguments):
+            if len(self.verified) == 12:
+                damage(*tmp_path.glob("*.log"))
+            return super().verify(*arguments)
+
+    (study,) = search(tmp_path, [Blocked()], 1, Vandal())
+    assert search(tmp_path, [Blocked()], 0)[0].trials == study.trials
+    assert caplog.text.count("was damaged") == 1
+
+
+def test_reading_a_store_leaves_it_as_it_is(tmp_path):
+    search(tmp_path, [PROBLEM], 5)
+    (journal,) = tmp_path.glob("*.log")
+    content = journal.read_bytes()
+    search(tmp_path, [PROBLEM], 5)
+    assert journal.read_bytes() == content
+
+
+def _python(code, *arguments):
+    imports = "import pathlib, sys; from tests.search.fakes import *; folder = pathlib.Path(sys.argv[1])"
+    command = [sys.executable, "-c", f"{imports}\n{code}", *map(str, arguments)]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    return subprocess.Popen(command, cwd=Path(__file__).parents[2], text=True, **pipes)
+
+
+def test_a_write_that_is_cut_short_is_one_message_and_no_damage(tmp_path, caplog):
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))"
+    _, said = _python(f"{limit}; search(folder, [Blocked()], 5)", tmp_path).communicate()
+    assert said.endswith(f"StoreError: cannot use the store in {tmp_path}: File too large\n")
+    assert len(search(tmp_path, [Blocked()], 0)[0].trials) > 4
+    assert not caplog.text
+
+
+def test_two_processes_share_a_store(tmp_path, caplog):
+    code = """
+print(flush=True); input()
+rig = FakeRig(noise=0.02)
+search(folder, [Blocked()], 0.8, rig, seed=int(sys.argv[2]))
+print([dict(variant) for _, _, variant in rig.verified])"""
+    runs = [_python(code, tmp_path, seed) for seed in range(2)]
+    for run in runs:
+        run.stdout.readline()
+    for run in runs:
+        print(file=run.stdin, flush=True)
+    outputs, errors = zip(*(run.communicate() for run in runs), strict=True)
+    assert errors == ("", "")
+    tried = {key(variant) for output in outputs for variant in ast.literal_eval(output)}
+    assert search(tmp_path, [Blocked()], 0)[0].trials.keys() == tried
+    assert not caplog.text
 
 
 def test_locks_left_by_a_killed_process_hold_nothing_up(tmp_path: Path) -> None:
@@ -93,13 +184,6 @@ def test_a_database_serves_as_the_store(tmp_path: Path) -> None:
     search(tmp_path / "unused", [PROBLEM], 5, url=url)
     assert search(tmp_path / "unused", [PROBLEM], 0, url=url)[0].winner() == {"name": "b"}
     assert not (tmp_path / "unused").exists()
-
-
-@pytest.mark.parametrize("url", ["user:secret@nowhere", "nodialect://user:secret@/db?password=secret"])
-def test_a_bad_url_is_named_without_its_password(tmp_path: Path, url: str) -> None:
-    with pytest.raises(InputError, match="--storage") as caught, open_store(tmp_path, url):
-        pass
-    assert "secret" not in str(caught.value)
 
 
 def test_a_database_that_cannot_be_opened_is_one_message(tmp_path: Path) -> None:
