@@ -43,7 +43,8 @@ class Address:
         tail = "&".join(_PASSWORD_OPTION.split(after_user)[1:])
         words = {url.password or "", *re.split("[&=]", tail)}
         secrets = {form(word) for word in words if word for form in (str, unquote, unquote_plus)}
-        self._secrets = sorted(secrets, key=len, reverse=True)
+        # A message may quote a secret with escapes in it, so its pieces count too.
+        self._secrets = sorted({*secrets, *re.findall(r"\w+", " ".join(secrets))}, key=len, reverse=True)
 
     def __str__(self) -> str:
         return self.url.set(drivername=self.url.get_backend_name(), query={}).render_as_string()

@@ -1,7 +1,7 @@
 """URLs are only read here. Nothing connects."""
 
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from autotune.errors import InputError
@@ -25,6 +25,7 @@ FORMS = [
 
 @given(st.sampled_from(FORMS), st.text("@:/?#&=%+ {}[]\\'\"\né4", max_size=3))
 def test_no_part_of_a_password_is_shown_or_taken_for_a_name(form, middle):
+    assume("@" not in middle or form != "postgresql://me:{}/studies")  # which would make TAIL a proper host
     try:
         address = Address(form.format(f"HEAD{middle}TAIL"))
     except InputError as error:

@@ -79,6 +79,11 @@ def test_failures_name_their_cause_and_not_the_password(server, url):
         assert "refused" in refusal(url.replace(f":{server.port}/", f":{deaf.getsockname()[1]}/"))
 
 
+def test_the_server_will_not_wait_long_for_a_frozen_machine(url):
+    with open_store(None, url) as store, store.storage("any").engine.connect() as connection:
+        assert connection.exec_driver_sql("SHOW idle_in_transaction_session_timeout").scalar() == "20s"
+
+
 def test_a_missing_driver_names_the_extra(url, monkeypatch):
     monkeypatch.setitem(sys.modules, "psycopg", None)
     assert "kernel-autotune[postgres]" in refusal(url, InputError)
@@ -86,7 +91,7 @@ def test_a_missing_driver_names_the_extra(url, monkeypatch):
 
 class Troubled(FakeRig):
     def verify(self, *arguments):
-        if len(self.verified) == 8:
+        if len(self.verified) == 2:
             self.trouble()
         return super().verify(*arguments)
 
@@ -96,7 +101,7 @@ def test_a_run_outlasts_a_dropped_connection(server, url):
     others = "pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()"
     rig.trouble = lambda: server.execute(f"SELECT pg_terminate_backend(pid) FROM {others}", url)
     (study,) = search(None, [Blocked()], 0.25, rig, url=url)
-    assert len(study.trials) > 8
+    assert len(study.trials) > 2
     assert search(None, [Blocked()], 0, url=url)[0].trials == study.trials
 
 

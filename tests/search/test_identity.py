@@ -9,6 +9,7 @@ from autotune.machine import ISAS, Caches, Machine, Target
 from autotune.ops import Space
 from autotune.ops.space import choices
 from autotune.search import Study, open_store, setup_of, warn_of_former_winners
+from autotune.search.records import Trial
 from tests.search.fakes import Blocked, FakeRig, search
 
 MACHINE = Machine("Zen", "x86_64", frozenset(), Caches(), 8)
@@ -74,12 +75,12 @@ def test_the_old_winner_is_tried_right_after_the_default(tmp_path, problem, opti
 
 
 def test_an_old_winner_is_moved_into_the_new_space(tmp_path):
-    (old,) = search(tmp_path, [Blocked()], 1)
+    with open_store(tmp_path) as store:
+        old = Study(store, Blocked(), Target(ISAS["avx2"], Caches(), 1))
+        old.add(Trial({"mr": 5, "nv": 4, "kc": 256, "mc": 96, "unroll": 2, "pack": True}, "random", 1e-3))
+        old.sync()
     (new,) = search(tmp_path, [Reshaped()], 0.2)
-    assert (old.winner()["mr"], old.winner()["nv"]) == (4, 3)
-    assert new.former_winners == [
-        {"mr": 7, "nv": 3, "kc": 64, "mc": 96, "pack": old.winner()["pack"], "order": "ij"}
-    ]
+    assert new.former_winners == [{"mr": 7, "nv": 3, "kc": 64, "mc": 96, "pack": True, "order": "ij"}]
     assert all(trial.variant in new.space for trial in new.trials.values())
 
 
