@@ -26,6 +26,7 @@ from autotune.search import (
     trials_of,
     warn_of_former_winners,
 )
+from autotune.vetting import vet_defaults
 from autotune.workload import Workload, check_name, read_workload
 from autotune.workload.names import name_from_stem
 
@@ -91,6 +92,7 @@ def tune(
                     x if x.trials else Study(store, x.problem, x.target, count=x.count, setup=setup)
                     for x in studies
                 ]
+        vet_defaults(studies, compiler, target_isa)
         watcher.doing(f"Writing {folder}" + " from the best so far" * stopped)
         _write(folder, studies, work, program, compiler, target_isa, counts)
     if failure:

@@ -4,7 +4,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import autotune
+from autotune.codegen import Compiler
+from autotune.measure import ProcessRig
+from autotune.workload import problem_from_entry
+from tests.tools import target
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 
@@ -16,3 +22,29 @@ def test_the_blocks_workload_lists_every_call_that_its_program_makes(library, tm
     ).splitlines()
     assert [line.split()[0] for line in steps] == ["tuned"] * 5
     assert result.startswith("output (1, 28, 28, 32)") and "nan" not in result
+
+
+# After n steps at rate 1/4, the centre holds the chance that a random walk is back: C(n, n/2)² / 4ⁿ.
+@pytest.mark.parametrize(
+    ("name", "printed"), [("rmsnorm", "mean square 1.000"), ("stencil", "total 1000.0, peak 6.33")]
+)
+def test_an_op_of_ones_own_is_verified_and_runs(library, tmp_path, name, printed):
+    folder = autotune.tune(EXAMPLES / f"{name}.toml", out=tmp_path, budget=0)
+    assert printed in subprocess.check_output([sys.executable, EXAMPLES / f"{name}.py", folder], text=True)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "entry",
+    [
+        {"op": "rmsnorm.py:RMSNorm", "rows": 5, "columns": 3},
+        {"op": "rmsnorm.py:RMSNorm", "rows": 11, "columns": 141},
+        {"op": "stencil.py:Diffuse", "height": 3, "width": 3, "rate": 0.2},
+        {"op": "stencil.py:Diffuse", "height": 29, "width": 37, "rate": 0.2},
+    ],
+)
+def test_every_variant_of_those_ops_is_right_on_ragged_shapes(library, entry):
+    problem = problem_from_entry(entry, EXAMPLES)
+    with ProcessRig(Compiler.find(), target().isa) as rig:
+        for variant in problem.space(target(2)):
+            assert rig.verify(problem, 2, variant) is None, variant

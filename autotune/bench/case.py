@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from autotune.ops import FUNCTIONS, Array, Expression, Operand, Problem
+from autotune.ops import FUNCTIONS, Array, Custom, Expression, Operand, Problem
 
 Arrays = Mapping[str, Array]  # by the operand's name
 
@@ -53,8 +53,21 @@ class Case:
     @classmethod
     def of(cls, problem: Problem) -> "Case":
         """Ordinary numbers: the special values that verify a kernel would put peers on slow paths."""
+        if isinstance(problem, Custom):
+            return cls._of_custom(problem)
         case = cls._drawn(problem, FUNCTIONS[problem.op].domain if problem.op in FUNCTIONS else None)
         return case if np.isfinite(case.expected).all() else cls._drawn(problem, _POSITIVE)
+
+    @classmethod
+    def _of_custom(cls, problem: Custom) -> "Case":
+        """Only its author knows which inputs are valid."""
+        inputs = problem.test_inputs(np.random.default_rng(0))
+        expected = problem.reference(*inputs)
+        allowed = np.asarray(problem.allowed_error({}, inputs, expected))
+        if problem.output().dtype == "float32":
+            allowed = np.maximum(allowed, _usual_error(expected))
+        arrays = {x.name: aligned(array) for x, array in zip(problem.operands(), inputs, strict=True)}
+        return cls(arrays, expected, allowed, outliers=0)
 
     @classmethod
     def _drawn(cls, problem: Problem, usual: Range | None) -> "Case":
@@ -68,9 +81,8 @@ class Case:
         arrays = {x.name: aligned(draw(x)) for x in problem.operands()}
         with np.errstate(all="ignore"):
             expected = np.asarray(problem.reference(*arrays.values()), np.float32)
-        size = np.where(np.isfinite(expected), np.abs(expected), 0)
         outliers = int(UNSETTLED * expected.size) if isinstance(problem, Expression) else 0
-        return cls(arrays, expected, TOLERANCE * (size + float(size.mean(dtype=np.float64))), outliers)
+        return cls(arrays, expected, _usual_error(expected), outliers)
 
     def judge_ours(self, form: Form) -> Verdict:
         return Verdict(self.is_solved_by(form))
@@ -83,6 +95,11 @@ class Case:
             if output.shape != self.expected.shape or np.any(np.isnan(output) > np.isnan(self.expected)):
                 return False
             return int(np.count_nonzero(np.abs(output - self.expected) > self.allowed)) <= self.outliers
+
+
+def _usual_error(expected: Array) -> Array:
+    size = np.where(np.isfinite(expected), np.abs(expected), 0)
+    return TOLERANCE * (size + float(size.mean(dtype=np.float64)))
 
 
 def aligned(array: Array) -> Array:

@@ -34,6 +34,7 @@ class Task(msgspec.Struct, frozen=True):
     count: int
     holdout: str | None  # the path of a library without its winner
     float32_model: list[tuple[dict[str, Any], int]] = []  # entries and their calls, for an 8-bit problem
+    folder: str = "."  # from which a user's op is found
 
 
 class Job(msgspec.Struct, frozen=True, kw_only=True, tag=True):
@@ -113,7 +114,7 @@ def _run(job: Job, scratch: Path) -> Run:
     peers = [load_peer(name) for name in job.peers]
     races = []
     for number, task in enumerate(job.tasks, start=1):
-        problem = problem_from_entry(task.problem)
+        problem = problem_from_entry(task.problem, Path(task.folder))
         # Before the race, so that a crash leaves the problem's name on the screen.
         print(f"[{number}/{len(job.tasks)}] {problem.label()}: ", end="", file=sys.stderr, flush=True)
         ours = Ours(tuned, library(task.holdout) if task.holdout else None, one_thread)
@@ -122,7 +123,7 @@ def _run(job: Job, scratch: Path) -> Run:
         print(format_ratio(races[-1].ratio), file=sys.stderr)
     costs = []
     if job.costs:
-        counts = {problem_from_entry(task.problem): task.count for task in job.tasks}
+        counts = {problem_from_entry(task.problem, Path(task.folder)): task.count for task in job.tasks}
         costs += measure_overheads(tuned, job.peers)
         costs += measure_packing(counts, tuned, job.peers, job.threads)
         costs.append(measure_import(copy))

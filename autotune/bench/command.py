@@ -13,14 +13,15 @@ from autotune.bench.model_options import ONLY_MODEL, model_file, model_to_race
 from autotune.bench.model_race import MODEL_PEERS, ModelJob
 from autotune.bench.model_tables import print_model_race
 from autotune.bench.peers import PEERS, is_installed
+from autotune.bench.problems import Tuned, folder_of, tuned_problems
 from autotune.bench.results import MODEL_TOLERANCE, read_bench, record_model_race, record_run
 from autotune.bench.tables import print_run
 from autotune.errors import AutotuneError, InputError
+from autotune.library import Winner
 from autotune.machine import host
 from autotune.manifest import KernelRecord, Manifest, read_manifest
-from autotune.ops import Problem
+from autotune.ops import Custom, Problem
 from autotune.terminal.units import plural
-from autotune.workload import problem_from_entry
 
 
 def bench(
@@ -73,16 +74,20 @@ def _race_problems(
     library: Path, manifest: Manifest, kernels: list[KernelRecord], counts: list[int], *, partial: bool
 ) -> list[str]:
     """The labels of those that we got wrong."""
+    tuned, reasons = tuned_problems(library, manifest)
+    for reason in reasons:
+        _say(reason)
+    chosen = [(kernel, problem) for kernel, problem in tuned if kernel in kernels]
+    if not chosen:
+        return []
     peers = _installed(PEERS)
     wrong = []
     with TemporaryDirectory(prefix="autotune-bench-") as scratch:
-        holdouts = {} if partial else _holdouts(manifest, Path(scratch))
+        holdouts = {} if partial else _holdouts(manifest, tuned, Path(scratch))
         for count in counts:
             _say(f"Racing {', '.join(peers)} on {plural(count, 'thread')}")
-            model = float32_model(
-                {problem_from_entry(k.problem): k.count for k in manifest.kernels if k.threads == count}
-            )
-            tasks = [_task(kernel, holdouts, model) for kernel in kernels if kernel.threads == count]
+            model = float32_model({problem: k.count for k, problem in tuned if k.threads == count})
+            tasks = [_task(k, problem, holdouts, model) for k, problem in chosen if k.threads == count]
             job = Job(library=str(library), threads=count, peers=peers, tasks=tasks, costs=not partial)
             run = run_in_child(job)
             print_run(run)
@@ -133,22 +138,27 @@ def _installed(peers: Collection[str]) -> list[str]:
     return installed
 
 
-def _holdouts(manifest: Manifest, folder: Path) -> dict[Problem, Path]:
+def _holdouts(manifest: Manifest, tuned: Tuned, folder: Path) -> dict[Problem, Path]:
+    # A user's op runs on no shape but its own.
+    winners = [Winner(p, k.threads, k.variant) for k, p in tuned if not isinstance(p, Custom)]
+    if not winners:
+        return {}
     _say("Building the library again with winners held out")
     try:
-        return write_holdouts(manifest, folder)
+        return write_holdouts(manifest, winners, folder)
     except AutotuneError as error:  # the race itself needs no compiler
         _say(f"Leaving out the untuned shapes: {error}")
         return {}
 
 
-def _task(kernel: KernelRecord, holdouts: dict[Problem, Path], model: dict[Problem, Steps]) -> Task:
-    problem = problem_from_entry(kernel.problem)
+def _task(
+    kernel: KernelRecord, problem: Problem, holdouts: dict[Problem, Path], model: dict[Problem, Steps]
+) -> Task:
     holdout, steps = (
         holdouts.get(problem),
         [(p.entry(), calls) for p, calls in model.get(problem, {}).items()],
     )
-    return Task(kernel.problem, kernel.count, str(holdout) if holdout else None, steps)
+    return Task(kernel.problem, kernel.count, str(holdout) if holdout else None, steps, folder_of(problem))
 
 
 def _say(message: str) -> None:

@@ -1,5 +1,6 @@
 """Copies of a library that lack some of its winners, to show how a shape fares that was not tuned."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from autotune.codegen import Compiler
@@ -8,21 +9,19 @@ from autotune.library import Winner, write_library
 from autotune.machine import ISAS, Caches
 from autotune.manifest import Manifest
 from autotune.ops import Problem
-from autotune.workload import problem_from_entry
 
 # A library for each problem would take too long. With alternate problems held out, each keeps its
 # neighbours in the workload, which are mostly its nearest shapes too.
 FOLDS = 2
 
 
-def write_holdouts(manifest: Manifest, folder: Path) -> dict[Problem, Path]:
+def write_holdouts(manifest: Manifest, winners: Sequence[Winner], folder: Path) -> dict[Problem, Path]:
     """For each problem, a library in `folder` that has no winner for it."""
     compiler = Compiler.find(None)
     if compiler.version != manifest.machine.compiler:
         raise AutotuneError(
             f"the library was built with {manifest.machine.compiler}; set CC to that compiler"
         )
-    winners = [Winner(problem_from_entry(k.problem), k.threads, k.variant) for k in manifest.kernels]
     problems = list(dict.fromkeys(winner.problem for winner in winners))
     libraries: dict[Problem, Path] = {}
     for fold in range(min(FOLDS, len(problems))):

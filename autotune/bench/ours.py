@@ -11,6 +11,7 @@ from autotune.ops import (
     BatchNorm,
     Conv2d,
     ConvTranspose2d,
+    Custom,
     Expression,
     Function,
     Linear,
@@ -122,6 +123,12 @@ def _expression(problem: Expression, arrays: Arrays, kernels: ModuleType) -> Any
     return _function_named(problem.name, problem, kernels).bind(
         *arrays.values(), out=ready_output(problem.output())
     )
+
+
+@_bind.register
+def _custom(problem: Custom, arrays: Arrays, kernels: ModuleType) -> Any:
+    function = getattr(kernels, problem.op)
+    return function.bind(*arrays.values(), out=ready_output(problem.output()), **problem.keywords)
 
 
 @_bind.register

@@ -19,10 +19,9 @@ class Export:
     forwarding: str
 
 
-@cache
-def api_header(prefix: str, functions: tuple[Any, ...] = ()) -> str:
-    """Each of the elementwise `functions` gets an entry of its own."""
-    return render("library/api.h.j2", prefix=prefix, functions=functions)
+def api_header(prefix: str, functions: tuple[Any, ...] = (), ops: tuple[Any, ...] = ()) -> str:
+    """Each of the elementwise `functions` gets an entry of its own, as does each of the user's `ops`."""
+    return render("library/api.h.j2", prefix=prefix, functions=functions, ops=ops)
 
 
 @cache
@@ -37,11 +36,12 @@ def declarations(header: str) -> str:
     return "".join(f"{line}\n" for line in header.splitlines() if line.strip() and not line.startswith("#"))
 
 
-def exports_source(prefix: str, functions: tuple[Any, ...] = ()) -> Source:
+def exports_source(prefix: str, functions: tuple[Any, ...] = (), ops: tuple[Any, ...] = ()) -> Source:
     prototypes = _PROTOTYPE.finditer(declarations(api_header(prefix)))
     exports = [_export(prototype, prefix) for prototype in prototypes]
     return Source(
-        "exports.c", render("library/exports.c.j2", prefix=prefix, exports=exports, functions=functions)
+        "exports.c",
+        render("library/exports.c.j2", prefix=prefix, exports=exports, functions=functions, ops=ops),
     )
 
 

@@ -3,16 +3,19 @@
 import hashlib
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jinja2
 
 from autotune.codegen.compiler import FLAGS, OPTIMIZATION
 from autotune.codegen.unit import Unit
 from autotune.machine import Isa
+
+if TYPE_CHECKING:
+    from autotune.codegen.user_template import Body
 
 # A wheel has the templates inside the package; a checkout has them beside it.
 _PACKAGE = Path(__file__).resolve().parent.parent
@@ -24,6 +27,11 @@ class Source:
     path: str  # within a library's src/
     text: str
     flags: tuple[str, ...] = ()  # beyond those of every file
+    body: "Body | None" = field(default=None, compare=False)  # the user's template that ends it
+
+    def explain(self, error: Exception) -> str:
+        """Why it did not compile, in terms of the files that its author knows."""
+        return self.body.explain(self, str(error)) if self.body else str(error)
 
 
 def render(template: str, /, **values: Any) -> str:
@@ -32,9 +40,14 @@ def render(template: str, /, **values: Any) -> str:
 
 def render_unit(unit: Unit, isa: Isa) -> Source:
     text = render(
-        unit.template, symbol=unit.symbol, width=unit.width, lanes=unit.width.lanes, kernel=unit.kernel
+        unit.template,
+        symbol=unit.symbol,
+        width=unit.width,
+        lanes=unit.width.lanes,
+        kernel=unit.kernel,
+        body=unit.body and unit.body.text(),
     )
-    return Source(unit.path, text, isa.flags)
+    return Source(unit.path, text, isa.flags, unit.body)
 
 
 @cache

@@ -16,10 +16,10 @@ from jinja2.lexer import Token, TokenStream
 
 from autotune.codegen.blame import blame, shown
 from autotune.codegen.compiler import CompileError
-from autotune.codegen.render import c_literal, digest, new_environment
+from autotune.codegen.render import Source, c_literal, digest, new_environment
 from autotune.errors import InputError
 
-_C_INCLUDE = re.compile(r'^[ \t\ue000-\ue001\d:]*#[ \t]*include[ \t]*"([^"\n]+)".*', re.MULTILINE)
+_C_INCLUDE = re.compile(r'^(?:[ \t]|\ue000[\d:]+\ue001)*#[ \t]*include[ \t]*"([^"\n]+)".*', re.MULTILINE)
 _PRAGMA_ONCE = re.compile(r"^[ \t]*#[ \t]*pragma[ \t]+once\b", re.MULTILINE)
 _JINJA_INCLUDES = (nodes.Include, nodes.Import, nodes.FromImport, nodes.Extends)
 
@@ -73,7 +73,7 @@ class UserTemplate:
         if len(lines) != self.expand(values).count("\n") + 1:
             return shown(self.path)
         marks = _MARK.findall("".join(lines[: line - 1]))
-        here = lines[line - 1]
+        here = "".join(lines[line - 1 : line])
         for number, mark in enumerate(_MARK.finditer(here)):
             if number == 0 or len(_MARK.sub("", here[: mark.start()])) < column:
                 marks.append(mark.groups())
@@ -99,6 +99,34 @@ class UserTemplate:
             return f"#ifndef INCLUDED_{number}\n#define INCLUDED_{number}\n{code}\n#endif" if once else code
 
         return _C_INCLUDE.sub(inline, text)
+
+
+@dataclass(frozen=True)
+class Body:
+    """A user's template with its values. It ends the file of its unit."""
+
+    template: UserTemplate
+    values: Mapping[str, Any]
+    prototype: str  # of the kernel() that it must define
+
+    def text(self) -> str:
+        text = self.template.expand(self.values)
+        if not re.search(r"\bkernel\s*\(", text):
+            raise CompileError(f"{shown(self.template.path)} must define {self.prototype}")
+        return text
+
+    def explain(self, source: Source, message: str) -> str:
+        """What a compiler said of the source, with the template's files and lines in place of its own."""
+        above = source.text.count("\n") - self.text().count("\n")
+
+        def place(found: re.Match[str]) -> str:
+            if found[1] and int(found[1]) > above:
+                return self.template.origin(self.values, int(found[1]) - above, int(found[2] or 0)) + ":"
+            return f"{shown(self.template.path)}:"
+
+        message = re.sub(rf"{re.escape(source.path)}:(?:(\d+):(?:(\d+):)?)?", place, message)
+        message = re.sub(r"(?m)^ *\d* \|", "    |", message)  # the excerpts' line numbers are the source's
+        return f"{message}\nexpected {self.prototype}" if "conflicting types" in message else message
 
 
 def _read(path: Path) -> str:

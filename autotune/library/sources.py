@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from autotune.codegen import Unit
+from autotune.codegen import CompileError, Unit
 from autotune.codegen.api import INTERNAL_PREFIX, api_header, declarations
 from autotune.codegen.render import Source, plain_files, render, render_unit
+from autotune.errors import InputError
 from autotune.machine import Caches, Isa, Target
 from autotune.ops import FAMILIES, Default, Problem, Variant, support_units
 
@@ -28,6 +29,12 @@ class _Row:
     unit: Unit
     variant: Variant
     threads: int
+    parameters: Variant  # among which its C record finds its fields
+
+    @classmethod
+    def of(cls, winner: Winner, isa: Isa) -> "_Row":
+        problem, variant = winner.problem, winner.variant
+        return cls(problem.unit(variant, isa), variant, winner.threads, problem.arguments(variant))
 
     @property
     def json(self) -> str:
@@ -35,7 +42,7 @@ class _Row:
 
     @property
     def arguments(self) -> Variant:
-        return run_time_arguments(self.variant, self.threads)
+        return run_time_arguments(self.parameters, self.threads)
 
 
 def run_time_arguments(variant: Variant, threads: int) -> Variant:
@@ -65,15 +72,9 @@ def library_sources(
 ) -> list[Source]:
     """All of a library's C files but its exports, which alone depend on its name."""
     support = support_units(isa)
-    winner_rows = [
-        (
-            winner.problem.signature(),
-            _Row(winner.problem.unit(winner.variant, isa), winner.variant, winner.threads),
-        )
-        for winner in winners
-    ]
+    winner_rows = [(winner.problem.signature(), _Row.of(winner, isa)) for winner in winners]
     default_rows = [
-        (default, _Row(default.unit, default.variant, threads))
+        (default, _Row(default.unit, default.variant, threads, default.variant))
         for threads in sorted(set(thread_counts))
         for default in _defaults(Target(isa, caches, threads), problems)
     ]
@@ -90,11 +91,18 @@ def library_sources(
         defaults=default_rows,
     )
     return [
-        *(render_unit(unit, isa) for unit in units),
+        *(_rendered(unit, isa) for unit in units),
         *(Source(path, text) for path, text in plain_files(".c").items() if ships(path)),
         Source("tables.c", tables),
         model or Source(STEPS_FILE, render("model/none.c.j2")),
     ]
+
+
+def _rendered(unit: Unit, isa: Isa) -> Source:
+    try:
+        return render_unit(unit, isa)
+    except CompileError as error:  # in a user's template, for an ISA on which nothing could try it
+        raise InputError(str(error)) from None
 
 
 def _defaults(target: Target, problems: Sequence[Problem]) -> list[Default]:

@@ -11,6 +11,7 @@ from autotune.codegen.objects import ObjectCache
 from autotune.codegen.render import Source, digest, render
 from autotune.library.binding import binding_files
 from autotune.library.folder import replace_folder
+from autotune.library.own_ops import OwnOp, kept_apart, origins_file, own_ops
 from autotune.library.sources import Winner, headers, library_sources, ships
 from autotune.machine import Caches, Isa
 from autotune.ops import FUNCTIONS, Problem, ScalarFunction
@@ -38,13 +39,12 @@ def write_library(
     problems = [*problems, *(winner.problem for winner in winners)]
     own_functions = {function.name: function for problem in problems if (function := problem.defines())}
     functions = (*FUNCTIONS.values(), *own_functions.values())
-    header = api_header(name, functions)
+    ops = own_ops(winner.problem for winner in winners)
+    header = api_header(name, functions, ops)
     cache = ObjectCache(compiler, headers(PYTHON_PREFIX) | {f"{name}.h": header})
     steps, weights = model or (None, {})
-    sources = [
-        *library_sources(isa, caches, thread_counts, winners, problems, steps),
-        exports_source(name, functions),
-    ]
+    sources = library_sources(isa, caches, thread_counts, winners, problems, steps)
+    sources = [*(kept_apart(source, cache) for source in sources), exports_source(name, functions, ops)]
     objects = cache.compile_all(sources)
     makefile = render("library/Makefile.j2", name=name, isa=isa, flags=FLAGS, link_flags=LINK_FLAGS)
     files: dict[str, str | bytes] = {
@@ -54,7 +54,8 @@ def write_library(
         **{f"src/{path}": text for path, text in headers().items() if ships(path)},
         **{f"src/{source.path}": source.text for source in sources},
         "src/Makefile": makefile,
-        **_python_files(functions, has_model=bool(model)),
+        **_python_files(functions, ops, has_model=bool(model)),
+        **origins_file(ops),
         **binding_files(objects[:-1], cache),
         **weights,
         **records,
@@ -74,11 +75,14 @@ def _archive(objects: Sequence[Path], cache: ObjectCache) -> Path:
     return cache.product(digest(*(path.name for path in objects)) + ".a", build, objects)
 
 
-def _python_files(functions: Sequence[ScalarFunction], has_model: bool) -> dict[str, str]:
+def _python_files(
+    functions: Sequence[ScalarFunction], ops: Sequence[OwnOp], has_model: bool
+) -> dict[str, str]:
     copied = sorted(Path(runtime.__file__).parent.glob("_*.py"))
     return {
         **{path.name: path.read_text() for path in copied},
-        "__init__.py": render("library/__init__.py.j2", functions=functions, has_model=has_model),
+        "__init__.py": render("library/__init__.py.j2", functions=functions, ops=ops, has_model=has_model),
         "_functions.py": render("library/functions.py.j2", functions=functions),
+        **({"_ops.py": render("library/ops.py.j2", ops=ops)} if ops else {}),
         "py.typed": "",
     }

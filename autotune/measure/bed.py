@@ -38,6 +38,25 @@ class TestBed:
 
     def verify(self, threads: int, variant: Variant, candidate: Candidate) -> str | None:
         """What is wrong with the candidate, if anything."""
+        fault = self._verify_at_the_end(threads, variant, candidate)
+        if fault or self.problem.is_proven:
+            return fault
+        return self._verify_at_the_start(threads, variant, candidate)
+
+    def _verify_at_the_start(self, threads: int, variant: Variant, candidate: Candidate) -> str | None:
+        """Right after a guard page; then one element on, where a kernel that counts on alignment crashes."""
+        plan = self._plan(candidate, threads)
+        for skipped in (0, 1):
+            *inputs, output = (_after_a_guard(array, skipped) for array in (*self._inputs, self._output))
+            poison(output)
+            plan.time(inputs, output, 1)
+            if not _same_bytes(output, self._guarded_output):
+                allowed = self.problem.allowed_error(variant, self._arrays, self._expected)
+                if fault := mismatch(output, self._expected, allowed):
+                    return fault
+        return None
+
+    def _verify_at_the_end(self, threads: int, variant: Variant, candidate: Candidate) -> str | None:
         poison(self._guarded_output)
         self._plan(candidate, threads).time(self._guarded_inputs, self._guarded_output, 1)
         if not all(map(_same_bytes, self._inputs, self._guarded_inputs)):
@@ -79,6 +98,12 @@ class TestBed:
 
     def _plan(self, candidate: Candidate, threads: int) -> Plan:
         return self._core.plan(self.problem.call(), self._layer, candidate, threads)
+
+
+def _after_a_guard(array: Array, skipped: int) -> Array:
+    copy = guarded((skipped + array.size,), array.dtype, at_start=True)[skipped:].reshape(array.shape)
+    copy[...] = array
+    return copy
 
 
 def _aligned(array: Array) -> Array:

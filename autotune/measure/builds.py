@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from autotune.codegen import Compiler, Unit
+from autotune.codegen import CompileError, Compiler, Unit
 from autotune.codegen.api import INTERNAL_PREFIX, PYTHON_PREFIX, api_header, declarations, exports_source
 from autotune.codegen.objects import ObjectCache
 from autotune.codegen.render import Source, plain_files, render, render_unit
@@ -36,9 +36,8 @@ class Builds:
         return CoreFiles(self._cache.link(self._cache.compile_all(sources)), text)
 
     def candidate(self, problem: Problem, threads: int, variant: Variant) -> Candidate:
-        return Candidate(
-            self.loadable(problem.unit(variant, self._isa)), run_time_arguments(variant, threads)
-        )
+        arguments = run_time_arguments(problem.arguments(variant), threads)
+        return Candidate(self.loadable(problem.unit(variant, self._isa)), arguments)
 
     def probes(self) -> Path:
         chains = self._isa.registers * 3 // 4  # more than any core's latency times its ports
@@ -51,7 +50,9 @@ class Builds:
         """A shared object whose `candidate_kernel` points at the unit's record."""
         if unit not in self._loadable:
             handle = Source("handle.c", render("harness/handle.c.j2", unit=unit))
-            self._loadable[unit] = self._cache.link(
-                self._cache.compile_all([render_unit(unit, self._isa), handle])
-            )
+            source = render_unit(unit, self._isa)
+            try:
+                self._loadable[unit] = self._cache.link(self._cache.compile_all([source, handle]))
+            except CompileError as error:
+                raise CompileError(source.explain(error)) from None
         return self._cache.intact(self._loadable[unit])

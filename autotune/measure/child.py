@@ -9,6 +9,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
+from autotune.errors import InputError
 from autotune.measure.bed import TestBed
 from autotune.measure.core import Candidate, Core, CoreFiles, PlanError
 from autotune.measure.results import WeightsIn
@@ -57,6 +58,8 @@ def serve(connection: "Connection[Any, Any]") -> None:
         request, arguments = connection.recv()
         try:
             connection.send((True, getattr(server, request)(*arguments)))
+        except InputError as error:
+            connection.send((False, error))
         except (MemoryError, OSError, PlanError) as error:
             connection.send((False, str(error) or type(error).__name__))
 

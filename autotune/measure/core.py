@@ -1,5 +1,6 @@
 """The library without any winners, with the harness linked in: what candidates are run through."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -38,7 +39,12 @@ class Core:
     def kernel(self, shared_object: Path) -> Any:
         """The record that a generated file defines."""
         if shared_object not in self._kernels:
-            handle = self.ffi.dlopen(str(shared_object))
+            try:
+                handle = self.ffi.dlopen(str(shared_object))
+            except OSError as error:
+                if missing := re.search(r"undefined symbol: \w+", str(error)):
+                    raise PlanError(missing[0]) from None
+                raise
             self._kernels[shared_object] = handle.candidate_kernel, handle
         return self._kernels[shared_object][0]
 

@@ -58,7 +58,7 @@ class Child:
             self.close()  # or the answer to this request would be taken for that to the next
             raise
         if not succeeded:
-            raise AutotuneError(f"cannot measure: {answer}")
+            raise answer if isinstance(answer, AutotuneError) else AutotuneError(f"cannot measure: {answer}")
         return answer
 
     def close(self) -> None:

@@ -209,7 +209,7 @@ class Problem(Op, ABC):
 
     def claim(self) -> Claim | None:
         function = self.defines()
-        return function and Claim((function.name,), function.arguments, "expression", function)
+        return Claim((function.name,), function.arguments, "expression", function) if function else None
 
     def own_defaults(self, target: Target) -> Iterator[Default]:
         """The defaults of that function."""

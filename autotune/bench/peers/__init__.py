@@ -15,7 +15,7 @@ from types import ModuleType
 
 from autotune.bench.case import Arrays, Form
 from autotune.bench.integers import is_8_bit
-from autotune.ops import Problem
+from autotune.ops import Custom, Problem
 
 QNNPACK, X86, ONNX_RUNTIME, OPENVINO = "PyTorch QNNPACK", "PyTorch x86", "ONNX Runtime", "OpenVINO"
 
@@ -26,6 +26,7 @@ class Source:
     packages: tuple[str, ...]  # that it needs
     float32: bool = True  # which problems it is given
     integers: bool = False
+    own_ops: bool = False  # a user's, whose reference is written for it
     options: Mapping[str, str] = field(default_factory=dict)  # keywords for `forms`
 
 
@@ -34,7 +35,7 @@ def _engine(name: str) -> Source:
 
 
 PEERS = {
-    "NumPy": Source("numpy_forms", ("numpy",)),
+    "NumPy": Source("numpy_forms", ("numpy",), own_ops=True),
     "PyTorch": Source("torch_forms", ("torch",)),
     QNNPACK: _engine("qnnpack"),
     X86: _engine("x86"),
@@ -70,6 +71,7 @@ def load_peer(name: str) -> Peer:
 
     def forms(problem: Problem, arrays: Arrays, threads: int) -> Iterable[Form]:
         takes_it = source.integers if is_8_bit(problem) else source.float32
+        takes_it = source.own_ops if isinstance(problem, Custom) else takes_it
         return module.forms(problem, arrays, threads, **source.options) if takes_it else ()
 
     return Peer(name, module.VERSION, forms)

@@ -11,7 +11,7 @@ from autotune.bench.case import Arrays, Form, aligned, ready_output
 from autotune.bench.peers.eager import Eager, in_sequence
 from autotune.bench.peers.operands import Layer, is_linear, viewed_as
 from autotune.bench.peers.programs import COMPARISONS, Pointwise, Program
-from autotune.ops import Array, Conv2d, Expression, Linear, Matmul, Mean, Problem, Softmax
+from autotune.ops import Array, Conv2d, Custom, Expression, Linear, Matmul, Mean, Problem, Softmax
 
 VERSION = np.__version__
 
@@ -94,6 +94,12 @@ def _softmax(problem: Softmax, arrays: Arrays, threads: int) -> Iterator[Form]:
         return out
 
     yield Form("ufuncs", call)
+
+
+@forms.register
+def _custom(problem: Custom, arrays: Arrays, threads: int) -> Iterator[Form]:
+    """Its author's own NumPy, in the arrays' own precision. It gets copies, which it may write to."""
+    yield Form("reference", partial(problem.instance.reference, *map(aligned, arrays.values())))
 
 
 def _linear_forms(layer: Layer, problem: Problem) -> Iterator[Form]:

@@ -33,6 +33,7 @@ def names_a_file(op: str) -> bool:
 @dataclass(frozen=True)
 class Definition:
     op: str  # as the workload has it: the same on every machine
+    folder: Path = dataclasses.field(compare=False)  # the workload's
     path: Path
     text: bytes = dataclasses.field(repr=False)
 
@@ -43,12 +44,12 @@ class Definition:
         if "\0" in file:
             raise InputError(f"{file!r} is no file's name")
         path = Path(os.path.realpath(folder / file))
-        definition = cls(f"{os.path.normpath(file)}:{name}", path, read(path))
+        definition = cls(f"{os.path.normpath(file)}:{name}", folder.absolute(), path, read(path))
         definition._check()
         return definition
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Definition, (self.op, self.path, self.text)
+        return Definition, (self.op, self.folder, self.path, self.text)
 
     @property
     def class_name(self) -> str:

@@ -13,6 +13,7 @@ from autotune.ops.expression import MAX_INPUTS
 from autotune.ops.fields import MAX_RANK
 from autotune.ops.syntax import identifier_fault
 
+# In the order of the C API's enum.
 C_TYPES = {"float32": "float", "int8": "int8_t", "uint8": "uint8_t", "int32": "int32_t"}
 
 

@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 
 from autotune.codegen.render import digest
-from autotune.codegen.unit import Body, Unit
-from autotune.codegen.user_template import UserTemplate
+from autotune.codegen.unit import Unit
+from autotune.codegen.user_template import Body, UserTemplate
 from autotune.errors import InputError
 from autotune.machine import Isa, Target
 from autotune.ops.base import SIGNATURE_DIMS, Array, Call, Claim, Default, Operand, Problem, Signature
@@ -40,7 +40,6 @@ class _Kernel:
     inputs: Sequence[Operand]
     output: Operand
     parallel_size: int
-    settings: str
     c_types = C_TYPES
 
     @property
@@ -93,6 +92,19 @@ class Custom(Problem):
     @property
     def fields(self) -> dict[str, Any]:
         return dict(json.loads(self.spelled))
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        """The fields as a Python caller names them: with a last underscore where an array has the name."""
+        fields, taken = self.fields, {operand.name for operand in self._arrays}
+        keywords = {}
+        for name, value in fields.items():
+            keyword = name
+            while keyword in taken or (keyword != name and keyword in fields):
+                keyword += "_"
+            keywords[keyword] = value
+            taken.add(keyword)
+        return keywords
 
     @property
     def field_words(self) -> str:
@@ -169,13 +181,10 @@ class Custom(Problem):
             "op": self.instance,
             **settings,
         }
-        spelled = _spell(theirs(variant))
-        kernel = _Kernel(
-            self.op, self.field_words, self.operands(), self.output(), self.parallel_size, spelled
-        )
-        identity = digest(self.spelled, self.fingerprint(), json.dumps(theirs(variant), sort_keys=True))
+        kernel = _Kernel(self.op, self.field_words, self.operands(), self.output(), self.parallel_size)
+        identity = digest(self.spelled, self._fingerprint, json.dumps(theirs(variant), sort_keys=True))
         symbol = f"{self.op}_{width.header}_{identity[:12]}"
-        body = Body(self._template, values, "kernel", kernel.prototype)
+        body = Body(self._template, values, kernel.prototype)
         return Unit("custom/kernel.c.j2", symbol, "custom_kernel", width, kernel, body)
 
     def arguments(self, variant: Variant) -> Variant:

@@ -32,7 +32,7 @@ class Variants:
         self._listed: dict[frozenset[Any], tuple[Variant, Mapping[str, Any]]] = {}
         for settings in listed:
             variant = _as_variant(settings)
-            if variant.get("bits", isa.bits) in (width.bits for width in isa.widths):
+            if variant.get("bits", isa.bits) in [width.bits for width in isa.widths]:
                 self._listed.setdefault(frozenset(variant.items()), (variant, dict(settings)))
         if not self._listed:
             raise ContractError(f"gave no variant for {isa.name}, whose vectors have up to {isa.bits} bits")
