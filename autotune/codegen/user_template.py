@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -54,12 +54,10 @@ class UserTemplate:
     def fingerprint(self) -> str:
         return digest(*(text for _, text in self.files))
 
-    def expand(self, values: Mapping[str, Any]) -> str:
+    def expand(self, values: Mapping[str, Any], marked: bool = False) -> str:
         """C that includes none of the user's files any more."""
-        try:
-            return self._expand(values, marked=False)
-        except Exception as error:  # a template can call any of the user's Python
-            raise CompileError(blame(error, dict(self.files), shown(self.path))) from None
+        text = _environment(self, marked).get_template(self.path.name).render(values)
+        return self._with_headers(text, (self.path,), marked)
 
     def origin(self, values: Mapping[str, Any], line: int, column: int) -> str:
         """The FILE:LINE that gave this place of the expansion.
@@ -67,7 +65,7 @@ class UserTemplate:
         It expands again, with marks. `#line` would spoil the C that ships, and cannot go everywhere.
         """
         try:
-            lines = self._expand(values, marked=True).split("\n")
+            lines = self.expand(values, marked=True).split("\n")
         except Exception:  # the template computes with its own text, which the marks have changed
             lines = []
         if len(lines) != self.expand(values).count("\n") + 1:
@@ -78,10 +76,6 @@ class UserTemplate:
             if number == 0 or len(_MARK.sub("", here[: mark.start()])) < column:
                 marks.append(mark.groups())
         return f"{shown(self.files[int(marks[-1][0])][0])}:{marks[-1][1]}" if marks else shown(self.path)
-
-    def _expand(self, values: Mapping[str, Any], marked: bool) -> str:
-        text = _environment(self, marked).get_template(self.path.name).render(values)
-        return self._with_headers(text, (self.path,), marked)
 
     def _with_headers(self, text: str, chain: tuple[Path, ...], marked: bool) -> str:
         texts = dict(self.files)
@@ -108,9 +102,14 @@ class Body:
     template: UserTemplate
     values: Mapping[str, Any]
     prototype: str  # of the kernel() that it must define
+    modules: Sequence[Path]  # the user's Python, which the template can call
 
     def text(self) -> str:
-        text = self.template.expand(self.values)
+        try:
+            text = self.template.expand(self.values)
+        except Exception as error:
+            files = [*dict(self.template.files), *self.modules]
+            raise CompileError(blame(error, files, shown(self.template.path))) from None
         if not re.search(r"\bkernel\s*\(", text):
             raise CompileError(f"{shown(self.template.path)} must define {self.prototype}")
         return text

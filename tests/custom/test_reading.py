@@ -144,22 +144,22 @@ def test_two_functions_cannot_share_a_name(tmp_path, second):
 
 def test_an_edit_to_any_file_changes_the_fingerprint(tmp_path):
     others = {
-        "helper.py": "GAIN = 1",
+        "parts/helper.py": "GAIN = 1",
         "part.j2": '#include "in/a.h"',
         "in/a.h": '#include "b.h"',
         "in/b.h": "",
     }
-    python = "from helper import GAIN\n" + edited("x * self.factor", "x * GAIN")
+    python = "from parts import helper\n" + edited("x * self.factor", "x * helper.GAIN")
     files = {"python": python, "template": "{% include 'part.j2' %}" + TEMPLATE, "others": others}
     seen = [problem_of(tmp_path, **files).fingerprint()]
     for name in ("scale.py", "scale.c.j2", *others):
         path = tmp_path / name
-        path.write_text("GAIN = 3" if name == "helper.py" else path.read_text() + "\n\n")
+        path.write_text("GAIN = 3" if name == "parts/helper.py" else path.read_text() + "\n\n")
         [problem] = read_workload(tmp_path / "mine.toml").counts
         seen.append(problem.fingerprint())
     assert len(set(seen)) == len(seen)
     assert problem.reference(np.ones(64, np.float32))[0] == 3
-    assert "helper" not in sys.modules and str(tmp_path) not in sys.path
+    assert "parts" not in sys.modules and str(tmp_path) not in sys.path
 
 
 def test_the_search_never_leaves_the_listed_variants(tmp_path):

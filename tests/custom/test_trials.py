@@ -70,7 +70,7 @@ FAULTS = {
     ),
     "unnamed": ("compile", r"scale.c.j2 must define static void kernel\(const float \*x, float \*out\)"),
     "jinja": ("compile", r"scale.c.j2:18: UndefinedError: 'nothing' is undefined"),
-    "python": ("compile", r"TypeError"),
+    "python": ("compile", r"scale.py:25: TypeError"),
 }
 
 
@@ -88,10 +88,11 @@ DEAR = ["beyond", "before", "hangs"]
     "faults", [[x for x in FAULTS if x not in DEAR], pytest.param(DEAR, marks=pytest.mark.slow)]
 )
 def test_each_fault_fails_its_own_trial(rig, tmp_path, faults):
+    preamble = f"{{% set faults = {STATEMENTS} %}}" + "{{ '#define BREAK\\n' if fault == 'header' }}"
     problem = problem_of(
         tmp_path,
         python=with_variants(f"[{{'fault': fault}} for fault in {['none', *FAULTS]}]"),
-        template=f"{{% set faults = {STATEMENTS} %}}{{{{ '#define BREAK\\n' if fault == 'header' }}}}{TEMPLATE}",
+        template=preamble + TEMPLATE,
         others={"macros.j2": MACROS, "helper.h": HEADER},
     )
     for fault in faults:

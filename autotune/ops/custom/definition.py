@@ -71,6 +71,10 @@ class Definition:
         return names[self.class_name]
 
     @property
+    def files(self) -> list[Path]:
+        return list(self._loaded.texts)
+
+    @property
     def fingerprint(self) -> str:
         return digest(*(text.hex() for text in self._loaded.texts.values()))
 
@@ -90,7 +94,7 @@ class Definition:
         """That of the class which sets the attribute: it may be a base from a module beside this one."""
         owner = next((base for base in self.family.__mro__ if attribute in vars(base)), self.family)
         ending = f"/{owner.__module__.replace('.', '/')}.py"
-        return next((file for file in self._loaded.texts if str(file).endswith(ending)), self.path)
+        return next((file for file in self.files if str(file).endswith(ending)), self.path)
 
     @contextmanager
     def calling(self, attribute: str = "") -> Iterator[None]:
@@ -103,7 +107,7 @@ class Definition:
         except (InputError, MemoryError):
             raise
         except (Exception, SystemExit) as error:
-            raise InputError(blame(error, self._loaded.texts, self._place(attribute))) from None
+            raise InputError(blame(error, self.files, self._place(attribute))) from None
 
     def _place(self, attribute: str) -> str:
         """The line that defines the attribute, or else the class."""

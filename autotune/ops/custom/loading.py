@@ -2,10 +2,12 @@
 
 import importlib
 import itertools
+import os
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib.machinery import NamespaceLoader
 from pathlib import Path
 from types import ModuleType
 
@@ -54,10 +56,10 @@ def _run(path: Path, text: bytes) -> Loaded:
         try:
             exec(compile(text, path, "exec", dont_inherit=True), vars(module))
         except (Exception, SystemExit) as error:
-            raise InputError(blame(error, [path, *_neighbours(path.parent).values()], shown(path))) from None
+            raise InputError(blame(error, [path, *_files(path.parent)], shown(path))) from None
         finally:
             _running.remove(path)
-        neighbours = sorted(_neighbours(path.parent).values())
+        neighbours = _files(path.parent)
     return Loaded(module, {**{file: read(file) for file in neighbours}, path: text})
 
 
@@ -81,13 +83,20 @@ def _own_imports(folder: Path) -> Iterator[None]:
 
 
 def _neighbours(folder: Path) -> dict[str, Path]:
-    """The imported modules that were found in the folder, with their files."""
+    """The imported modules that were found in the folder, with their files. A namespace has a folder."""
     found = {}
     for name, module in list(sys.modules.items()):
         package = name.partition(".")[0]
-        file = vars(module).get("__file__") if isinstance(module, ModuleType) else None
-        stem = f"{folder}/{package}"
-        is_near = isinstance(file, str) and (file == f"{stem}.py" or file.startswith(f"{stem}/"))
-        if is_near and package not in _NEVER_AGAIN:
-            found[name] = Path(str(file))
+        if package in _NEVER_AGAIN or not isinstance(module, ModuleType):
+            continue
+        stem = os.path.join(folder, package)
+        file = vars(module).get("__file__")
+        if file is None and isinstance(vars(module).get("__loader__"), NamespaceLoader):
+            file = next(iter(module.__path__), None) if os.path.isdir(stem) else None
+        if isinstance(file, str) and (file in (stem, f"{stem}.py") or file.startswith(f"{stem}/")):
+            found[name] = Path(file)
     return found
+
+
+def _files(folder: Path) -> list[Path]:
+    return sorted(file for file in _neighbours(folder).values() if file.is_file())

@@ -1,5 +1,6 @@
 """An instance of a user's op as a problem. It is held, not extended, so that its names are all its own."""
 
+import copy
 import dataclasses
 import json
 import math
@@ -77,7 +78,7 @@ class Custom(Problem):
     @cached_property
     def instance(self) -> Any:
         with self.definition.calling():
-            return self.definition.family(**self.given)
+            return self.definition.family(**copy.deepcopy(self.given))
 
     @cached_property
     def op(self) -> str:  # type: ignore[override]
@@ -184,7 +185,7 @@ class Custom(Problem):
         kernel = _Kernel(self.op, self.field_words, self.operands(), self.output(), self.parallel_size)
         identity = digest(self.spelled, self._fingerprint, json.dumps(theirs(variant), sort_keys=True))
         symbol = f"{self.op}_{width.header}_{identity[:12]}"
-        body = Body(self._template, values, kernel.prototype)
+        body = Body(self._template, values, kernel.prototype, self.definition.files)
         return Unit("custom/kernel.c.j2", symbol, "custom_kernel", width, kernel, body)
 
     def arguments(self, variant: Variant) -> Variant:
