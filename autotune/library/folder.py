@@ -64,9 +64,13 @@ def replace_folder(
             shutil.copymode(real, new)
             if not _exchange(new, real):
                 _swap_in_two_steps(new, real)
-    except OSError as error:
+    except (OSError, AutotuneError) as error:
+        cause = error if isinstance(error, OSError) else error.__context__
+        if not isinstance(cause, OSError):
+            raise
+        # What `finish` said of it would name the draft, which is gone.
         raise AutotuneError(
-            f"cannot write {folder}: {error.strerror or error}; it is left as it was"
+            f"cannot write {folder}: {cause.strerror or cause}; it is left as it was"
         ) from None
     for name, kept in renamed.items():
         _log.warning("warning: the new library replaces %s; your version is now %s", folder / name, kept.name)

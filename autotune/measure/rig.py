@@ -67,9 +67,12 @@ class ProcessRig:
         # Just beyond L2 stands for L3, of which other programs and machines hold an unknown share.
         sizes = {"l1": caches.l1 // 2, "l2": caches.l2 // 2, "l3": 2 * caches.l2}
         sizes["memory"] = min(max(4 * caches.l3, 64 << 20), 256 << 20) // threads
-        flops, integer_ops, *rates = self._running_child().ask(
-            "peaks", self._builds.probes(), threads, list(sizes.values())
-        )
+        try:
+            flops, integer_ops, *rates = self._running_child().ask(
+                "peaks", self._builds.probes(), threads, list(sizes.values())
+            )
+        except CandidateError as error:
+            raise AutotuneError(f"cannot measure the machine's peaks: {error.failure.detail}") from None
         if min(flops, *rates) <= 0:
             raise AutotuneError("cannot measure the machine's peaks: out of memory")
         return Peaks(flops, dict(zip(sizes, rates, strict=True)), capacity, integer_ops)
