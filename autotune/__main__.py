@@ -3,6 +3,7 @@
 import sys
 
 from autotune import interrupts
+from autotune.terminal.streams import say
 
 
 def main() -> None:
@@ -17,6 +18,7 @@ def main() -> None:
     finally:
         interrupts.ignore()  # Python's own ending would answer with a traceback
         if interrupts.insisted():  # whatever came of it: within an import, it can be an ImportError
+            say("autotune: quit; the stored trials are kept")
             sys.exit(interrupts.STATUS)
 
 

@@ -77,6 +77,7 @@ def test_a_second_ctrl_c_quits_and_leaves_the_old_library(place):
         run.signal(SIGINT)
         time.sleep(0.1)
     assert run.finish() == 130
+    assert "autotune: quit" in run.log
     assert (contents(place.library), place.library.stat().st_ino) == (before, inode)
     assert not place.litter()
 
