@@ -39,6 +39,8 @@ def folder_of(problem: Problem) -> str:
 def _own(op: str, entry: Mapping[str, Any], origin: Origin | None) -> Problem:
     if origin is None:
         raise InputError("the library does not say where its file is")
+    if None in entry.values():
+        raise InputError("a field is infinite or NaN, which the manifest cannot hold")
     folder = Path(origin.folder)
     definition = Definition.find(op, folder if folder.is_dir() else Path())  # the project may have moved
     if definition.fingerprint != origin.fingerprint:

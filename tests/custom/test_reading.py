@@ -174,3 +174,8 @@ def test_the_search_never_leaves_the_listed_variants(tmp_path):
     assert all(other in variants for variant in variants for other in space.neighbours(variant))
     settings = [problem.unit(variant, AVX2.isa).body.values.get("threads") for variant in variants]
     assert set(settings) == {(2, 3), None}
+
+
+def test_an_infinite_default_stays_out_of_the_entry(tmp_path):
+    problem = problem_of(tmp_path, python=edited("float = 2", "float = np.inf"))
+    assert problem.entry() == {"op": "scale.py:Scale", "size": 64} and problem.label() == "scale size=64"

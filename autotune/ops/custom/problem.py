@@ -209,11 +209,14 @@ class Custom(Problem):
         return self._fingerprint
 
     def entry(self) -> dict[str, Any]:
-        return {"op": self.definition.op} | {name: x for name, x in self.fields.items() if x is not None}
+        """JSON has no infinity, so a default that holds one is left to the class."""
+        endless = {name for name, x in self.fields.items() if re.search("Infinity|NaN", _word(x))}
+        unsaid = endless - self._unusual().keys()
+        fields = {name: x for name, x in self.fields.items() if x is not None and name not in unsaid}
+        return {"op": self.definition.op} | fields
 
     def label(self) -> str:
-        usual = {x.name: _default(x) for x in self.definition.fields} | {"name": self.op}
-        return words(self.op, _spell({k: v for k, v in self.fields.items() if _word(v) != _word(usual[k])}))
+        return words(self.op, _spell({name: x for name, x in self._unusual().items() if name != "name"}))
 
     def describe(self, variant: Variant) -> str:
         threads = describe_threads(ours(variant)) if variant != theirs(variant) else ""
@@ -260,6 +263,11 @@ class Custom(Problem):
     @cached_property
     def _by_isa(self) -> dict[Isa, Variants]:
         return {}
+
+    def _unusual(self) -> dict[str, Any]:
+        """The fields that differ from their defaults."""
+        usual = {x.name: _default(x) for x in self.definition.fields}
+        return {name: x for name, x in self.fields.items() if _word(x) != _word(usual[name])}
 
     def _variants(self, isa: Isa) -> Variants:
         if isa not in self._by_isa:
