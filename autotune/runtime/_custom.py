@@ -1,14 +1,17 @@
 """What the generated functions of a workload's own ops share: finding the entry that a call means."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from ._arrays import FLOAT32, Array, Shape, as_one_of, as_operand
+from ._arrays import FLOAT32, Array, DType, Shape, as_one_of, as_operand
 from ._native import c_shape, ffi
 from ._options import c_string
 from ._plans import Bound, Plan, Plans
+
+Shapes: TypeAlias = tuple[Shape, ...]
+DTypes: TypeAlias = tuple[DType, ...]
 
 
 class Entry:
@@ -20,13 +23,16 @@ class Entry:
 
 
 class Custom:
+    _SHORT_PATH_ERRORS = (AttributeError, BufferError, TypeError, ValueError)
+
     def __init__(self, name: str, arguments: Sequence[str], entries: Sequence[Entry]) -> None:
         self.__name__, self._arguments, self._entries = name, arguments, entries
         self._dtypes = [tuple(dict.fromkeys(each)) for each in zip(*(e.dtypes for e in entries), strict=True)]
-        self._by_shapes: dict[tuple[Shape, ...], list[Entry]] = {}
+        self._by_shapes: dict[Shapes, list[Entry]] = {}
         for entry in entries:
             self._by_shapes.setdefault(entry.shapes, []).append(entry)
         self._plans = Plans(self._make_plan)
+        self._by_call = Plans(self._plan_of_call)
 
     def __repr__(self) -> str:
         return f"<function {self.__name__}({', '.join(self._arguments)})>"
@@ -46,14 +52,15 @@ class Custom:
             else as_one_of(name, value, dtypes)
             for name, value, dtypes in zip(self._arguments, values, self._dtypes, strict=True)
         }
-        return self._plans[self._entry(list(inputs.values()), fields),], inputs
+        arrays = inputs.values()
+        entry = self._entry(tuple([x.shape for x in arrays]), tuple([x.dtype for x in arrays]), fields)
+        return self._plans[entry,], inputs
 
-    def _entry(self, arrays: Sequence[Array], fields: Mapping[str, Any]) -> Entry:
-        name, shapes, dtypes = (
-            self.__name__,
-            tuple([x.shape for x in arrays]),
-            tuple([x.dtype for x in arrays]),
-        )
+    def _plan_of_call(self, shapes: Shapes, dtypes: DTypes, *fields: tuple[str, Any]) -> Plan:
+        return self._plans[self._entry(shapes, dtypes, dict(fields)),]
+
+    def _entry(self, shapes: Shapes, dtypes: DTypes, fields: Mapping[str, Any]) -> Entry:
+        name = self.__name__
         entries = self._by_shapes.get(shapes, [])
         for keyword, value in fields.items():
             if keyword not in self._entries[0].fields:

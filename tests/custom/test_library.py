@@ -117,6 +117,10 @@ def test_the_function_follows_the_rules_for_arrays(mine):
     assert np.array_equal(mine.scale(x[::2]), 2 * x[::2])
     expected, out = 2 * x[:64], x[1:65]
     assert mine.scale(x=x[:64], out=out) is out and np.array_equal(out, expected)
+    strided, frozen = np.zeros(128, np.float32)[::2], np.frombuffer(bytes(256), np.float32)
+    assert np.array_equal(mine.scale(x[:64], out=strided), 2 * x[:64])
+    with pytest.raises(ValueError, match="out is read-only"):
+        mine.scale(x[:64], out=frozen)
     call = mine.scale.bind(x[64:])
     x[64:] = 4
     assert (call() == 8).all() and (call.source, call.variant) == ("tuned", {"unroll": 1})
