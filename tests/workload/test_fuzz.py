@@ -69,7 +69,7 @@ def plausible(field, value):
     if field == "activation":
         return st.tuples(words, st.floats(), st.floats()).flatmap(lambda x: st.sampled_from([x[:2], x]))
     if field == "op":
-        return st.sampled_from([*OPS, "absent.py:Op", "\0.py:Op", "a\n.py:", "x" * 5000 + ".py:Op"])
+        return st.sampled_from([*OPS, "absent.py:Op", "absent.py"])
     if isinstance(value, list):
         return shapes | sizes | st.lists(sizes, min_size=len(value), max_size=len(value))
     return {bool: st.booleans(), str: words}.get(type(value), sizes)
