@@ -11,11 +11,12 @@ from autotune.ops.base import Array, Problem
 from autotune.ops.fields import words
 from autotune.ops.space import Group, Value, Variant, choices
 from autotune.ops.threads import all_threads, describe_threads, thread_group
-from autotune.ops.tiles import DEFAULT_UNROLL, max_rows, max_vectors, tiles_unit
+from autotune.ops.tiles import default_unroll, max_rows, max_vectors, tiles_unit
 
 _KC = (64, 128, 256, 384, 512, 768, 1024, 2048, 4096)  # terms
 _MC = (1, 4, 16, 64)  # tiles
 _NC = (1, 2, 4, 8, 16, 32, 64)  # panels
+_UNROLLS = (1, 2, 4)
 _PREFETCH_ROWS = 8
 _ROWS_WITHOUT_SPILLS = 8  # of their pointers, on x86
 _EXACT_INTEGERS = 2**24
@@ -72,15 +73,16 @@ def default_variant(target: Target, **overrides: Value) -> Variant:
     kc = 512
     panels = target.caches.l2 // 2 // (kc * nv * isa.bits // 8)
     nc = max(choice for choice in _NC if choice <= max(panels, 1))
-    tile = {"bits": isa.bits, "nv": nv, "mr": max_rows(isa, nv), "unroll": DEFAULT_UNROLL}
-    tile["prefetch"] = _PREFETCH_ROWS
+    tile = {"bits": isa.bits, "nv": nv, "mr": max_rows(isa, nv), "unroll": default_unroll(isa)}
+    # The hardware keeps up with a panel of a line or two to a row, and prefetches would only take load slots.
+    tile["prefetch"] = _PREFETCH_ROWS if isa.bits == 512 else 0
     return {**tile, "kc": kc, "mc": 16, "nc": nc, **all_threads(target, "auto"), **overrides}
 
 
 def defaults_by_width(target: Target, **overrides: Value) -> Iterator[tuple[Variant, int]]:
     """Each with the most columns that it is for, or 0. Few columns leave a wide tile's registers idle."""
     general = default_variant(target, **overrides)
-    for nv in range(1, int(general["nv"])):
+    for nv in range(1, 4 if target.isa.registers < 32 else int(general["nv"])):
         narrow = default_variant(target, **overrides, nv=nv, prefetch=0)
         yield {**narrow, "mr": min(int(narrow["mr"]), _ROWS_WITHOUT_SPILLS)}, nv * target.isa.lanes
     yield general, 0
@@ -111,8 +113,9 @@ def split_group(target: Target) -> Group:
 def favourites(target: Target) -> list[Variant]:
     """The other well-known tiles, and the other loop order: a panel of B in L1, a block of A in L2."""
     isa = target.isa
-    tiles: list[Variant] = [{"nv": nv, "mr": max_rows(isa, nv)} for nv in (4, 3, 2)]
-    return [{"prefetch": 0}, {"mc": 1}, {"kc": 256}, {"kc": 2048, "nc": 1}, *tiles]
+    tiles: list[Variant] = [{"nv": nv, "mr": max_rows(isa, nv)} for nv in (3, 2, 4)]
+    prefetch = 0 if default_variant(target)["prefetch"] else _PREFETCH_ROWS
+    return [*tiles, {"prefetch": prefetch}, {"mc": 1}, {"kc": 256}, {"kc": 2048, "nc": 1}]
 
 
 def _tiles(isa: Isa, rows: int, columns: int) -> list[Variant]:
@@ -129,13 +132,13 @@ def _tiles(isa: Isa, rows: int, columns: int) -> list[Variant]:
             heights = [
                 mr for mr in (tallest, tallest - 1, tallest * 2 // 3) if mr == tallest or 2 < mr < rows
             ]
-            schedules = [(DEFAULT_UNROLL, 0)]
+            schedules = [(default_unroll(isa), 0)]
             if widest and nv > 1:
-                schedules += [(DEFAULT_UNROLL, _PREFETCH_ROWS), (1, 0), (4, 0)]
+                schedules += [(default_unroll(isa), _PREFETCH_ROWS), *((unroll, 0) for unroll in _UNROLLS)]
             found += [
                 {"bits": width.bits, "nv": nv, "mr": mr, "unroll": unroll, "prefetch": prefetch}
                 for mr in dict.fromkeys(heights)
-                for unroll, prefetch in schedules
+                for unroll, prefetch in dict.fromkeys(schedules)
             ]
     return found
 

@@ -96,7 +96,7 @@ class Matmul(Contraction):
         # Few rows use B too seldom to pay for packing it, and short blocks read it along its rows.
         yield row({**in_place, "kc": 64, "nc": 64}, {_M: int(in_place["mr"])})
         # With 16 registers, three vectors across take the fewest loads, which counts on a shared core.
-        tile: Variant = {"nv": 3, "prefetch": 0, "unroll": 4} if isa.registers < 32 else {}
+        tile: Variant = {"nv": 3} if isa.registers < 32 else {}
         general = default_variant(target, **tile, pack_a=False, pack_b=True, mc=4)
         # An A beyond L3 would come from memory again for each block of columns, unless those are wide.
         beyond_l3 = dict.fromkeys((_M, _N, _K), math.isqrt(max(target.caches.l3, target.caches.l2) // 12))

@@ -40,8 +40,13 @@ def max_vectors(isa: Isa) -> int:
     return 6 if isa.registers >= 32 else 4
 
 
-def tiles_unit(isa: Isa, bits: int, nv: int, unroll: int = DEFAULT_UNROLL, prefetch: int = 0) -> Unit:
-    width = isa.width(bits)
+def default_unroll(isa: Isa) -> int:
+    # A small tile has few multiplies to hide the loop's own instructions behind.
+    return 4 if isa.registers < 32 and isa.has_fma else DEFAULT_UNROLL
+
+
+def tiles_unit(isa: Isa, bits: int, nv: int, unroll: int | None = None, prefetch: int = 0) -> Unit:
+    width, unroll = isa.width(bits), unroll or default_unroll(isa)
     tiles = Tiles(width.lanes, nv, max_rows(isa, nv), unroll, prefetch)
     symbol = f"gemm_f32_{tiles.max_rows}x{nv * width.lanes}_{width.header}_unroll{unroll}"
     symbol += f"_prefetch{prefetch}" if prefetch else ""

@@ -10,9 +10,9 @@ INLINE vi32 load_terms(const uint8_t *from, bool is_signed) {
   return (vi32)(vu8_load(from) ^ (uint8_t)(is_signed == SIGNED_A ? 0 : 0x80));
 }
 
-INLINE vi32 load_cell(const char *a) { return vi32_load_splat(a); }
+INLINE vi32 load_cell(const char *a) { return vi32_load_quad(a); }
 INLINE vi32 load_weights(const uint8_t *b) { return vi32_load(b); }
-INLINE vi32 dot(vi32 sum, vi32 a, vi32 b) { return vi32_dot4(sum, a, b); }
+INLINE vi32 dot(vi32 sum, vi32 a, vi32 b) { return vi32_dot4_by_quad(sum, a, b); }
 
 /* Two weights cannot clip if their sum is within +-128, since 255 * 128 fits int16 and opposite signs
  * only cancel. Of any other two, the second goes to the list. Gives the list's end. */

@@ -17,6 +17,15 @@ typedef vi32 vmask;
 INLINE vf32 vf32_splat(float x) { return _mm256_set1_ps(x); }
 INLINE vf32 vf32_fma(vf32 a, vf32 b, vf32 c) { return _mm256_fmadd_ps(a, b, c); }
 
+/* Left to choose, GCC overwrites a factor on its last use and then moves the sums back, at a cost of 5%. */
+#ifdef __FMA__
+#define HAS_ACCUMULATE
+INLINE vf32 vf32_accumulate(vf32 sum, vf32 a, vf32 b) {
+  __asm__ volatile("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+  return sum;
+}
+#endif
+
 INLINE vf32 vf32_load_first(const float *from, size_t count) {
   return _mm256_maskload_ps(from, (__m256i)((vi32){0, 1, 2, 3, 4, 5, 6, 7} < (int32_t)count));
 }

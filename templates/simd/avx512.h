@@ -20,6 +20,15 @@ INLINE vf32 vf32_splat(float x) { return _mm512_set1_ps(x); }
 INLINE vf32 vf32_fma(vf32 a, vf32 b, vf32 c) { return _mm512_fmadd_ps(a, b, c); }
 
 INLINE vmask vmask_first(size_t count) { return (vmask)((1u << count) - 1); }
+/* As in avx2.h. */
+#ifdef __AVX512F__
+#define HAS_ACCUMULATE
+INLINE vf32 vf32_accumulate(vf32 sum, vf32 a, vf32 b) {
+  __asm__ volatile("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+  return sum;
+}
+#endif
+
 INLINE vf32 vf32_load_first(const float *from, size_t count) {
   return _mm512_maskz_loadu_ps(vmask_first(count), from);
 }

@@ -56,3 +56,9 @@ INLINE vu8 vu8_round(vf32 a, vf32 b, vf32 c, vf32 d, const struct rounding *r) {
                                vi32_splat(r->zero_points));
   return vu8_maximum(bytes, (vu8)vi32_splat(r->floors)) ^ (vu8)vi32_splat(r->flips);
 }
+
+/* vi32_dot4 with the same four bytes of A in every lane, which an ISA may take from the first lane alone. */
+#ifndef HAS_DOT4_BY_LANE
+#define vi32_load_quad vi32_load_splat
+#define vi32_dot4_by_quad vi32_dot4
+#endif

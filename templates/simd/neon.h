@@ -3,6 +3,12 @@
 
 #include <arm_neon.h>
 
+/* GCC's first scheduler starts all of a loop's loads early, and spills a tile's sums to make room. Before
+ * version 12, the pragma forgets the command line's options. */
+#ifndef __clang__
+#pragma GCC optimize("no-schedule-insns", "fp-contract=off")
+#endif
+
 #include "simd/four_lanes.h"
 
 #define VECTOR_REGISTER "w"
@@ -64,6 +70,14 @@ INLINE vi32 vi32_dot2(vi32 sum, vi32 a, vi32 b) {
 #define DOT4_SIGNED 1
 #define DOT4_MAY_CLIP 0
 INLINE vi32 vi32_dot4(vi32 sum, vi32 a, vi32 b) { return vdotq_s32(sum, (int8x16_t)a, (int8x16_t)b); }
+
+#define HAS_DOT4_BY_LANE
+INLINE vi32 vi32_load_quad(const void *from) {
+  vi32 quad; /* in C, compilers spend a vector instruction on the other lanes */
+  __asm__("ldr %s0, %1" : "=w"(quad) : "m"(*(const struct { char bytes[4]; } *)from));
+  return quad;
+}
+INLINE vi32 vi32_dot4_by_quad(vi32 sum, vi32 a, vi32 b) { return vdotq_laneq_s32(sum, (int8x16_t)b, (int8x16_t)a, 0); }
 #endif
 
 INLINE vi32 vi32_round(vf32 x) {

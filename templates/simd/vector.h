@@ -68,3 +68,12 @@ INLINE void prefetch_l2(const void *address) { __builtin_prefetch(address, 0, 2)
 #else
 #define KEEP_IN_REGISTER(x) (void)(x)
 #endif
+
+/* sum + a * b for a tile that fills the registers: the result takes the sum's own register. */
+#ifndef HAS_ACCUMULATE
+INLINE vf32 vf32_accumulate(vf32 sum, vf32 a, vf32 b) {
+  sum = vf32_fma(a, b, sum);
+  KEEP_IN_REGISTER(sum);
+  return sum;
+}
+#endif
