@@ -128,7 +128,9 @@ INLINE vi32 vi32_dot4(vi32 sum, vi32 a, vi32 b) {
 #else
 #define DOT4_MAY_CLIP 1
 INLINE vi32 vi32_dot2(vi32 sum, vi32 a, vi32 b) {
-  return (vi32)_mm256_add_epi32((__m256i)sum, _mm256_madd_epi16((__m256i)a, (__m256i)b));
+  /* In place, as in vf32_accumulate. */
+  __asm__("vpaddd %1, %0, %0" : "+v"(sum) : "v"(_mm256_madd_epi16((__m256i)a, (__m256i)b)));
+  return sum;
 }
 INLINE vi32 vi32_dot4(vi32 sum, vi32 a, vi32 b) {
   return vi32_dot2(sum, (vi32)_mm256_maddubs_epi16((__m256i)a, (__m256i)b), (vi32)_mm256_set1_epi16(1));

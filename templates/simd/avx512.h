@@ -124,7 +124,13 @@ INLINE vi32 vi32_dot4(vi32 sum, vi32 a, vi32 b) {
 #else
 #define DOT4_MAY_CLIP 1
 INLINE vi32 vi32_dot2(vi32 sum, vi32 a, vi32 b) {
-  return (vi32)_mm512_add_epi32((__m512i)sum, _mm512_madd_epi16((__m512i)a, (__m512i)b));
+  const vi32 products = (vi32)_mm512_madd_epi16((__m512i)a, (__m512i)b);
+#ifdef HAS_ACCUMULATE
+  __asm__("vpaddd %1, %0, %0" : "+v"(sum) : "v"(products));
+  return sum;
+#else
+  return (vi32)((vu32)sum + (vu32)products);
+#endif
 }
 INLINE vi32 vi32_dot4(vi32 sum, vi32 a, vi32 b) {
   return vi32_dot2(sum, (vi32)_mm512_maddubs_epi16((__m512i)a, (__m512i)b), (vi32)_mm512_set1_epi16(1));

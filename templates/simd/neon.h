@@ -77,7 +77,10 @@ INLINE vi32 vi32_load_quad(const void *from) {
   __asm__("ldr %s0, %1" : "=w"(quad) : "m"(*(const struct { char bytes[4]; } *)from));
   return quad;
 }
-INLINE vi32 vi32_dot4_by_quad(vi32 sum, vi32 a, vi32 b) { return vdotq_laneq_s32(sum, (int8x16_t)b, (int8x16_t)a, 0); }
+INLINE vi32 vi32_dot4_by_quad(vi32 sum, vi32 a, vi32 b) {
+  __asm__("sdot %0.4s, %1.16b, %2.4b[0]" : "+w"(sum) : "w"(b), "w"(a));
+  return sum;
+}
 #endif
 
 INLINE vi32 vi32_round(vf32 x) {
