@@ -68,6 +68,8 @@ def tune(
     counts = options.thread_counts(threads, machine, measuring=seconds > 0)
     target_isa = options.chosen_isa(isa, machine, measuring=seconds > 0)
     work, program = _read(os.fspath(workload), dims or {}, watcher)
+    if seconds:
+        work.require_memory()
     name = work.name if name is None else name
     check_name(name)
     compiler = Compiler.find(cc)

@@ -46,7 +46,7 @@ class Study:
 
         self._identity = Identity.of(problem, target, self.space, setup)
         self.name = self._identity.name_among(store.names, retune)
-        self._ledger = Ledger(store, self.name, problem.entry() | {"threads": target.threads})
+        self._ledger = Ledger(store, self.name, {"entry": problem.entry(), "threads": target.threads})
         if self.name in store.names:
             self._load()
 
