@@ -2,7 +2,8 @@
 # make bench [WORKLOAD=x.toml] [THREADS=1]
 # make bench-search
 # make report [WORKLOAD=x.toml]
-# make test, test-slow, lint, clean
+# make test, lint, clean
+# make test-slow, test-isas, test-sanitizers, test-mishaps, test-install, test-peers, test-exhaustive
 
 WORKLOAD ?= default
 OUT ?= generated
@@ -13,6 +14,7 @@ VENV ?= .venv
 quoted = '$(subst ','\'',$(value $1))'
 
 python := $(VENV)/bin/python
+pytest := $(python) -m pytest -n 2
 install := $(python) -m pip install --quiet --editable
 tune = $(python) -m autotune tune $(call quoted,WORKLOAD) --out $(call quoted,OUT) \
 	$(if $(BUDGET),--budget $(call quoted,BUDGET)) $(if $(THREADS),--threads $(call quoted,THREADS))
@@ -23,7 +25,8 @@ library_name = $(python) -c 'import sys; from autotune.pipeline import library_n
 
 find_or_tune = library=$(call quoted,OUT)/"$$($(library_name) || true)"; test -f "$$library/manifest.json" || $(tune)
 
-.PHONY: tune bench bench-search report test test-slow lint clean
+.PHONY: tune bench bench-search report lint clean
+.PHONY: test test-slow test-isas test-sanitizers test-mishaps test-install test-peers test-exhaustive
 .NOTPARALLEL:
 
 tune: $(VENV)/.has-project
@@ -44,11 +47,23 @@ report: $(VENV)/.has-project
 	@set -e; $(find_or_tune); $(python) -m autotune report "$$library"
 
 test: $(VENV)/.has-dev
-	$(python) -m pytest -n 2
+	$(pytest)
 
-# Status 5 says that no test is marked as slow.
 test-slow: $(VENV)/.has-dev
-	$(python) -m pytest -m slow || test $$? -eq 5
+	$(pytest) -m slow --ignore tests/mishaps
+
+test-mishaps: $(VENV)/.has-dev
+	$(pytest) -m slow tests/mishaps
+
+test-isas test-exhaustive: test-%: $(VENV)/.has-dev
+	$(pytest) -m $*
+
+# One at a time: these tests share a few dear builds, each of which uses every core.
+test-sanitizers test-install: test-%: $(VENV)/.has-dev
+	$(python) -m pytest -m $*
+
+test-peers: $(VENV)/.has-dev $(VENV)/.has-bench
+	$(pytest) -m peers
 
 lint: $(VENV)/.has-dev
 	$(python) -m ruff check .

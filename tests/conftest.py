@@ -1,4 +1,4 @@
-"""One library and one cache of objects for the whole run."""
+"""One library and one cache of objects for the whole run, and the rules for skipping."""
 
 import os
 
@@ -23,6 +23,29 @@ settings.load_profile("seeded")
 def pytest_configure(config):
     # Objects last from run to run, but stay out of the user's own cache.
     os.environ.setdefault("AUTOTUNE_CACHE", str(config.rootpath / ".pytest_cache" / "objects"))
+
+
+def pytest_collection_modifyitems(config, items):
+    """A skip says that something could be installed, so a test that does not apply here is no skip."""
+    left_out = {item for item in items if not all(mark.args[0] for mark in item.iter_markers("only_if"))}
+    config.hook.pytest_deselected(items=[*left_out])
+    items[:] = [item for item in items if item not in left_out]
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport():
+    return _failed_if_skipped_in_ci((yield))
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_make_collect_report():
+    return _failed_if_skipped_in_ci((yield))
+
+
+def _failed_if_skipped_in_ci(report):
+    if report.skipped and os.environ.get("CI") == "true" and not hasattr(report, "wasxfail"):
+        report.outcome, report.longrepr = "failed", f"{report.longrepr[-1]}; in CI nothing may be skipped"
+    return report
 
 
 @pytest.fixture(scope="session")

@@ -16,7 +16,7 @@ from autotune.machine import Target, host
 from autotune.ops.elementwise import Elementwise
 from autotune.ops.quantized import CONVERSIONS, Quantized
 
-needs_two_cores = pytest.mark.skipif(host().cores < 2, reason="needs two cores")
+needs_two_cores = pytest.mark.only_if(host().cores >= 2, reason="needs two cores")
 
 # The fields of a problem that are keywords of the Python API.
 _OPTIONS = ("activation", "axis", "ceil_mode", "count_include_pad", "dilation", "groups", "kernel", "layout")

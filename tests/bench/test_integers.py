@@ -13,9 +13,10 @@ from autotune.bench.case import Form, Verdict
 from autotune.bench.integer_case import IntegerCase
 from autotune.bench.integers import float32_model, in_direct_float32
 from autotune.bench.ours import our_form
-from autotune.bench.peers import ONNX_RUNTIME, PEERS, Peer, is_installed, load_peer
+from autotune.bench.peers import ONNX_RUNTIME, PEERS
 from autotune.ops import Problem
 from autotune.workload import problem_from_entry, read_workload
+from tests.bench.tools import installed, marked
 
 LINEAR = {"op": "linear", "m": 5, "n": 24, "k": 40}
 CONV = {"op": "conv2d", "shape": [2, 9, 8, 8], "out_channels": 16}
@@ -59,12 +60,6 @@ def problem_of(entry: dict[str, Any]) -> Problem:
 every_problem = pytest.mark.parametrize("problem", [*map(problem_of, ENTRIES)], ids=lambda p: p.label())
 
 
-def installed(name: str) -> Peer:
-    if not is_installed(name):
-        pytest.skip(f"{name} is not installed")
-    return load_peer(name)
-
-
 @pytest.fixture(scope="module")
 def kernels(tmp_path_factory: pytest.TempPathFactory) -> ModuleType:
     folder = tmp_path_factory.mktemp("integers")
@@ -80,7 +75,7 @@ def test_our_form_is_exact(problem: Problem, kernels: ModuleType) -> None:
 
 
 @every_problem
-@pytest.mark.parametrize("name", [name for name, source in PEERS.items() if source.integers])
+@pytest.mark.parametrize("name", marked(name for name, source in PEERS.items() if source.integers))
 def test_every_form_of_a_peer_computes_the_problem(name: str, problem: Problem) -> None:
     case = IntegerCase.of(problem)
     forms = installed(name).forms(problem, case.arrays, 1)
@@ -91,7 +86,7 @@ def test_every_form_of_a_peer_computes_the_problem(name: str, problem: Problem) 
         np.testing.assert_array_equal(case.arrays[operand], array)
 
 
-@pytest.mark.parametrize("name", [name for name, source in PEERS.items() if not source.integers])
+@pytest.mark.parametrize("name", marked(name for name, source in PEERS.items() if not source.integers))
 def test_a_float32_peer_is_not_given_bytes(name: str) -> None:
     problem = problem_of(LINEAR)
     assert not list(installed(name).forms(problem, IntegerCase.of(problem).arrays, 1))

@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 
 from autotune.bench.case import Case, Form
-from autotune.bench.peers import PEERS, Peer, is_installed, load_peer
+from autotune.bench.peers import PEERS, Peer
 from autotune.bench.peers.programs import UnsupportedError
 from autotune.ops import FUNCTIONS, Problem
 from autotune.workload import problem_from_entry
+from tests.bench.tools import installed, marked
 
 CONV = {"op": "conv2d", "shape": [2, 9, 8, 6], "out_channels": 10}
 UP = CONV | {"op": "conv_transpose2d", "stride": 2}
@@ -69,12 +70,9 @@ LACKS = {"NumPy": {"erf", "gelu"}, "ONNX Runtime": ONNX_LACKS, "OpenVINO": ONNX_
 COMPILED = "torch.compile"  # seconds for each problem
 
 
-@pytest.fixture(scope="module", params=[name for name in PEERS if name != COMPILED and PEERS[name].float32])
+@pytest.fixture(scope="module", params=marked(x for x in PEERS if x != COMPILED and PEERS[x].float32))
 def peer(request: pytest.FixtureRequest) -> Peer:
-    # Not importorskip, which would import the peer before its telemetry is off.
-    if not is_installed(request.param):
-        pytest.skip(f"{request.param} is not installed")
-    return load_peer(request.param)
+    return installed(request.param)
 
 
 @pytest.mark.parametrize("entry", ENTRIES, ids=lambda entry: problem_from_entry(entry).label())
@@ -87,8 +85,7 @@ def test_every_form_is_right_and_leaves_the_inputs_alone(peer: Peer, entry: dict
         check_forms(peer, problem)
 
 
-@pytest.mark.slow
-@pytest.mark.skipif(not is_installed(COMPILED), reason="PyTorch is not installed")
+@pytest.mark.peers
 @pytest.mark.parametrize(
     "entry",
     [
@@ -97,7 +94,7 @@ def test_every_form_is_right_and_leaves_the_inputs_alone(peer: Peer, entry: dict
     ],
 )
 def test_the_compiled_form_is_right(entry: dict[str, object]) -> None:
-    check_forms(load_peer(COMPILED), problem_from_entry(entry))
+    check_forms(installed(COMPILED), problem_from_entry(entry))
 
 
 def has_op(peer: Peer, entry: dict[str, object]) -> bool:

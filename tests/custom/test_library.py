@@ -70,6 +70,8 @@ ENTRIES = [
 WORKLOAD = "".join(f'[[kernel]]\nop = "ops/awkward.py:Awkward"\n{entry}\n' for entry in ENTRIES)
 WORKLOAD += '[[kernel]]\nop = "scale.py:Scale"\nsize = 64\n'
 
+NEWEST_ISA = {"x86_64": "avx512vnni", "aarch64": "neondot"}[host().architecture]
+
 PROGRAM = r"""
 #include <cstdio>
 
@@ -194,11 +196,9 @@ def test_a_search_survives_a_wrong_default_and_an_edit_starts_anew(library, tmp_
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "options", [["--budget", "20"], ["--budget", "0"], ["--budget", "0", "--isa", "avx512vnni"]]
+    "options", [["--budget", "20"], ["--budget", "0"], ["--budget", "0", "--isa", NEWEST_ISA]]
 )
 def test_a_template_that_never_compiles_is_bad_input(library, tmp_path, options):
-    if "--isa" in options and host().isas[-1].architecture != "x86_64":
-        pytest.skip("needs a compiler for x86-64")
     workload = project(tmp_path, template=edited("out[i]", "ouy[i]", TEMPLATE))
     command = [sys.executable, "-m", "autotune", "tune", workload, "--out", tmp_path / "out", *options]
     done = subprocess.run(command, capture_output=True, text=True)

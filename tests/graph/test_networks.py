@@ -17,7 +17,7 @@ import autotune
 from autotune.graph import read_model
 from tests.graph.builder import reference
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.exhaustive
 
 FOLDER = os.environ.get("AUTOTUNE_TEST_MODELS")
 PATHS = sorted(Path(FOLDER).glob("*.onnx")) if FOLDER else []

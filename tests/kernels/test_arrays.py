@@ -84,6 +84,7 @@ def test_read_only_and_broadcast_inputs(op):
     assert_array_equal(call(read_only(a), repeated), reference(a, repeated))
 
 
+@pytest.mark.peers
 def test_torch_tensors_and_parameters(k):
     torch = pytest.importorskip("torch")
     module, x, out = torch.nn.Linear(5, 3), torch.ones(2, 5), torch.empty(2, 3)

@@ -55,7 +55,7 @@ def test_misaligned_arrays(k):
     assert k.add(x, x).tolist() == k.add(x, x, out=x).tolist() == list(range(0, 66, 2))
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_more_than_two_to_the_31_elements(k):
     # Untouched pages of zeros cost no memory to read.
     x = np.zeros((2**24 + 3, 128), np.float32)

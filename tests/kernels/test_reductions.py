@@ -141,6 +141,7 @@ def test_a_pool_of_many_bands_or_of_one_large_window(k, op):
         assert_allclose(actual, pool(op, x, kernel, stride, (1,) * 4, True), rtol=18 * ROUNDING)
 
 
+@pytest.mark.peers
 @pytest.mark.parametrize("op", ["max_pool2d", "avg_pool2d"])
 def test_pools_are_pytorchs(k, op):
     torch = pytest.importorskip("torch")

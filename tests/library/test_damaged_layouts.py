@@ -55,7 +55,7 @@ def test_any_change_to_an_offset_gives_the_right_result(k, tmp_path, name):
             assert_array_equal(load_changed(k, path, content, place, "<Q", value)(x), expected)
 
 
-@pytest.mark.skipif(target().isa.dot4 != "clipping", reason="only a dot step that clips needs lists")
+@pytest.mark.only_if(target().isa.dot4 == "clipping", reason="only a dot step that clips needs lists")
 def test_a_list_with_an_impossible_cell_gives_the_right_result(k, tmp_path):
     content, layout, x, expected = saved(k, path := tmp_path / "layer", "lists")
     (start,) = struct.unpack_from("<Q", content, layout.offset)

@@ -1,4 +1,4 @@
-"""The unary functions against double libm, in C. `pytest -m slow -s tests/math` prints the worst errors."""
+"""The unary functions against double libm, in C. `pytest -m exhaustive -s tests/math` prints the errors."""
 
 import pytest
 
@@ -17,7 +17,7 @@ def test_a_coarse_sweep_is_within_the_bounds(probe):
     assert errors["exp"] > 0.5  # the sweep does notice errors
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("name", UNARY)
 def test_every_float_is_within_the_bound(probe, name):
     # Under emulation all of them would take an hour for each function.

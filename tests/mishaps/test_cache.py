@@ -1,6 +1,7 @@
 """The object cache mends itself, and tells a fault in a source from one in the machine."""
 
 import os
+import platform
 import shutil
 import sys
 
@@ -69,13 +70,12 @@ def test_damaged_files_are_built_again_and_whole_ones_are_not(tmp_path, folder, 
 
 
 @pytest.mark.slow
+@pytest.mark.only_if(platform.machine() == "x86_64", reason="only immintrin.h is precompiled")
 @pytest.mark.parametrize("cc", ["gcc", "clang"])
 @pytest.mark.parametrize("harm", ["*.h", "*.gch", "date"])
 def test_a_damaged_precompiled_header_fails_no_compile(folder, cc, harm):
     require(cc)
     cache = ObjectCache(Compiler.find(cc), {})
-    if cache.compiler.architecture != "x86_64":
-        pytest.skip("only immintrin.h is precompiled")
     first = cache.compile(VECTORS)
     whole, (header,) = first.read_bytes(), folder.glob("*/*.h")
     spoil(list(folder.glob(f"*/{harm}")), "truncated")

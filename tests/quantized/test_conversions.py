@@ -117,7 +117,7 @@ def test_bad_arguments_are_explained(k):
             call()
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_more_than_two_to_the_31_elements(k):
     # Untouched pages of zeros cost no memory to read.
     x = np.zeros((2**24 + 3, 128), np.float32)

@@ -195,7 +195,7 @@ def test_every_pair_of_weights_is_exact_on_the_largest_input(k, dtype):
     assert_array_equal(k.QLinear(weight, 1, input=k.Quant(1, 0, dtype))(x), weight.sum(1) * int(x[0]))
 
 
-@pytest.mark.skipif(target().isa.dot4 != "clipping", reason="this CPU's dot step does not clip")
+@pytest.mark.only_if(target().isa.dot4 == "clipping", reason="this CPU's dot step does not clip")
 @pytest.mark.parametrize(
     ("large", "rows", "cells"),
     [(0, 48, {QUADS}), (0.005, 48, {QUADS}), (1, 47, {QUADS, PAIRS}), (1, 48, {QUADS, WIDE_PAIRS})],

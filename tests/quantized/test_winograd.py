@@ -17,7 +17,7 @@ from tests.tools import target
 ISA = target().isa
 MOST_CHANNELS = 1827
 
-needs_winograd = pytest.mark.skipif(ISA.dot4 == "exact", reason="exact quads are faster on this CPU")
+needs_winograd = pytest.mark.only_if(ISA.dot4 != "exact", reason="exact quads are faster on this CPU")
 
 
 @st.composite

@@ -33,7 +33,7 @@ def test_a_crowd_promotes_only_large_gains_on_the_same_threads(tmp_path, crowded
     assert study.winner() == {"threads": threads, "mr": mr}
 
 
-@pytest.mark.skipif(not os.path.exists("/proc/self/schedstat"), reason="Linux keeps no count of waiting here")
+@pytest.mark.only_if(os.path.exists("/proc/self/schedstat"), reason="Linux keeps no count of waiting here")
 def test_a_neighbour_on_the_same_core_is_noticed():
     crowding = Crowding()
     assert not crowding.is_high

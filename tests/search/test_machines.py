@@ -38,7 +38,7 @@ def descendants(pid):
     return [*children, *(each for child in children for each in descendants(child))]
 
 
-@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two cores")
+@pytest.mark.only_if(len(os.sched_getaffinity(0)) >= 2, reason="needs two cores")
 @pytest.mark.usefixtures("library")  # for its objects
 def test_two_tuners_share_a_study_and_one_is_killed(server, url, workload, tmp_path, monkeypatch):
     def start(core):
