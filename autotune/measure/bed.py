@@ -63,13 +63,13 @@ class TestBed:
             self._guarded_inputs = [guarded_copy(array) for array in self._inputs]
             return "it wrote to an input"
         # Most variants give the very bytes of an earlier one, and bounds are slow to work out.
-        algorithm = variant.get("algorithm")
-        if algorithm in self._accepted and _same_bytes(self._accepted[algorithm], self._guarded_output):
+        bound = self.problem.bound_key(variant)
+        if bound in self._accepted and _same_bytes(self._accepted[bound], self._guarded_output):
             return None
         allowed = self.problem.allowed_error(variant, self._arrays, self._expected)
         fault = mismatch(self._guarded_output, self._expected, allowed)
         if not fault:
-            self._accepted[algorithm] = self._guarded_output.copy()
+            self._accepted[bound] = self._guarded_output.copy()
         return fault
 
     def time(self, threads: int, candidates: Sequence[Candidate], rounds: int) -> list[list[float]]:

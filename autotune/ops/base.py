@@ -179,6 +179,10 @@ class Problem(Op, ABC):
         """The parameters among which `struct variant` finds its fields."""
         return variant
 
+    def bound_key(self, variant: Variant) -> object:
+        """Variants with equal keys have the same `allowed_error`."""
+        return variant.get("algorithm")
+
     def fingerprint(self) -> str:
         """Changes with whatever decides the problem's code or its answer, beyond autotune's own files."""
         return ""
