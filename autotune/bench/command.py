@@ -1,18 +1,18 @@
 """`autotune bench`: chooses the races, has a child run them, then records and prints the results."""
 
 import re
-import sys
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from autotune.bench.child import Job, Task, race_model_in_child, run_in_child
+from autotune.bench.child import race_model_in_child, run_in_child
 from autotune.bench.holdout import write_holdouts
 from autotune.bench.integers import Steps, float32_model
 from autotune.bench.model_options import ONLY_MODEL, model_file, model_to_race
 from autotune.bench.model_race import MODEL_PEERS, ModelJob
 from autotune.bench.model_tables import print_model_race
 from autotune.bench.peers import PEERS, is_installed
+from autotune.bench.problem_races import Job, Task
 from autotune.bench.problems import Tuned, folder_of, tuned_problems
 from autotune.bench.results import MODEL_TOLERANCE, read_bench, record_model_race, record_run
 from autotune.bench.tables import print_run
@@ -21,6 +21,7 @@ from autotune.library import Winner
 from autotune.machine import host
 from autotune.manifest import KernelRecord, Manifest, read_manifest
 from autotune.ops import Custom, Problem
+from autotune.terminal.streams import say
 from autotune.terminal.units import plural
 
 
@@ -49,7 +50,7 @@ def bench(
         peers = _installed(MODEL_PEERS)
         file = model_file(record, model, needed=bool(peers))
         for count in counts:
-            _say(f"Racing the whole model on {plural(count, 'thread')}")
+            say(f"Racing the whole model on {plural(count, 'thread')}")
             job = ModelJob(
                 library=str(library),
                 threads=count,
@@ -76,7 +77,7 @@ def _race_problems(
     """The labels of those that we got wrong."""
     tuned, reasons = tuned_problems(library, manifest)
     for reason in reasons:
-        _say(reason)
+        say(reason)
     chosen = [(kernel, problem) for kernel, problem in tuned if kernel in kernels]
     if not chosen:
         return []
@@ -85,7 +86,7 @@ def _race_problems(
     with TemporaryDirectory(prefix="autotune-bench-") as scratch:
         holdouts = {} if partial else _holdouts(manifest, tuned, Path(scratch))
         for count in counts:
-            _say(f"Racing {', '.join(peers)} on {plural(count, 'thread')}")
+            say(f"Racing {', '.join(peers)} on {plural(count, 'thread')}")
             model = float32_model({problem: k.count for k, problem in tuned if k.threads == count})
             tasks = [_task(k, problem, holdouts, model) for k, problem in chosen if k.threads == count]
             job = Job(library=str(library), threads=count, peers=peers, tasks=tasks, costs=not partial)
@@ -127,14 +128,14 @@ def _thread_counts(library: Path, tuned: list[int], threads: int | None) -> list
     if wanted[0] > cores:
         raise InputError(f"{library}: a race on {wanted[0]} threads needs as many usable CPUs, not {cores}")
     if wanted[-1] > cores:
-        _say(f"Leaving out the thread counts above {cores}, the number of usable CPUs")
+        say(f"Leaving out the thread counts above {cores}, the number of usable CPUs")
     return [count for count in wanted if count <= cores]
 
 
 def _installed(peers: Collection[str]) -> list[str]:
     installed = [name for name in peers if is_installed(name)]
     if missing := [name for name in peers if name not in installed]:
-        _say(f"Not installed: {', '.join(missing)}. The extra `bench` has all the peers.")
+        say(f"Not installed: {', '.join(missing)}. The extra `bench` has all the peers.")
     return installed
 
 
@@ -143,23 +144,17 @@ def _holdouts(manifest: Manifest, tuned: Tuned, folder: Path) -> dict[Problem, P
     winners = [Winner(p, k.threads, k.variant) for k, p in tuned if not isinstance(p, Custom)]
     if not winners:
         return {}
-    _say("Building the library again with winners held out")
+    say("Building the library again with winners held out")
     try:
         return write_holdouts(manifest, winners, folder)
     except AutotuneError as error:  # the race itself needs no compiler
-        _say(f"Leaving out the untuned shapes: {error}")
+        say(f"Leaving out the untuned shapes: {error}")
         return {}
 
 
 def _task(
     kernel: KernelRecord, problem: Problem, holdouts: dict[Problem, Path], model: dict[Problem, Steps]
 ) -> Task:
-    holdout, steps = (
-        holdouts.get(problem),
-        [(p.entry(), calls) for p, calls in model.get(problem, {}).items()],
-    )
+    holdout = holdouts.get(problem)
+    steps = [(twin.entry(), calls) for twin, calls in model.get(problem, {}).items()]
     return Task(kernel.problem, kernel.count, str(holdout) if holdout else None, steps, folder_of(problem))
-
-
-def _say(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)

@@ -6,8 +6,9 @@ from rich.table import Table
 from rich.text import Text
 
 from autotune.bench.results import ModelRace
-from autotune.bench.tables import WRONG, figure_column, new_table, plain_console, ratio_text, word_column
+from autotune.bench.tables import WRONG, figure_column, new_table, ratio_text, word_column
 from autotune.terminal import units
+from autotune.terminal.console import plain_console
 
 LONGEST_FAILURE = 300  # bench.json has all of it
 

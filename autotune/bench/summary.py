@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 from autotune.bench.groups import FLOAT32, FLOAT32_MODEL, GROUPS, INEXACT, ONE_THREAD, OTHER_RIVALS, Group
 from autotune.bench.results import Race, Run
-
-_UNITS = ((1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns"))
+from autotune.terminal.units import call_time
 
 
 @dataclass(frozen=True)
@@ -68,10 +67,5 @@ def _row(work: str, against: str, cases: Iterable[tuple[float | None, str]]) -> 
 
 
 def _lone_row(work: str, against: str, count: int, ours: float, theirs: float) -> Row:
-    return Row(work, against, count, theirs / ours, theirs / ours, f"{_spell(ours)} against {_spell(theirs)}")
-
-
-def _spell(seconds: float) -> str:
-    size, unit = next((pair for pair in _UNITS if seconds >= pair[0]), _UNITS[-1])
-    value = seconds / size
-    return f"{value:.{2 if value < 10 else 1 if value < 99.95 else 0}f} {unit}"
+    times = f"{call_time(ours)} against {call_time(theirs)}"
+    return Row(work, against, count, theirs / ours, theirs / ours, times)

@@ -3,17 +3,16 @@
 from collections.abc import Sequence
 
 from rich import box
-from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
 from autotune.bench.results import Race, Run, Timing
 from autotune.bench.summary import summarize
+from autotune.terminal.console import UNLIMITED_WIDTH, plain_console
 from autotune.terminal.units import UNKNOWN, plural
 
 WRONG = "✗"
 INEXACT = "≈"
-UNLIMITED_WIDTH = 1000  # a pipe has no edge to wrap at
 
 
 def print_run(run: Run) -> None:
@@ -38,13 +37,6 @@ def print_run(run: Run) -> None:
             console.print(f"{peer} failed on {race.label}: {failure}")
     console.line()
     console.print(_summary(run))
-
-
-def plain_console() -> Console:
-    console = Console(markup=False, highlight=False, emoji=False)
-    if not console.is_terminal:
-        console.width = UNLIMITED_WIDTH
-    return console
 
 
 def format_ratio(ratio: float | None) -> str:

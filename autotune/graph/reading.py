@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
-from onnx.reference import ReferenceEvaluator
 
 from autotune.errors import InputError
-from autotune.graph.inputs import dtype_name, read_inputs
+from autotune.graph.inference import evaluate, output_types, tensor_of
+from autotune.graph.inputs import read_inputs
 from autotune.graph.ir import Graph, Node, Tensor
 from autotune.graph.loading import load_model, opsets_of
 from autotune.graph.readers import READERS, Context
@@ -21,7 +21,6 @@ _RENAMES = ("Identity", "Transpose", "Reshape", "Flatten", "Squeeze", "Unsqueeze
 _OWN_FOLDING = ("QuantizeLinear", "DequantizeLinear", *_RENAMES)
 # In older opsets the evaluator gives these another meaning than the standard does.
 _EVALUATED_SINCE = {"Softmax": 13, "LogSoftmax": 13, "Hardmax": 13, "BatchNormalization": 14}
-_LARGEST_HINT = 1024  # elements of a constant that shape inference is shown
 
 Value = Tensor | None  # None if even its shape is unknown, or for an optional input that is absent
 
@@ -122,7 +121,7 @@ class _Walk:
         if any(array is None for array in arrays.values()):
             return None
         try:
-            results = self._evaluator(node, arrays).run(None, arrays)
+            results = evaluate(node, arrays, self._opsets)
             return [
                 Tensor.constant(np.asarray(result), name)
                 for name, result in zip(node.output, results, strict=False)
@@ -134,54 +133,14 @@ class _Walk:
                 f"its constant value cannot be worked out ({' '.join(str(error).split())[:200]})"
             ) from None
 
-    def _evaluator(self, node: Any, inputs: Mapping[str, Any]) -> Any:
-        """A graph around the node makes the evaluator heed the model's opset."""
-        sides = (
-            [helper.make_empty_tensor_value_info(name) for name in names if name]
-            for names in (inputs, node.output)
-        )
-        return ReferenceEvaluator(helper.make_graph([node], "constant", *sides), opsets=self._opsets)
-
     def _opaque(self, node: Any, name: str) -> Sequence[Value]:
         """Finds the shapes beyond a node that we cannot run, so that the layers there can still be tuned."""
         given = {each: tensor for each in _reads(node) if (tensor := self._values.get(each))}
-        types = self._inferred(node, given)
+        inferred, dims = output_types(node, given, self._opsets), self._graph.dims
         outputs = [
-            self._typed(each, types.get(each)) or self._typed(each, self._declared.get(each))
+            tensor_of(each, inferred.get(each), dims) or tensor_of(each, self._declared.get(each), dims)
             for each in node.output
         ]
         for output in [*filter(None, outputs)] or [Tensor(name, ())]:
             self._graph.nodes.append(Node("opaque", list(given.values()), output, [name]))
         return outputs
-
-    def _inferred(self, node: Any, inputs: Mapping[str, Tensor]) -> Any:
-        try:
-            types = {
-                name: helper.make_tensor_type_proto(
-                    helper.np_dtype_to_tensor_dtype(np.dtype(x.dtype)), x.shape
-                )
-                for name, x in inputs.items()
-            }
-            hints = {
-                name: numpy_helper.from_array(x.value)
-                for name, x in inputs.items()
-                if x.value is not None and x.size <= _LARGEST_HINT
-            }
-            schema = onnx.defs.get_schema(node.op_type, self._opsets[node.domain], node.domain)
-            return onnx.shape_inference.infer_node_outputs(schema, node, types, hints)
-        except Exception:  # an op of another domain, or inputs that are unknown or malformed
-            return {}
-
-    def _typed(self, name: str, kind: Any) -> Value:
-        if kind is None or not kind.tensor_type.HasField("shape"):
-            return None
-        dims = kind.tensor_type.shape.dim
-        sizes = [
-            dim.dim_value if dim.HasField("dim_value") else self._graph.dims.get(dim.dim_param, -1)
-            for dim in dims
-        ]
-        return (
-            None
-            if min(sizes, default=0) < 0
-            else Tensor(name, tuple(sizes), dtype_name(kind.tensor_type.elem_type))
-        )

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 Architecture = Literal["x86_64", "aarch64"]
+# A dot step on four bytes to a lane: whether it saturates the sums of pairs at 16 bits.
+Dot4 = Literal["exact", "clipping"]
 
 
 @dataclass(frozen=True)
@@ -27,8 +29,7 @@ class Isa:
     features: tuple[str, ...] = ()  # as /proc/cpuinfo spells them
     flags: tuple[str, ...] = ()
     has_fma: bool = True
-    # A dot step on four bytes to a lane, and whether it saturates the sums of pairs at 16 bits.
-    dot4: Literal["exact", "clipping"] | None = None
+    dot4: Dot4 | None = None
 
     @property
     def bits(self) -> int:
@@ -45,17 +46,8 @@ class Isa:
 def _x86(name: str, widths: tuple[Width, ...], registers: int, features: tuple[str, ...]) -> Isa:
     spelling = {"sse4_1": "sse4.1", "avx_vnni": "avxvnni", "avx512_vnni": "avx512vnni"}
     flags = tuple(f"-m{spelling.get(feature, feature)}" for feature in features)
-    has_vnni = any("vnni" in feature for feature in features)
-    return Isa(
-        name,
-        "x86_64",
-        widths,
-        registers,
-        features,
-        flags,
-        "fma" in features,
-        "exact" if has_vnni else "clipping",
-    )
+    dot4: Dot4 = "exact" if any("vnni" in feature for feature in features) else "clipping"
+    return Isa(name, "x86_64", widths, registers, features, flags, has_fma="fma" in features, dot4=dot4)
 
 
 _XMM = (Width(128, "sse4"),)

@@ -41,9 +41,7 @@ class Crowding:
 def _waited_seconds(pid: int) -> float:
     """On the run queues, over all threads. Zero where Linux does not keep count."""
     try:
-        return (
-            sum(int(path.read_text().split()[1]) for path in Path(f"/proc/{pid}/task").glob("*/schedstat"))
-            / 1e9
-        )
+        threads = Path(f"/proc/{pid}/task").glob("*/schedstat")
+        return sum(int(thread.read_text().split()[1]) for thread in threads) / 1e9
     except OSError:
         return 0.0

@@ -7,9 +7,8 @@ from typing import Literal, Protocol
 from autotune.ops import Problem, Variant
 
 Cause = Literal["compile", "crash", "timeout", "wrong"]
-WeightsIn = Literal[
-    "l2", "l3", "memory"
-]  # where a layer finds them; "l2" is wherever the last call left them
+# Where a layer finds its weights; "l2" is wherever the last call left them.
+WeightsIn = Literal["l2", "l3", "memory"]
 
 
 @dataclass(frozen=True)

@@ -43,9 +43,8 @@ def _arrange(sweep: SweepRecord) -> tuple[str, list[str], list[list[int]]]:
     lines: dict[tuple[int, ...], list[int]] = {}
     places = product(*(range(len(values)) for values in sweep.axes.values()))
     for place, kernel in zip(places, sweep.kernels, strict=True):
-        lines.setdefault(tuple(i for name, i in zip(names, place, strict=True) if name != across), []).append(
-            kernel
-        )
+        line = tuple(i for name, i in zip(names, place, strict=True) if name != across)
+        lines.setdefault(line, []).append(kernel)
     down = [name for name in names if name != across]
     labels = [
         " ".join(

@@ -45,11 +45,8 @@ class Row:
     @property
     def rate(self) -> float | None:
         """In `unit`."""
-        return (
-            (self.kernel.flops or self.kernel.bytes) / self.kernel.seconds / 1e9
-            if self.kernel.seconds
-            else None
-        )
+        work, seconds = self.kernel.flops or self.kernel.bytes, self.kernel.seconds
+        return work / seconds / 1e9 if seconds else None
 
     @property
     def unit(self) -> str:
@@ -63,12 +60,8 @@ class Row:
     @property
     def gain(self) -> Gain | None:
         """Over the default."""
-        k = self.kernel
-        return (
-            Gain.of(k.seconds, k.default_seconds, k.spread, k.spread)
-            if k.seconds and k.default_seconds
-            else None
-        )
+        ours, default, spread = self.kernel.seconds, self.kernel.default_seconds, self.kernel.spread
+        return Gain.of(ours, default, spread, spread) if ours and default else None
 
     @property
     def peers(self) -> dict[str, Timing]:

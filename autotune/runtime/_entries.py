@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 import numpy as np
 
 from ._arrays import DTYPES, Shape
-from ._native import check, ffi, lib, text
+from ._native import check, ffi, lib, read_shape, text
+from ._options import PARAMETER_COUNTS
 
 if TYPE_CHECKING:
     from ._plans import Plan
@@ -36,7 +37,7 @@ def problem_of(plan: "Plan", family: str, fields: dict[str, Any]) -> Problem | N
 
 
 def _matmul(family: str, desc: Any, output: Shape) -> Problem:
-    a, b = _shape(desc.a), _shape(desc.b)
+    a, b = read_shape(desc.a), read_shape(desc.b)
     m, n, k = math.prod(a[-2:-1]), b[-1] if len(b) > 1 else 1, a[-1]
     batch = math.prod(output) // max(m * n, 1)
     entry: Entry = {"m": m, "n": n, "k": k, "batch": batch}
@@ -48,7 +49,7 @@ def _matmul(family: str, desc: Any, output: Shape) -> Problem:
 def _layer(family: str, desc: Any, output: Shape) -> Problem:
     layer = ffi.new("tuned_layer_desc *", {"size": ffi.sizeof("tuned_layer_desc")})
     check(lib.tuned_layer_describe(desc.layer, layer))
-    x, weight, dtype = _shape(desc.input), _shape(layer.weight.shape), layer.input_quant.dtype
+    x, weight, dtype = read_shape(desc.input), read_shape(layer.weight.shape), layer.input_quant.dtype
     activation = _activation(layer.activation)
     input_bytes = [_bytes(x, dtype), _bytes(weight, dtype)]
     if family == "batchnorm":
@@ -78,7 +79,7 @@ def _layer(family: str, desc: Any, output: Shape) -> Problem:
 def _activation(activation: Any) -> Entry:
     """One that no entry can name is left out. The layer then gets the winner as its nearest."""
     name = text(activation.name) if activation.name else ""
-    count = {"clip": 2, "leaky_relu": 1}.get(name, 0)
+    count = PARAMETER_COUNTS.get(name, 0)
     parameters = [_shortest(value) for value in activation.parameters[0:count]]
     if not name or _function(name)._expr or any(map(math.isnan, parameters)):
         return {}
@@ -88,7 +89,7 @@ def _activation(activation: Any) -> Entry:
 def _elementwise(family: str, desc: Any, output: Shape) -> Problem:
     function = _function(text(desc.function))
     names = function._arguments
-    shapes = [_shape(shape) for shape in desc.inputs[0 : len(names)]]
+    shapes = [read_shape(shape) for shape in desc.inputs[0 : len(names)]]
     dtypes = [
         desc.input_quants[i].dtype if desc.input_quants else lib.TUNED_FLOAT32 for i in range(len(names))
     ]
@@ -127,7 +128,7 @@ def _conversion(family: str, desc: Any, output: Shape) -> Problem:
 
 
 def _of_one_input(desc: Any, dtype: int, **options: Any) -> Problem:
-    shape = _shape(desc.input)
+    shape = read_shape(desc.input)
     return Problem({"shape": shape, **options, "dtype": _dtype(dtype)}, [_bytes(shape, dtype)])
 
 
@@ -143,10 +144,6 @@ _READERS: dict[str, Callable[[str, Any, Shape], Problem]] = {
 
 def _function(name: str) -> Any:
     return getattr(importlib.import_module("._functions", __package__), name)
-
-
-def _shape(shape: Any) -> Shape:
-    return tuple(shape.dims[0 : shape.rank])
 
 
 def _dtype(dtype: int) -> str:

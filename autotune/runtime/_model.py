@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ._arrays import DTYPES, Array, DType, Shape, allocator, as_input, require_shape
-from ._native import check, construct, ffi, lib, text
+from ._native import check, construct, ffi, lib, read_shape, text
 from ._plans import Plans
 
 _FOLDER = os.fsencode(os.path.join(os.path.dirname(os.path.abspath(__file__)), "model"))
@@ -64,10 +64,8 @@ class Model:
         """Each step's median time within a whole run, after one run to warm up."""
         if runs < 1:
             raise ValueError(f"runs is {runs}, expected at least 1")
-        given, outputs = (
-            self._pointers(inputs),
-            [ffi.from_buffer(allocate()) for allocate in self._allocators],
-        )
+        given = self._pointers(inputs)
+        outputs = [ffi.from_buffer(allocate()) for allocate in self._allocators]
         seconds = np.zeros((1 + runs, self._info.step_count))
         for row in seconds:
             check(
@@ -101,4 +99,4 @@ def pack(thread_counts: Sequence[int]) -> None:
 
 def _ports(ports: Any, count: int) -> tuple[Port, ...]:
     found = (ports[index] for index in range(count))
-    return tuple(Port(text(x.name), tuple(x.shape.dims[0 : x.shape.rank]), DTYPES[x.dtype]) for x in found)
+    return tuple(Port(text(x.name), read_shape(x.shape), DTYPES[x.dtype]) for x in found)

@@ -65,4 +65,8 @@ def c_shape(shape: tuple[int, ...]) -> tuple[int, tuple[int, ...]]:
     return len(shape), shape
 
 
+def read_shape(record: Any) -> tuple[int, ...]:
+    return tuple(record.dims[0 : record.rank])
+
+
 check(lib.tuned_check_cpu())

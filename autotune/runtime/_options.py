@@ -11,7 +11,7 @@ Sizes: TypeAlias = int | Sequence[int]
 Activation: TypeAlias = str | Sequence[str | float] | None
 
 DEFAULT_SLOPE = 0.01
-_PARAMETER_COUNTS = {"clip": 2, "leaky_relu": 1}
+PARAMETER_COUNTS = {"clip": 2, "leaky_relu": 1}
 
 
 def integer_tuple(name: str, value: Any) -> tuple[int, ...]:
@@ -67,6 +67,6 @@ def c_activation(activation: Activation) -> dict[str, Any]:
     expected = 'expected a unary function\'s name, ("clip", low, high) or ("leaky_relu", slope)'
     if not isinstance(name, str) or not all(hasattr(value, "__float__") for value in parameters):
         raise TypeError(f"activation is {activation!r}, {expected}")
-    if len(parameters) != _PARAMETER_COUNTS.get(name, 0):
+    if len(parameters) != PARAMETER_COUNTS.get(name, 0):
         raise ValueError(f"activation is {activation!r}, {expected}")
     return {"name": c_string("activation", name), "parameters": [float(value) for value in parameters]}

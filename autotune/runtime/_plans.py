@@ -6,7 +6,7 @@ from typing import Any, TypeVar, cast
 
 from ._arrays import DTYPES, Array, Shape, allocator, as_output, dense, require_bindable
 from ._calls import Call, recorder, run
-from ._native import create, ffi, lib, text
+from ._native import create, ffi, lib, read_shape, text
 
 _MAX_CACHED_PLANS = 1024
 
@@ -43,8 +43,7 @@ class Plan:
     def __init__(self, family: str, **fields: Any) -> None:
         self.handle = create("plan", f"{family}_plan", f"{family}_desc", fields)
         self.address = int(ffi.cast("uintptr_t", self.handle))
-        shape = lib.tuned_plan_output_shape(self.handle)
-        self.shape: Shape = tuple(shape.dims[0 : shape.rank])
+        self.shape: Shape = read_shape(lib.tuned_plan_output_shape(self.handle))
         self.dtype = DTYPES[lib.tuned_plan_output_dtype(self.handle)]
         self.new_output = allocator(self.shape, self.dtype)
         if recorder:

@@ -13,10 +13,8 @@ class _Pool:
     __name__: str
 
     def __init__(self, input: Quant | None = None, output: Quant | None = None) -> None:
-        self._dtype, self._quants = (
-            dtype_of(input),
-            {"input_quant": c_quant(input), "output_quant": c_quant(output)},
-        )
+        self._dtype = dtype_of(input)
+        self._quants = {"input_quant": c_quant(input), "output_quant": c_quant(output)}
         self._plans = Plans(self._make_plan)
 
     def bind(self, x: Any, kernel: Sizes, *, out: Any = None, **options: Any) -> Bound:

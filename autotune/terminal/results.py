@@ -5,7 +5,6 @@ from pathlib import Path
 from statistics import geometric_mean
 
 from rich import box
-from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
@@ -18,16 +17,14 @@ from autotune.manifest import (
     read_model_record,
 )
 from autotune.terminal import units
+from autotune.terminal.console import plain_console
 
-UNLIMITED_WIDTH = 1000  # off a terminal, a row is one line
 NOTABLE_GAIN = 1.03
 
 
 def print_results(library: Path) -> None:
     manifest = read_manifest(library)
-    console = Console(markup=False, highlight=False, emoji=False)
-    if not console.is_terminal:
-        console.width = UNLIMITED_WIDTH
+    console = plain_console()
     for threads in manifest.thread_counts:
         kernels = [kernel for kernel in manifest.kernels if kernel.threads == threads]
         console.print(f"\n{units.plural(threads, 'thread')}, {manifest.machine.isa}", style="bold")

@@ -1,6 +1,5 @@
 """Reads a workload file: its entries, their sweeps and their counts."""
 
-import itertools
 import math
 import os
 import re
@@ -16,7 +15,7 @@ from autotune.ops import Claim, Problem
 from autotune.runtime._workloads import MAX_COUNT, MAX_ENTRIES, MAX_FILE_BYTES
 from autotune.workload.entry import op_of, problem_from_entry, unknown
 from autotune.workload.names import check_name, name_from_stem
-from autotune.workload.sweeps import Sweep
+from autotune.workload.sweeps import Sweep, expand
 from autotune.workload.syntax import parse_toml
 from autotune.workload.values import convert, spell
 
@@ -68,7 +67,7 @@ def read_workload(source: str | Path) -> Workload:
     for number, table in enumerate(tables, start=1):
         place = f"{source}, kernel {number}"
         with _at(place):
-            entries = _expand(table, room)
+            entries = expand(table, room)
         room -= len(entries)
         problems = []
         for entry in entries:
@@ -126,24 +125,6 @@ def _parse(path: Path) -> dict[str, Any]:
         raise InputError(f"cannot be read: {error.strerror}") from None
     except UnicodeDecodeError as error:
         raise InputError(f"byte {error.start} is not UTF-8; a workload is a TOML file in UTF-8") from None
-
-
-def _expand(table: dict[str, Any], room: int) -> list[dict[str, Any]]:
-    """An entry for each combination of the swept values."""
-    fixed = {name: value for name, value in table.items() if name != "sweep"}
-    sweep = table.get("sweep", {})
-    if not isinstance(sweep, dict):
-        raise InputError(f"sweep = {spell(sweep)} names no field; write it as sweep.m = [1, 8]")
-    for name, values in sweep.items():
-        if not name.isidentifier():
-            raise InputError(f"sweep names {spell(name)}, which is no field")
-        if not isinstance(values, list) or not values:
-            raise InputError(f"sweep.{name} = {spell(values)} is not a list of one or more values")
-        if name in fixed:
-            raise InputError(f"both {name} and sweep.{name} are given; keep one")
-    if math.prod(map(len, sweep.values())) > room:
-        raise InputError(f"with sweeps expanded, the file passes the limit of {MAX_ENTRIES:,} entries")
-    return [fixed | dict(zip(sweep, values, strict=True)) for values in itertools.product(*sweep.values())]
 
 
 def _require_same(name: str, claim: Claim, first: Claim, first_number: int) -> None:

@@ -8,7 +8,8 @@ import pytest
 
 import autotune
 from autotune.bench import bench, command
-from autotune.bench.child import Job, race_environment, run_in_child
+from autotune.bench.child import race_environment, run_in_child
+from autotune.bench.problem_races import Job
 from autotune.bench.results import Run, read_bench
 from autotune.errors import AutotuneError, InputError
 

@@ -21,6 +21,7 @@ from autotune.bench.peers.programs import Program, UnsupportedError
 from autotune.bench.peers.torch_functions import EAGER
 from autotune.bench.peers.torch_integer_layers import layer_forms
 from autotune.bench.peers.torch_integers import TYPES, activation_on_bytes, quantized, real, rounding
+from autotune.bench.peers.torch_windows import pool_function
 from autotune.ops import Array, Operand, Problem
 from autotune.ops.quantized import (
     Conversion,
@@ -116,17 +117,11 @@ def _elementwise(problem: QFunction | QExpression, arrays: Arrays, dtype: str) -
 
 @_forms.register
 def _pool(problem: QPool, arrays: Arrays, dtype: str) -> Iterator[Form]:
-    top, left, bottom, right = problem.window.padding
-    height, width = problem.window.kernel
-    if (top, left) != (bottom, right) or 2 * top > height or 2 * left > width:  # beyond PyTorch
+    if not (found := pool_function(problem)):
         return
-    (x,) = tensors(problem, arrays, dtype)
+    (function, options), (x,) = found, tensors(problem, arrays, dtype)
     images = quantized(x).permute(0, 3, 1, 2) if problem.layout == "nhwc" else quantized(x)
-    window = (images, problem.kernel, problem.stride, (top, left))
-    if problem.op == "max_pool2d":
-        pool = partial(torch.max_pool2d, *window, 1, problem.ceil_mode)
-    else:
-        pool = partial(torch.nn.functional.avg_pool2d, *window, problem.ceil_mode, problem.count_include_pad)
+    pool = partial(function, images, *options)
     call = pool if problem.layout == "nhwc" else lambda: pool().contiguous()
     yield Form(problem.op, call, _reader(problem, "nchw", problem.layout))
 

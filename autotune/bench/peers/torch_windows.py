@@ -70,20 +70,22 @@ def conv_transpose2d_calls(layer: Layer, problem: ConvTranspose2d, layout: str) 
         yield "oneDNN fused", _fused(cropped(plain), layer, residual, problem.layout)
 
 
-def pool_calls(images: Array, problem: Pool, layout: str) -> Iterator[tuple[str, Call]]:
+def pool_function(problem: Pool) -> tuple[Callable[..., torch.Tensor], tuple[object, ...]] | None:
+    """With its arguments after the images. None if the padding is beyond PyTorch."""
     top, left, bottom, right = problem.window.padding
     height, width = problem.window.kernel
-    if (top, left) != (bottom, right) or 2 * top > height or 2 * left > width:  # beyond PyTorch
-        return
-    x = _image(images, problem.layout, layout)
-    options: tuple[object, ...] = (problem.kernel, problem.stride, (top, left))
+    if (top, left) != (bottom, right) or 2 * top > height or 2 * left > width:
+        return None
+    window = problem.kernel, problem.stride, (top, left)
     if problem.op == "max_pool2d":
-        pool, options = torch.max_pool2d, (*options, 1, problem.ceil_mode)
-    else:
-        pool, options = (
-            torch.nn.functional.avg_pool2d,
-            (*options, problem.ceil_mode, problem.count_include_pad),
-        )
+        return torch.max_pool2d, (*window, 1, problem.ceil_mode)
+    return torch.nn.functional.avg_pool2d, (*window, problem.ceil_mode, problem.count_include_pad)
+
+
+def pool_calls(images: Array, problem: Pool, layout: str) -> Iterator[tuple[str, Call]]:
+    if not (found := pool_function(problem)):
+        return
+    (pool, options), x = found, _image(images, problem.layout, layout)
     yield problem.op, partial(pool, x, *options)
     # Only this form of max_pool2d finds no indices, which inference has no use for.
     if _HAS_ONEDNN and layout == "nchw" and not problem.ceil_mode:

@@ -7,7 +7,6 @@ from statistics import geometric_mean, mean
 from typing import Annotated
 
 import typer
-from rich.console import Console
 from rich.table import Table
 
 from autotune.bench.search.contest import TRIALS, OurProposer, RandomProposer, search
@@ -18,7 +17,7 @@ from autotune.machine import Target, host
 from autotune.measure import ProcessRig, Rig
 from autotune.ops import Problem, Variant
 from autotune.search.records import key
-from autotune.terminal.results import UNLIMITED_WIDTH
+from autotune.terminal.console import plain_console
 from autotune.workload import read_workload
 from autotune.workload.names import name_from_stem
 
@@ -98,18 +97,15 @@ def _print(outcomes: list[Outcome]) -> None:
         figures = (each.default, mean(each.ours), max(each.ours), mean(each.random))
         gains = (each.default / mean(each.ours), each.default / max(each.noisy))
         table.add_row(each.label, f"{each.variants:,}", *(f"{figure:.3f}" for figure in (*figures, *gains)))
-    console = Console(markup=False, highlight=False, width=UNLIMITED_WIDTH)
-    console.print(
-        f"Times over the best of the whole space, after {TRIALS} trials; gains over the default\n", table
-    )
+    print(f"Times over the best of the whole space, after {TRIALS} trials; gains over the default")
+    plain_console().print(table)
 
     runs = [regret for each in outcomes for regret in each.ours]
     near = sum(mean(each.ours) <= NEAR for each in outcomes)
     print(
-        f"\nWithin {NEAR - 1:.0%} of the best: {near} of {len(outcomes)} problems, by the mean of the seeds;",
-        end=" ",
+        f"\nWithin {NEAR - 1:.0%} of the best: {near} of {len(outcomes)} problems, by the mean of the seeds; "
+        f"{sum(regret <= NEAR for regret in runs)} of {len(runs)} searches"
     )
-    print(f"{sum(regret <= NEAR for regret in runs)} of {len(runs)} searches")
     print(
         f"Mean time over the best: ours {mean(runs):.3f}, random {mean(mean(x.random) for x in outcomes):.3f}"
     )

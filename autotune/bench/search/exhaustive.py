@@ -22,9 +22,8 @@ def exhaust(rig: Rig, problem: Problem, space: Space) -> dict[Key, float]:
     ratios: dict[Key, float] = {}
     for places, rounds in _STAGES:
         field = order[:places]
-        random.Random(0).shuffle(
-            field
-        )  # or a slow spell of the machine would fall on variants that are alike
+        # Or a slow spell of the machine would fall on variants that are alike.
+        random.Random(0).shuffle(field)
         for start in range(0, len(field), _GROUP):
             ratios |= race(rig, problem, space.default, field[start : start + _GROUP], rounds)
         order[:places] = sorted(field, key=lambda variant: ratios[key(variant)])
@@ -44,6 +43,6 @@ def race(
 
 def save(path: Path, space: Space, ratios: dict[Key, float]) -> None:
     """The space, and thousandths of the default's time in the order of its variants: for tests to replay."""
-    record = vars(space) | {"ratios": [round(1000 * ratios[key(variant)]) for variant in space]}
-    fields = {name: record[name] for name in ("default", "products", "favourites", "ratios")}
+    fields = {name: getattr(space, name) for name in ("default", "products", "favourites")}
+    fields["ratios"] = [round(1000 * ratios[key(variant)]) for variant in space]
     path.write_text(json.dumps(fields, separators=(",", ":")) + "\n")

@@ -43,19 +43,15 @@ def fuse_expressions(graph: Graph, links: Links) -> None:
             room -= len(inner.nodes()) if inner and fits else 0
         calls[node.output] = _Call(node, tuple(operands))
 
-    found = []
+    # Later calls read the earlier nodes as they are now, so none changes until all are spelled.
+    fused = []
     for call in calls.values():
         inputs: dict[Tensor, str] = {}
         if len(call.nodes()) > 1 and (text := call.text(inputs)) and inputs:
             names = list(dict.fromkeys(name for node in call.nodes() for name in node.names))
-            found.append(
-                (
-                    call.node,
-                    {"op": "elementwise", "inputs": list(inputs), "names": names, "options": {"expr": text}},
-                )
-            )
-    for node, changes in found:
-        vars(node).update(changes)
+            fused.append((call.node, list(inputs), names, text))
+    for node, tensors, names, text in fused:
+        node.op, node.inputs, node.names, node.options = "elementwise", tensors, names, {"expr": text}
 
 
 def _operand(operand: _Call | Tensor, inputs: dict[Tensor, str], needs_brackets: bool) -> str:

@@ -93,6 +93,11 @@ class Context:
             return Tensor.constant(np.asarray(quant.round(x.value)))
         return self.add("quantize", [x], x.shape, dtype=quant.dtype, quant=quant)
 
+    def mean(self, x: Tensor, axes: Sequence[int]) -> Tensor:
+        """The axes stay, with size 1."""
+        shape = [1 if axis in axes else size for axis, size in enumerate(x.shape)]
+        return self.add("mean", [x], shape, axes=list(axes))
+
     def reshape(self, x: Tensor, shape: Sequence[int]) -> Tensor:
         sizes: Shape = np.broadcast_to(False, x.shape).reshape(shape).shape
         if x.value is not None:

@@ -16,12 +16,12 @@ from autotune.ops.fields import Shape
 def _weights(node: Context, arrange: Callable[[Array], Array], factor: float = 1.0) -> Weights:
     """Input 1, with its output channels first, and no bias. It keeps its integers if int8 can hold them."""
     weight = arrange(node.constant(1, "weights"))
-    weight, bias = weight if factor == 1 else weight * np.float32(factor), np.zeros(len(weight), np.float32)
+    weight = weight if factor == 1 else weight * np.float32(factor)
+    bias = np.zeros(len(weight), np.float32)
     if source := node.floats(1).integers:
         integers = arrange(source.values.astype(np.int64) - source.zero_point)
-        scale = arrange(np.broadcast_to(source.scale, source.values.shape)).reshape(
-            len(weight), -1
-        ) * np.float32(factor)
+        scale = arrange(np.broadcast_to(source.scale, source.values.shape))
+        scale = scale.reshape(len(weight), -1) * np.float32(factor)
         fits = integers.size and integers.min() >= -128 and integers.max() <= 127
         if fits and (scale == scale[:, :1]).all() and (scale >= 0).all() and np.isfinite(scale).all():
             return Weights(weight, bias, integers.astype(np.int8), scale[:, 0].copy())

@@ -139,13 +139,8 @@ def _qlinear_pointwise(op: str, arity: int, node: Context) -> Tensor:
 
 def qlinear_global_average(node: Context) -> Tensor:
     x = _dequantize(node, 0)
-    axes = list(
-        range(1, len(x.shape) - 1) if node.attributes.get("channels_last") else range(2, len(x.shape))
-    )
-    mean = node.add(
-        "mean", [x], [1 if axis in axes else size for axis, size in enumerate(x.shape)], axes=axes
-    )
-    return _quantize(node, mean, 3, node.input(0).dtype)
+    axes = range(1, len(x.shape) - 1) if node.attributes.get("channels_last") else range(2, len(x.shape))
+    return _quantize(node, node.mean(x, axes), 3, node.input(0).dtype)
 
 
 def matmul_integer(node: Context) -> Tensor:

@@ -58,12 +58,8 @@ def _mean(node: Context, axes: Sequence[int], keeps: bool) -> Tensor:
     axes = sorted({axis_of(axis, len(x.shape)) for axis in axes})
     if not axes:
         return x
-    kept = node.add(
-        "mean", [x], [1 if axis in axes else size for axis, size in enumerate(x.shape)], axes=axes
-    )
-    return (
-        kept if keeps else node.reshape(kept, [size for axis, size in enumerate(x.shape) if axis not in axes])
-    )
+    mean, others = node.mean(x, axes), [size for axis, size in enumerate(x.shape) if axis not in axes]
+    return mean if keeps else node.reshape(mean, others)
 
 
 def reduce_mean(node: Context) -> Tensor:

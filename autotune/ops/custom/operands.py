@@ -1,4 +1,4 @@
-"""Reads the arrays that a user's op declares, however it spells them."""
+"""The arrays that a user's op declares, however it spells them, and values to test it on."""
 
 import inspect
 import operator
@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from autotune.ops.base import Operand
+from autotune.ops.base import Array, Operand
 from autotune.ops.custom.definition import ContractError
 from autotune.ops.expression import MAX_INPUTS
 from autotune.ops.fields import MAX_RANK
@@ -59,3 +59,11 @@ def _names(reference: Callable[..., Any], count: int) -> list[str]:
     if len(names) == count and not any(map(identifier_fault, names)):
         return names
     return [f"x{index}" for index in range(count)]
+
+
+def drawn(operand: Operand, generator: np.random.Generator) -> Array:
+    if operand.dtype == "float32":
+        return np.asarray(generator.standard_normal(operand.shape, np.float32))
+    limits = np.iinfo(operand.dtype)  # int32 stays small enough for sums and products
+    values = generator.integers(max(limits.min, -1000), min(limits.max, 1000), operand.shape, endpoint=True)
+    return np.asarray(values, operand.dtype)

@@ -21,7 +21,9 @@ from autotune.errors import InputError
 from autotune.machine import Isa, Target
 from autotune.ops.base import SIGNATURE_DIMS, Array, Call, Claim, Default, Operand, Problem, Signature
 from autotune.ops.custom.definition import ContractError, Definition
-from autotune.ops.custom.operands import C_TYPES, read_inputs, read_operand
+from autotune.ops.custom.fields import default_of, spell, word
+from autotune.ops.custom.kernel import Kernel
+from autotune.ops.custom.operands import drawn, read_inputs, read_operand
 from autotune.ops.custom.variants import Variants, ours, theirs
 from autotune.ops.expression import function_name_fault
 from autotune.ops.fields import folded, words
@@ -30,24 +32,6 @@ from autotune.ops.threads import describe_threads
 
 DEFAULT_TOLERANCE = 1e-5
 _SHARED_FROM_BYTES = 1 << 19  # by default; the search decides for itself
-
-
-@dataclass(frozen=True)
-class _Kernel:
-    """What templates/custom/kernel.c.j2 reads."""
-
-    name: str
-    fields: str
-    inputs: Sequence[Operand]
-    output: Operand
-    parallel_size: int
-    c_types = C_TYPES
-
-    @property
-    def prototype(self) -> str:
-        arrays = [f"const {C_TYPES[x.dtype]} *{x.name}" for x in self.inputs]
-        bounds = ", size_t begin, size_t end" * bool(self.parallel_size)
-        return f"static void kernel({', '.join(arrays)}, {C_TYPES[self.output.dtype]} *out{bounds})"
 
 
 @dataclass(frozen=True)
@@ -62,11 +46,12 @@ class Custom(Problem):
     def of(cls, definition: Definition, given: Mapping[str, Any]) -> "Custom":
         """Checks all that can be checked without an ISA or an array."""
         with definition.calling():
-            values = {x.name: given[x.name] if x.name in given else _default(x) for x in definition.fields}
+            values = {x.name: given[x.name] if x.name in given else default_of(x) for x in definition.fields}
         try:
             problem = cls(definition, json.dumps(values), given)
         except TypeError:
             raise InputError("a field holds a date or a time; write it as a string") from None
+        # Each of these calls the user's code, and checks what it gives.
         _ = problem.op, problem.bytes(), problem.flops(), problem.parallel_size
         _ = problem._tolerance, problem._template
         return problem
@@ -110,7 +95,7 @@ class Custom(Problem):
     @property
     def field_words(self) -> str:
         """The fields as a C caller names them, such as "rows=8 eps=1e-06"."""
-        return " ".join(f"{name}={_word(value)}" for name, value in self.fields.items())
+        return " ".join(f"{name}={word(value)}" for name, value in self.fields.items())
 
     @cached_property
     def parallel_size(self) -> int:
@@ -152,7 +137,7 @@ class Custom(Problem):
 
     def test_inputs(self, generator: np.random.Generator) -> list[Array]:
         if not (draw := self._optional("test_inputs")):
-            return [_drawn(operand, generator) for operand in self.operands()]
+            return [drawn(operand, generator) for operand in self.operands()]
         shapes = [operand.shape for operand in self.operands()]
         with self.definition.calling("test_inputs"):
             arrays = list(draw(generator))
@@ -182,7 +167,7 @@ class Custom(Problem):
             "op": self.instance,
             **settings,
         }
-        kernel = _Kernel(self.op, self.field_words, self.operands(), self.output(), self.parallel_size)
+        kernel = Kernel(self.op, self.field_words, self.operands(), self.output(), self.parallel_size)
         identity = digest(self.spelled, self._fingerprint, json.dumps(theirs(variant), sort_keys=True))
         symbol = f"{self.op}_{width.header}_{identity[:12]}"
         body = Body(self._template, values, kernel.prototype, self.definition.files)
@@ -210,20 +195,20 @@ class Custom(Problem):
 
     def entry(self) -> dict[str, Any]:
         """JSON has no infinity, so a default that holds one is left to the class."""
-        endless = {name for name, x in self.fields.items() if re.search("Infinity|NaN", _word(x))}
+        endless = {name for name, x in self.fields.items() if re.search("Infinity|NaN", word(x))}
         unsaid = endless - self._unusual().keys()
         fields = {name: x for name, x in self.fields.items() if x is not None and name not in unsaid}
         return {"op": self.definition.op} | fields
 
     def label(self) -> str:
-        return words(self.op, _spell({name: x for name, x in self._unusual().items() if name != "name"}))
+        return words(self.op, spell({name: x for name, x in self._unusual().items() if name != "name"}))
 
     def describe(self, variant: Variant) -> str:
         threads = describe_threads(ours(variant)) if variant != theirs(variant) else ""
-        return words(_spell(theirs(variant)), threads) or "as written"
+        return words(spell(theirs(variant)), threads) or "as written"
 
     def tile(self, variant: Variant) -> str:
-        return _spell({name: value for name, value in theirs(variant).items() if name != "bits"}) or "any"
+        return spell({name: value for name, value in theirs(variant).items() if name != "bits"}) or "any"
 
     def flops(self) -> int:
         return self._flops
@@ -266,8 +251,8 @@ class Custom(Problem):
 
     def _unusual(self) -> dict[str, Any]:
         """The fields that differ from their defaults."""
-        usual = {x.name: _default(x) for x in self.definition.fields}
-        return {name: x for name, x in self.fields.items() if _word(x) != _word(usual[name])}
+        usual = {x.name: default_of(x) for x in self.definition.fields}
+        return {name: x for name, x in self.fields.items() if word(x) != word(usual[name])}
 
     def _variants(self, isa: Isa) -> Variants:
         if isa not in self._by_isa:
@@ -289,34 +274,3 @@ class Custom(Problem):
             if not (hasattr(value, "__index__") and least <= value < 2**63):
                 raise ContractError(f"gave {value!r}, expected a whole number from {least} up")
             return operator.index(value)
-
-
-def _default(field: dataclasses.Field[Any]) -> Any:
-    """None if it has none, or one that no workload could write."""
-    value = field.default if field.default_factory is dataclasses.MISSING else field.default_factory()
-    if field.type in (float, "float") and type(value) is int:
-        return float(value)  # as the workload's own values are read
-    try:
-        return json.loads(json.dumps(value))
-    except (TypeError, ValueError):
-        return None
-
-
-def _word(value: Any) -> str:
-    """Without spaces, and without anything that could end a comment in C."""
-    if isinstance(value, str) and re.fullmatch(r"(?!(true|false|null)$)[A-Za-z_][\w.-]*", value, re.ASCII):
-        return value
-    text = json.dumps(value, separators=(",", ":"), sort_keys=True)
-    return re.sub(r"[ *?]", lambda found: f"\\u{ord(found[0]):04x}", text)
-
-
-def _spell(values: Mapping[str, Any]) -> str:
-    return " ".join(f"{name}={x if isinstance(x, str) else _word(x)}" for name, x in values.items())
-
-
-def _drawn(operand: Operand, generator: np.random.Generator) -> Array:
-    if operand.dtype == "float32":
-        return np.asarray(generator.standard_normal(operand.shape, np.float32))
-    limits = np.iinfo(operand.dtype)  # int32 stays small enough for sums and products
-    values = generator.integers(max(limits.min, -1000), min(limits.max, 1000), operand.shape, endpoint=True)
-    return np.asarray(values, operand.dtype)

@@ -1,0 +1,23 @@
+"""What templates/custom/kernel.c.j2 reads."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from autotune.ops.base import Operand
+from autotune.ops.custom.operands import C_TYPES
+
+
+@dataclass(frozen=True)
+class Kernel:
+    name: str
+    fields: str
+    inputs: Sequence[Operand]
+    output: Operand
+    parallel_size: int
+    c_types = C_TYPES
+
+    @property
+    def prototype(self) -> str:
+        arrays = [f"const {C_TYPES[x.dtype]} *{x.name}" for x in self.inputs]
+        bounds = ", size_t begin, size_t end" * bool(self.parallel_size)
+        return f"static void kernel({', '.join(arrays)}, {C_TYPES[self.output.dtype]} *out{bounds})"
