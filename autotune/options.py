@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Mapping
+from typing import SupportsFloat
 
 from autotune.errors import InputError
 from autotune.machine import ISAS, Isa, Machine
@@ -13,9 +14,9 @@ _UNIT_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600}
 
 
 def budget_seconds(budget: float | str) -> float:
-    if not isinstance(budget, str):
+    if not isinstance(budget, str) and isinstance(budget, SupportsFloat):
         seconds = float(budget)
-    elif match := re.fullmatch(r"(\d+\.?\d*|\.\d+) *([smh]?)", budget.strip().lower()):
+    elif match := re.fullmatch(r"(\d+\.?\d*|\.\d+) *([smh]?)", str(budget).strip().lower()):
         seconds = float(match[1]) * _UNIT_SECONDS[match[2]]
     else:
         seconds = math.nan
@@ -27,7 +28,8 @@ def budget_seconds(budget: float | str) -> float:
 def thread_counts(threads: int | str | Iterable[int] | None, machine: Machine, measuring: bool) -> list[int]:
     if threads is None:
         return sorted({1, machine.cores})
-    text = str(threads) if isinstance(threads, int | str) else ",".join(map(str, threads))
+    given = threads if isinstance(threads, Iterable) and not isinstance(threads, str) else [threads]
+    text = ",".join(map(str, given))
     words = [word.strip() for word in text.split(",")]
     if not all(re.fullmatch("[0-9]{1,9}", word) and 1 <= int(word) <= MAX_THREADS for word in words):
         raise InputError(f"--threads {text}: expected counts from 1 to {MAX_THREADS}, such as 4 or 1,4")

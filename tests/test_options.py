@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 from autotune.errors import InputError
@@ -12,7 +13,7 @@ def test_a_budget_is_read_in_seconds(budget: float | str, seconds: float) -> Non
     assert budget_seconds(budget) == seconds
 
 
-@pytest.mark.parametrize("budget", ["", "soon", "-1", "5ms", "nan", -1, float("inf")])
+@pytest.mark.parametrize("budget", ["", "soon", "-1", "5ms", "nan", -1, float("inf"), None, [90]])
 def test_anything_else_is_no_budget(budget: float | str) -> None:
     with pytest.raises(InputError, match="such as 90s"):
         budget_seconds(budget)
@@ -21,9 +22,10 @@ def test_anything_else_is_no_budget(budget: float | str) -> None:
 def test_thread_counts_are_sorted_and_default_to_one_and_all() -> None:
     assert thread_counts(None, MACHINE, measuring=True) == [1, 4]
     assert thread_counts("4, 2,2", MACHINE, measuring=True) == thread_counts([2, 4], MACHINE, True) == [2, 4]
+    assert thread_counts(np.int64(2), MACHINE, True) == thread_counts(np.array([2]), MACHINE, True) == [2]
 
 
-@pytest.mark.parametrize("threads", ["0", "1,,2", "two", [], -1])
+@pytest.mark.parametrize("threads", ["0", "1,,2", "two", [], -1, 1.5])
 def test_bad_thread_counts_are_refused(threads: str) -> None:
     with pytest.raises(InputError, match="expected counts"):
         thread_counts(threads, MACHINE, measuring=False)

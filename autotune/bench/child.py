@@ -1,8 +1,6 @@
 """The process that races. BLAS, OpenMP and malloc read their settings at start-up, so it is a new one."""
 
 import os
-import signal
-import subprocess
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,6 +8,7 @@ from typing import TypeVar
 
 import msgspec
 
+from autotune import children
 from autotune.bench.model_race import ModelJob, race_model
 from autotune.bench.problem_races import Job, race_problems
 from autotune.bench.results import ModelRace, Run
@@ -31,12 +30,13 @@ def _ask_child(job: Job | ModelJob, kind: type[_Outcome]) -> _Outcome:
     with TemporaryDirectory(prefix="autotune-bench-") as folder:
         mailbox = Path(folder) / "mailbox.json"  # the job on the way in, its outcome on the way out
         mailbox.write_bytes(msgspec.json.encode(job))
-        command = [sys.executable, "-m", "autotune.bench", str(mailbox)]
+        # It finds the modules that we do, and none in the working folder besides.
+        command = [sys.executable, "-P", "-m", "autotune.bench", str(mailbox)]
+        paths = {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
         # What a peer prints goes to standard error, with the progress.
-        status = subprocess.run(command, env=race_environment(job.threads), stdout=2, check=False).returncode
-        if status != 0:
-            cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
-            raise AutotuneError(f"the race ended early ({cause})")
+        with children.started(command, env=race_environment(job.threads) | paths, stdout=2) as process:
+            if status := process.wait():
+                raise AutotuneError(f"the race ended early ({children.ending(status)})")
         outcome: _Outcome | _Failure = msgspec.json.decode(mailbox.read_bytes(), type=kind | _Failure)
     if isinstance(outcome, tuple):
         message, is_bad_input = outcome
@@ -63,7 +63,6 @@ def race_environment(threads: int) -> dict[str, str]:
 
 
 def serve(mailbox: Path) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # the parent reports an interrupt
     job: Job | ModelJob = msgspec.json.decode(mailbox.read_bytes(), type=Job | ModelJob)
     scratch = mailbox.parent
     outcome: Run | ModelRace | _Failure

@@ -61,7 +61,7 @@ def race_model(job: ModelJob, scratch: Path) -> ModelRace:
     timings = iter(_time(runners, expected, job.threads))
 
     # Imports leave bytecode, and the user's folder may be read-only.
-    copy = shutil.copytree(job.library, scratch / "kernels")
+    copy = shutil.copytree(job.library, scratch / "kernels", symlinks=True)
     our_start, their_starts = measure_starts(copy, case, with_peer=ONNX_RUNTIME in peers)
     return ModelRace(
         threads=job.threads,

@@ -45,8 +45,7 @@ def race_problems(job: Job, scratch: Path) -> Run:
 
     tuned = library(job.library)
     # The thread count belongs to the loaded file, so another count at the same time takes a copy.
-    copy = scratch / "kernels"
-    shutil.copytree(job.library, copy)
+    copy = shutil.copytree(Path(job.library), scratch / "kernels", symlinks=True)
     one_thread = library(copy, 1) if job.threads > 1 else None
     peers = [load_peer(name) for name in job.peers]
     races = []

@@ -1,5 +1,6 @@
 """What bench.json records. Reading it needs neither the ops nor any peer."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -151,7 +152,7 @@ def read_bench(folder: Path) -> Bench:
         return Bench()
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}") from None
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise InputError(f"{path} is damaged ({error}); delete it and run `autotune bench`") from None
 
 
@@ -175,4 +176,6 @@ def _write(folder: Path, bench: Bench) -> None:
         draft.write_bytes(msgspec.json.format(msgspec.json.encode(bench), indent=2) + b"\n")
         draft.replace(path)
     except OSError as error:
+        with suppress(OSError):
+            draft.unlink()
         raise AutotuneError(f"{path} cannot be written: {error.strerror}") from None

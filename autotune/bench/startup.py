@@ -37,7 +37,7 @@ print(middle - start, time.perf_counter() - middle)
 
 def measure_import(library: Path) -> Cost:
     """In fresh interpreters. The first leaves bytecode in `library`, as a user's first import does."""
-    command = [sys.executable, "-c", _IMPORT_SCRIPT, str(library.parent), library.name]
+    command = [sys.executable, "-P", "-c", _IMPORT_SCRIPT, str(library.parent), library.name]
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
     outputs = [subprocess.check_output(command, env=environment).split() for _ in range(1 + IMPORTS)]
     numpy, ours = (estimate([float(output[column]) for output in outputs[1:]]).seconds for column in (0, 1))

@@ -66,7 +66,7 @@ def _read_trials(path: Path, notes: list[str]) -> dict[int, list[TrialRecord]]:
         try:
             trial = decoder.decode(line)
             trials[trial.kernel].append(trial)
-        except (msgspec.DecodeError, UnicodeDecodeError):
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
             damaged += 1
     if damaged:
         notes.append(f"{path.name} is damaged: {damaged:,} of its {len(lines):,} lines are left out.")

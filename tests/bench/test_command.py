@@ -1,6 +1,9 @@
 """`bench` on a real library, with NumPy as the only peer."""
 
+import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import msgspec
@@ -150,3 +153,25 @@ def test_the_race_frees_openblas_and_sets_its_threads(monkeypatch: pytest.Monkey
     environment = race_environment(2)
     assert "OPENBLAS_CORETYPE" not in environment
     assert environment["OPENBLAS_NUM_THREADS"] == "2"
+
+
+def test_a_users_own_files_do_not_disturb_the_race(library: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    (library / "notes").symlink_to("a file that has moved")
+    (library.parent / "statistics.py").write_text("raise SystemExit(3)")
+    monkeypatch.chdir(library.parent)
+    run = run_in_child(Job(library=library.name, threads=1, peers=[], tasks=[], costs=False))
+    assert run.threads == 1
+
+
+def test_the_race_does_not_outlive_its_command(tmp_path: Path) -> None:
+    (tmp_path / "_build.py").touch()
+    (tmp_path / "__init__.py").write_text("import time; print('racing', flush=True); time.sleep(60)")
+    code = (
+        "from autotune.bench.child import Job, run_in_child;"
+        f"run_in_child(Job(library={str(tmp_path)!r}, threads=1, peers=[], tasks=[], costs=False))"
+    )
+    environment = os.environ | {"TMPDIR": str(tmp_path)}
+    with subprocess.Popen([sys.executable, "-c", code], stderr=subprocess.PIPE, env=environment) as parent:
+        assert parent.stderr.readline() == b"racing\n"
+        parent.kill()
+        assert parent.communicate(timeout=20)[1] == b""  # the pipe ends with its last writer

@@ -1,5 +1,6 @@
 """The ratios, the summary, the tables and bench.json, from made-up timings."""
 
+import errno
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ from autotune.bench.groups import groups_of
 from autotune.bench.results import BENCH_FILE, Cost, Race, Run, Step, Timing, read_bench, record_run
 from autotune.bench.summary import summarize
 from autotune.bench.tables import print_run
-from autotune.errors import InputError
+from autotune.errors import AutotuneError, InputError
 from autotune.workload import problem_from_entry
 
 BYTES = "8-bit total, weighted by count"
@@ -141,9 +142,24 @@ def test_a_partial_run_keeps_the_other_races_of_its_machine(tmp_path: Path) -> N
 
 
 @pytest.mark.parametrize(
-    ("text", "message"), [('{"format": 99}', "upgrade"), ('{"format": 1, "ru', "damaged")]
+    ("text", "message"),
+    [('{"format": 99}', "upgrade"), ('{"format": 1, "ru', "damaged"), ('{"x": ' + "[" * 10**5, "damaged")],
+    ids=["newer", "cut", "nested"],
 )
 def test_an_unreadable_file_is_explained(tmp_path: Path, text: str, message: str) -> None:
     (tmp_path / BENCH_FILE).write_text(text)
     with pytest.raises(InputError, match=message):
         read_bench(tmp_path)
+
+
+def test_a_failed_write_leaves_the_old_results_alone(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    def fill_the_disk(path: Path, data: bytes) -> None:
+        path.touch()
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    record_run(tmp_path, old := run(race("a", 1, 2)))
+    monkeypatch.setattr(Path, "write_bytes", fill_the_disk)
+    with pytest.raises(AutotuneError, match="No space left"):
+        record_run(tmp_path, run())
+    assert read_bench(tmp_path).runs == {1: old}
+    assert [path.name for path in tmp_path.iterdir()] == [BENCH_FILE]

@@ -121,9 +121,9 @@ def test_a_bad_manifest_is_named_and_the_old_report_kept(example, change, messag
 def test_other_damage_is_left_out_and_named(example):
     (example / "bench.json").write_text("{")
     with (example / "trials.jsonl").open("ab") as file:
-        file.write(b'{"kernel": \xff')
+        file.write(b'{"kernel": \xff\n{"nested": ' + b"[" * 10**5)
     text = page(example)
-    assert "The peers are left out" in text and "1 of its 38 lines" in text
+    assert "The peers are left out" in text and "2 of its 39 lines" in text
 
 
 @pytest.mark.parametrize("content", [None, "{", '{"format": 99}', '{"format": 1, "steps": 3}'])
