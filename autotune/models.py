@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from autotune.codegen import Compiler
 from autotune.errors import InputError
 from autotune.graph import Program, read_model
 from autotune.library.rehearsal import rehearse
@@ -34,9 +35,11 @@ def weights_in(program: Program, caches: Caches) -> WeightsIn:
     return "l2" if touched <= caches.l2 // 2 else "l3" if touched <= caches.l3 // 2 else "memory"
 
 
-def record_model(library: Path, program: Program, isa: Isa, thread_counts: Sequence[int]) -> None:
+def record_model(
+    library: Path, program: Program, compiler: Compiler, isa: Isa, thread_counts: Sequence[int]
+) -> None:
     """Packs and times the model where this machine can run it. Elsewhere it packs when it is loaded."""
-    seconds = rehearse(library, thread_counts) if host().supports(isa) else {}
+    seconds = rehearse(library, thread_counts) if host().runs(isa, compiler.architecture) else {}
     record = ModelRecord(
         source=str(program.source.resolve()),
         dims=dict(program.dims),

@@ -166,7 +166,7 @@ def _write(
 
     def finish(new: Path) -> None:
         if program:
-            models.record_model(new, program, isa, counts)
+            models.record_model(new, program, compiler, isa, counts)
         write_report(new)
 
     write_library(

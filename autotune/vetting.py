@@ -1,7 +1,6 @@
 """Keeps a user's kernel out of a library until it has given the right answer."""
 
 import logging
-import platform
 from collections.abc import Sequence
 
 from autotune.codegen import Compiler
@@ -21,13 +20,11 @@ def vet_defaults(studies: Sequence[Study], compiler: Compiler, isa: Isa) -> None
     for study in doubtful:
         for trial in study.trials.values():
             if trial.failure and trial.variant == study.space.default:
-                tried = f"none of the {len(study.trials)} variants tried works, and " * (
-                    len(study.trials) > 1
-                )
-                raise _refusal(study, trial.failure, tried)
+                tried = f"none of the {len(study.trials)} variants tried works, and "
+                raise _refusal(study, trial.failure, tried if len(study.trials) > 1 else "")
     if not doubtful:
         return
-    if isa not in host().isas or compiler.architecture != platform.machine():
+    if not host().runs(isa, compiler.architecture):
         names = ", ".join(dict.fromkeys(study.problem.op for study in doubtful))
         _log.warning("warning: this machine cannot run %s, so nothing has verified %s", isa.name, names)
         return

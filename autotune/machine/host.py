@@ -31,6 +31,10 @@ class Machine:
     def supports(self, isa: Isa) -> bool:
         return isa.architecture in (None, self.architecture) and self.features.issuperset(isa.features)
 
+    def runs(self, isa: Isa, built_for: str) -> bool:
+        """Even the portable ISA does not run here, if a compiler builds it for another architecture."""
+        return self.supports(isa) and built_for == self.architecture
+
     @property
     def isas(self) -> list[Isa]:
         """Those that run here; the last is the best."""
