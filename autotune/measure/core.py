@@ -35,6 +35,7 @@ class Core:
         self.ffi.cdef(files.declarations)
         self.lib: Any = self.ffi.dlopen(str(files.shared_object))
         self._kernels: dict[Path, Any] = {}
+        self._forced: object = None  # C points at it until the next plan, even if its own has gone
 
     def kernel(self, shared_object: Path) -> Any:
         """The record that a generated file defines."""
@@ -57,6 +58,7 @@ class Core:
         variant = self._new("struct variant", {"kernel": kernel, **candidate.arguments}, {}, alive)
         self.lib.tuned_set_num_threads(threads)
         self.lib.harness_force(variant)
+        self._forced = alive
         fields = {**call.descriptor, **({"layer": layer} if layer else {})}
         handle = self._create("plan", f"{call.family}_plan", f"{call.family}_desc", fields, {})
         return Plan(self, handle, alive, layer and self.lib.harness_latest_weights(layer))
