@@ -162,9 +162,10 @@ static bool is_sound(const at_layer *layer, const void *blocking, const void *pa
   const struct integer_blocking *b = blocking;
   const uint64_t *starts = packed;
   if (bytes >= sizeof *starts && !starts[0]) return b->tiles->move_excess;
+  const size_t count = layer->options.groups * b->panels;
   size_t end = index_bytes(layer, b);
-  if (bytes < end) return false;
-  for (size_t i = 0; i < layer->options.groups * b->panels; i++) {
+  if (bytes < end || starts[count] != end) return false;
+  for (size_t i = 0; i < count; i++) {
     const struct integer_tiles *tiles = tiles_of_panel(b, i % b->panels);
     if (starts[i] != round_up(end, CACHE_LINE)) return false;
     end = starts[i] + bytes_before_lists(b, tiles);
