@@ -55,8 +55,11 @@ test-slow: $(VENV)/.has-dev
 test-mishaps: $(VENV)/.has-dev
 	$(pytest) -m slow tests/mishaps
 
-test-isas test-exhaustive: test-%: $(VENV)/.has-dev
-	$(pytest) -m $*
+test-isas: $(VENV)/.has-dev
+	$(pytest) -m 'isas and not exhaustive'
+
+test-exhaustive: $(VENV)/.has-dev
+	$(pytest) -m exhaustive
 
 # One at a time: these tests share a few dear builds, each of which uses every core.
 test-sanitizers test-install: test-%: $(VENV)/.has-dev

@@ -12,9 +12,11 @@ import pytest
 import autotune
 from autotune.codegen import Compiler
 from autotune.codegen.compiler import FLAGS
+from autotune.machine import host
 from autotune.manifest import MODEL_FILE, read_manifest
 from tests.graph.builder import Builder, assert_close, write
 from tests.graph.quantized_cases import conv, rounded
+from tests.isa.toolchains import Toolchain
 from tests.tools import run_python
 
 AWKWARD = '*/ "); #error ??/ %s%n {{ 7 }} \\\n</script><b>é😀'
@@ -113,15 +115,19 @@ def test_a_child_runs_a_model_that_was_busy_at_the_fork(folder):
     run_python(folder, code)
 
 
-def test_a_c_program_runs_it_without_allocating(folder, tmp_path):
+def check_c_program(folder, tmp_path, tools):
     source, b = Path(__file__).with_name("program.c"), network()
     wrapped = ("malloc", "calloc", "realloc", "aligned_alloc", "posix_memalign", "mmap", "pthread_create")
-    flags = f"-I{folder}/include", "-pthread", "-lm", *(f"-Wl,--wrap={name}" for name in wrapped)
-    Compiler.find().run(["-std=c11", source, folder / "lib/libnet.a", *flags, "-o", tmp_path / "program"])
+    flags = f"-I{folder}/include", *(f"-Wl,--wrap={name}" for name in wrapped)
+    program = tools.link(tmp_path / "program", "-std=c11", source, folder / "lib/libnet.a", *flags)
     given = b.feeds[f"x{AWKWARD}"].tobytes()
-    done = subprocess.run([tmp_path / "program", folder / "model"], input=given, capture_output=True)
+    done = subprocess.run([*program, folder / "model"], input=given, capture_output=True)
     assert not done.returncode, done.stderr
     assert_close([np.frombuffer(done.stdout, np.float32).reshape(1, 10)], b.expected()[:1])
+
+
+def test_a_c_program_runs_it_without_allocating(folder, tmp_path):
+    check_c_program(folder, tmp_path, Toolchain(host().isas[-1], Compiler.find()))
 
 
 def test_a_copy_needs_neither_onnx_nor_the_tuner(copy):

@@ -13,6 +13,9 @@ from autotune.codegen.render import Source
 from autotune.library import Winner
 from autotune.library.sources import headers, library_sources
 from autotune.machine import host
+from autotune.ops import support_units
+
+THREADS = 2
 
 _PROLOGUE = r"""
 #include <stdio.h>
@@ -22,6 +25,12 @@ _PROLOGUE = r"""
 #include <unistd.h>
 
 #include "support/dispatch.h"
+
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(start, bytes)
+#endif
 
 static void check(at_status status) {
   if (status == AT_OK) return;
@@ -33,6 +42,7 @@ static void *guarded(size_t bytes) {
   const size_t page = sysconf(_SC_PAGESIZE), inner = round_up(bytes, page);
   char *memory = mmap(NULL, inner + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (memory == MAP_FAILED || mprotect(memory + page, inner, PROT_READ | PROT_WRITE)) abort();
+  ASAN_POISON_MEMORY_REGION(memory + page, inner - bytes);
   return memset(memory + page + inner - bytes, 0x5b, bytes);
 }
 
@@ -51,18 +61,20 @@ static void run(at_plan *plan, const void *const *inputs, size_t bytes) {
 """
 
 
-def build_driver(compiler, isa, threads, cases, other_flags=None, only=None):
+def driver_objects(compiler, isa, cases, other_flags=None, is_sample=False):
     """With `other_flags`, only kernels that have a dot step take the ISA's own: the rest may be cached.
 
-    With `only`, no other units are compiled. Zeros stand in for them, so a call to one crashes.
+    For a sample, only its own units are compiled. Zeros stand in for the rest, so a call to one crashes.
     """
     # Listing the cases as winners puts their variants in a table, from which each is forced in turn.
-    winners = [Winner(problem, threads, variant) for problem, variant in cases]
+    winners = [Winner(problem, THREADS, variant) for problem, variant in cases]
     body = "".join(_case(index, winner.problem) for index, winner in enumerate(winners))
-    main = Source("driver.c", f"{_PROLOGUE}\nint main(void) {{\n{body}}}\n")
+    main = Source("driver.c", f"{_PROLOGUE}\nint main(void) {{\n{body}}}\n", ("-O0",))
     cache = ObjectCache(compiler, headers())
-    sources = library_sources(isa, host().caches, [threads], winners)
-    if only is not None:
+    sources = library_sources(isa, host().caches, [THREADS], winners)
+    if is_sample:
+        support = support_units(isa)
+        only = [support.reorder, support.integer_winograd, *(problem.unit(x, isa) for problem, x in cases)]
         absent = {PurePath(x.path).stem for x in sources if x.flags} - {unit.symbol for unit in only}
         sources = [x for x in sources if not (x.flags and PurePath(x.path).stem in absent)]
         sources += [Source("absent.c", "".join(f"const long {name}[64];\n" for name in sorted(absent)))]
@@ -71,7 +83,7 @@ def build_driver(compiler, isa, threads, cases, other_flags=None, only=None):
             dataclasses.replace(source, flags=other_flags) if source.flags and not has_dot(source) else source
             for source in sources
         ]
-    return [*cache.compile_all([*sources, main]), "-pthread", "-lm"]
+    return cache.compile_all([*sources, main])
 
 
 def has_dot(source):
@@ -96,6 +108,7 @@ def _case(index, problem):
         f"forced_variant = &winners[{index}].variant;",
         f"check(at_{call.family}_plan(&desc, &plan));",
         f"run(plan, (const void *[]){{{inputs}}}, {problem.output().bytes});",
+        *["at_layer_free(layer);"] * bool(call.layer),
     ]
     return "  {\n" + textwrap.indent("\n".join(lines), "    ") + "\n  }\n"
 

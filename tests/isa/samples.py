@@ -1,28 +1,37 @@
-"""The cases that `make test` runs through SIMDe, where every kernel takes seconds to compile.
+"""A few cases for each ISA, where compiling all of its kernels would take too long.
 
 Tiles are one vector wide, so that they serve the edges too.
 """
 
-from autotune.ops import Function, Softmax
+from autotune.ops import Function, Matmul, Softmax, support_units
 from autotune.ops.quantized import QConv2d, QMatmul, tiles
 from tests.cases import PROBLEMS, REPRODUCIBLE, RarelyClipping
+from tests.isa.driver import THREADS
+from tests.tools import target
 
 # An activation would need its own kernel.
 _CONVOLUTIONS = [x for x in REPRODUCIBLE if isinstance(x, QConv2d) and not x.activation]
 
 
-def avx512_sample(target):
+def sample(isa):
+    return (_dot_steps if isa.dot4 == "exact" else _each_skeleton)(target(THREADS, isa))
+
+
+def _each_skeleton(target):
     winograd = [x for x in _CONVOLUTIONS if "winograd2" in x.space(target).axes["algorithm"]]
     maps = [x for x in REPRODUCIBLE if x.op in ("quantize", "silu")]
     floats = [Function("silu", (3, 347)), _first(Softmax)]  # the quantized silu needs that kernel too
+    matmul, edge = _first(Matmul), support_units(target.isa).edge_tiles[0].kernel
+    narrow_floats = {"nv": 1, "mr": edge.max_rows, "unroll": edge.unroll, "prefetch": edge.prefetch}
     return [
+        (matmul, {**matmul.default(target), **narrow_floats}),
         *(_narrow(problem, target, "wide_pairs", algorithm="winograd2") for problem in winograd),
-        _narrow(_first(RarelyClipping), target, "quads"),
+        _narrow(_first(RarelyClipping), target, "quads" if target.isa.dot4 else "pairs"),
         *((problem, problem.default(target)) for problem in (*maps, *floats)),
     ]
 
 
-def vnni_sample(target):
+def _dot_steps(target):
     return [
         _narrow(_first(QMatmul), target, "quads"),
         _narrow(_CONVOLUTIONS[0], target, "quads", algorithm="gemm"),

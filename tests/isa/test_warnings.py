@@ -1,45 +1,29 @@
-"""The 8-bit kernels with each ISA's real headers and flags, which emulation does not use."""
+"""Kernels with each ISA's real headers, flags and assembly, which SIMDe does not use."""
 
 import re
 
 import pytest
 
-from autotune.codegen import Compiler
-from autotune.codegen.compiler import FLAGS
-from autotune.codegen.objects import ObjectCache, write_files
+from autotune.codegen.objects import ObjectCache
 from autotune.library.sources import headers, library_sources
 from autotune.machine import ISAS, host
-from tests.tools import require, run
-
-WARNINGS = "-Wall", "-Wextra", "-Werror"
+from tests.isa.toolchains import BASE_OF, compiler_for
 
 
-def command(cc, isa):
-    require(cc)
-    if isa.architecture in (None, host().architecture):
-        return [cc, *WARNINGS]
-    triple = f"{isa.architecture}-linux-gnu"
-    require(f"{triple}-gcc")
-    return [cc, f"--target={triple}", *WARNINGS] if cc == "clang" else [f"{triple}-gcc", *WARNINGS]
-
-
-def kernels(isa):
-    sources = library_sources(isa, host().caches, [1], [])
-    return [source for source in sources if re.search("_(i8|u8|u?int8)_", source.path)]
-
-
-@pytest.mark.parametrize("cc", ["gcc", "clang"])
-@pytest.mark.parametrize("name", ["avxvnni", "avx512vnni", "neondot"])
-def test_a_dot_step_compiles_without_warnings(cc, name, tmp_path):
+def compile_kernels(name, cc, pattern, count=None):
     isa = ISAS[name]
-    source = next(source for source in kernels(isa) if "quads" in source.path)
-    write_files(tmp_path, {**headers(), source.path: source.text})
-    assert run(*command(cc, isa), *FLAGS, *isa.flags, "-iquote.", "-S", source.path, cwd=tmp_path) == ""
+    kernels = [x for x in library_sources(isa, host().caches, [1], []) if re.search(pattern, x.path)]
+    return ObjectCache(compiler_for(isa, cc), headers()).compile_all(kernels[:count])
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("cc", ["gcc", "clang"])
-@pytest.mark.parametrize("name", ISAS)
-def test_every_kernel_compiles_without_warnings(cc, name):
-    compiler = Compiler.find(" ".join(command(cc, ISAS[name])))
-    assert ObjectCache(compiler, headers()).compile_all(kernels(ISAS[name]))
+@pytest.mark.parametrize("name", BASE_OF)
+def test_a_dot_step_compiles_without_warnings(cc, name):
+    assert compile_kernels(name, cc, "kernels/.*quads", count=1)
+
+
+@pytest.mark.isas
+@pytest.mark.parametrize("cc", ["gcc", "clang"])
+@pytest.mark.parametrize(("name", "pattern"), [("avx512", ""), ("avx512vnni", "_i8_"), ("avxvnni", "_i8_")])
+def test_every_kernel_compiles_without_warnings(cc, name, pattern):
+    assert compile_kernels(name, cc, f"kernels/.*{pattern}")

@@ -5,14 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import pytest
 
 from autotune.codegen.compiler import FLAGS, OPTIMIZATION
-from autotune.machine import host
-from autotune.machine.isa import ISAS
-from tests.tools import require, run
+from tests.isa.toolchains import toolchain
 
-ISA_NAMES = ["portable", "sse4", "avx2", "avx512", "neon"]
 EXACT = ["sqrt", "floor", "ceil", "round", "trunc"]
 ELEMENTARY = [
     *("rsqrt", "exp", "expm1", "log", "log2", "log10", "log1p", "sin", "cos", "tan"),
@@ -33,26 +29,19 @@ class Probe:
 
     @classmethod
     def build(cls, name, folder):
-        isa = ISAS[name]
-        emulated = isa not in host().isas
-        if emulated and name != "neon":
-            pytest.skip(f"this CPU lacks {name}")
-        compiler, runner = (
-            (["aarch64-linux-gnu-gcc", "-static"], ["qemu-aarch64"]) if emulated else (["cc"], [])
-        )
-        require(compiler[0], *runner)
+        tools = toolchain(name)
         rows = [
             *(f"F({function}, x)" for function in UNARY),
             *(f"F({function}, x, y)" for function in BINARY),
         ]
-        run(
-            *(*compiler, *FLAGS, OPTIMIZATION, *isa.flags, "-Wall", "-Wextra", "-Werror"),
+        command = tools.link(
+            *(folder / "probe", *FLAGS, OPTIMIZATION, *tools.isa.flags),
             f"-I{_HERE.parent.parent / 'templates'}",
-            f'-DVECTOR_HEADER="simd/{isa.widths[0].header}.h"',
+            f'-DVECTOR_HEADER="simd/{tools.isa.widths[0].header}.h"',
             f"-DFUNCTIONS(F)={' '.join(rows)}",
-            *(_HERE / "probe.c", "-o", folder / "probe", "-lm"),
+            _HERE / "probe.c",
         )
-        return cls((*runner, folder / "probe"), emulated)
+        return cls(command, bool(tools.emulator))
 
     def apply(self, name, *arguments):
         count = len(arguments[0])

@@ -1,0 +1,72 @@
+"""The host's ISA under the address and undefined-behaviour sanitizers."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from autotune.codegen import CompileError, Compiler
+from autotune.machine import host
+from tests.isa.checks import EVERY_OP, cases_of, check
+from tests.isa.toolchains import Toolchain
+from tests.tools import require
+
+pytestmark = pytest.mark.sanitizers
+
+# The compiler itself is spared the runtime that Python preloads.
+CC = "env -u LD_PRELOAD gcc -fsanitize=address,undefined -fno-sanitize-recover=all -g1"
+
+# They give the C code odd arrays, drawn geometry and damaged files.
+SUITES = [
+    "tests/kernels/test_algorithms.py",
+    "tests/kernels/test_arrays.py",
+    "tests/kernels/test_edge_cases.py",
+    "tests/quantized/test_layers.py",
+    "tests/library/test_saved_layers.py",
+    "tests/library/test_damaged_layouts.py",
+    "tests/library/test_c_api.py::test_a_program_links_and_runs",
+    "tests/graph/test_library.py::test_a_c_program_runs_it_without_allocating",
+    "tests/graph/test_library.py::test_damaged_and_foreign_files_are_refused",
+    "tests/custom/test_library.py::test_the_function_follows_the_rules_for_arrays",
+    "tests/custom/test_library.py::test_the_threads_cover_every_row",
+]
+
+
+@pytest.fixture
+def tools(tmp_path):
+    require("gcc")
+    tools = Toolchain(host().isas[-1], Compiler.find(CC))
+    (tmp_path / "nothing.c").write_text("int main(void) {}")
+    try:
+        tools.link(tmp_path / "nothing", tmp_path / "nothing.c")
+    except CompileError:
+        pytest.skip("GCC's sanitizers are not installed")
+    return tools
+
+
+@pytest.mark.parametrize(
+    ("fault", "words"), [("((char *)memory)[argc]", "heap-buffer-overflow"), ("INT_MAX + argc", "overflow")]
+)
+def test_a_fault_ends_the_program(tools, tmp_path, fault, words):
+    main = f"int main(int argc, char **argv) {{ void *volatile memory = malloc(1); return {fault}; }}"
+    (tmp_path / "fault.c").write_text(f"#include <limits.h>\n#include <stdlib.h>\n{main}")
+    done = tools.run(tmp_path, [tmp_path / "fault.c"])
+    assert done.returncode and words in done.stderr.decode()
+
+
+def test_every_op_is_clean_and_leaks_nothing(k, tools, tmp_path):
+    check(k, tools, cases_of(tools.isa, EVERY_OP), tmp_path)
+
+
+def test_layers_models_and_users_ops_are_clean(tools, tmp_path, pytestconfig):
+    settings = {
+        "CC": CC,
+        "LD_PRELOAD": tools.compiler.run(["-print-file-name=libasan.so"]).strip(),
+        # Python never frees all that it holds, and some tests ask for more memory than there is.
+        "ASAN_OPTIONS": "detect_leaks=0:allocator_may_return_null=1",
+    }
+    # A report goes to the real standard error, and ends the process before pytest could pass it on.
+    command = [sys.executable, "-m", "pytest", "--capture=sys", f"--basetemp={tmp_path / 'inner'}", *SUITES]
+    status = subprocess.call(command, env=os.environ | settings, cwd=pytestconfig.rootpath)
+    assert status == 0
