@@ -4,7 +4,6 @@ import os
 import struct
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,15 +12,10 @@ from numpy.testing import assert_array_equal
 import autotune
 from autotune.library import Winner
 from autotune.ops import Conv2d
+from tests.formats.tools import V1
 from tests.tools import integers, normal, random_bytes, target, write
 
-# Conv2d([[[[1, 2]]], [[[3, -4]]]], [10, 1], padding=(0, 1, 0, 0), activation=("leaky_relu", 0.5)),
-# called once and saved with AVX2. Every later release must read it.
-FIXTURE = Path(__file__).with_name("conv2d_v1.layer")
-# QLinear(QUANTIZED_WEIGHT, [0.5, 0.25], int32 [4, -8], input=Quant(0.5, 3, uint8), output=Quant(2, -1),
-# activation="relu", residual=Quant(4, 1)), likewise. Its packed layout has a detail that no plan asks for.
-QUANTIZED_FIXTURE = Path(__file__).with_name("qlinear_v1.layer")
-QUANTIZED_WEIGHT = np.pad(np.int8([[127, 127, 1], [-2, 3, 4]]), ((0, 0), (0, 61)))
+FIXTURE = V1 / "layers/activation.layer"
 HEADER_BYTES = 256
 X, WEIGHT, BIAS = integers(2, 12, 12, 34), integers(34, 34, 3, 3), integers(34)
 
@@ -125,18 +119,6 @@ def test_another_tuning_packs_again(k, path, tmp_path):
     assert packed_layouts(loaded, path) == 2
 
 
-def test_a_file_of_the_first_format_loads_on_any_isa(k):
-    y = k.load_layer(FIXTURE)(np.float32([1, 2]).reshape(1, 1, 2, 1))
-    assert y.tolist() == [[[[12, -1.5], [15, -2]]]]
-
-
-def test_a_quantized_file_of_the_first_format_loads_on_any_isa(k):
-    x = np.uint8([4, 5, 255] + [3] * 61)
-    y = k.load_layer(QUANTIZED_FIXTURE)(x, residual=np.int8([2, -3]))
-    # ((381 + 252 + 4) / 4 + 4) / 2 = 81.6, and ((4 + 1008 - 8) / 8 - 16) / 2 = 54.75.
-    assert_array_equal(y, np.int8([81, 54]), strict=True)
-
-
 def test_a_loaded_layer_outlives_its_file(k, path):
     layer = LAYERS["exact"](k)
     layer.save(path)
@@ -166,11 +148,10 @@ def test_a_change_to_any_byte_of_the_header_is_refused(k, path):
         assert "damaged" in refusal(k, path, content)
 
 
-def test_foreign_longer_and_newer_files_are_refused(k, path):
+def test_foreign_and_longer_files_are_refused(k, path):
     whole = FIXTURE.read_bytes()
     assert "not a saved layer" in refusal(k, path, b"\x93NUMPY" + whole[6:])
     assert "damaged" in refusal(k, path, whole + bytes(64))
-    assert "format version 2" in refusal(k, path, whole[:8] + struct.pack("<I", 2) + whole[12:])
 
 
 def test_a_bad_path_is_an_os_error_and_leaves_nothing(k, tmp_path):
