@@ -16,6 +16,11 @@ quoted = '$(subst ','\'',$(value $1))'
 python := $(VENV)/bin/python
 pytest := $(python) -m pytest -n 2
 install := $(python) -m pip install --quiet --editable
+
+# Where there is no C compiler, the `zig` extra is installed, and the tuner finds it by itself.
+has_compiler := $(or $(filter-out default,$(origin CC)),$(shell command -v cc || command -v gcc || command -v clang))
+compiler := $(if $(has_compiler),,$(VENV)/.has-zig)
+
 tune = $(python) -m autotune tune $(call quoted,WORKLOAD) --out $(call quoted,OUT) \
 	$(if $(BUDGET),--budget $(call quoted,BUDGET)) $(if $(THREADS),--threads $(call quoted,THREADS))
 
@@ -29,10 +34,10 @@ find_or_tune = library=$(call quoted,OUT)/"$$($(library_name) || true)"; test -f
 .PHONY: test test-slow test-isas test-sanitizers test-mishaps test-install test-peers test-exhaustive
 .NOTPARALLEL:
 
-tune: $(VENV)/.has-project
+tune: $(VENV)/.has-project $(compiler)
 	$(tune)
 
-bench: $(VENV)/.has-bench
+bench: $(VENV)/.has-bench $(compiler)
 	@set -e; $(find_or_tune); \
 	threads=$(call quoted,THREADS); \
 	case "$$threads" in \
@@ -40,10 +45,10 @@ bench: $(VENV)/.has-bench
 	*) IFS=,; for count in $$threads; do $(python) -m autotune bench "$$library" --threads "$$count"; done ;; \
 	esac
 
-bench-search: $(VENV)/.has-project
+bench-search: $(VENV)/.has-project $(compiler)
 	$(python) -m autotune.bench.search
 
-report: $(VENV)/.has-project
+report: $(VENV)/.has-project $(compiler)
 	@set -e; $(find_or_tune); $(python) -m autotune report "$$library"
 
 test: $(VENV)/.has-dev
@@ -84,6 +89,10 @@ $(VENV)/bin/pip:
 
 $(VENV)/.has-project: pyproject.toml | $(VENV)/bin/pip
 	$(install) '.[onnx]'
+	@touch $@
+
+$(VENV)/.has-zig: pyproject.toml | $(VENV)/bin/pip
+	$(install) '.[zig]'
 	@touch $@
 
 $(VENV)/.has-dev: pyproject.toml | $(VENV)/bin/pip

@@ -1,6 +1,9 @@
 """The `autotune` command: parses, calls, prints. Each command imports its own work, so --help is quick."""
 
+import os
+import re
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, NoReturn
 
@@ -13,6 +16,9 @@ from autotune.terminal.streams import abandon, say
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, interrupts.STATUS
 
+# A URL, or what is left of one with a password: user:secret@host, password=secret.
+_ADDRESS = re.compile(r"^(-[\w-]+=?)?[\s\'\"]*[\w+=]+(://|:[^@]*@)|(password|passwd|pwd)\s*=", re.IGNORECASE)
+
 app = typer.Typer(
     help="Generates CPU kernels, tunes them on this machine and writes them as a library.",
     add_completion=False,
@@ -23,8 +29,10 @@ app = typer.Typer(
 )
 
 CompilerOption = Annotated[
-    str | None, Option("--cc", metavar="COMPILER", help="The C compiler.  [default: $CC, else cc]")
+    str | None,
+    Option("--cc", metavar="COMPILER", help="The C compiler.  [default: $CC, else cc, else Zig's]"),
 ]
+LibraryArgument = Annotated[Path, Argument(help="A tuned library's folder.")]
 DimOption = Annotated[
     list[str] | None, Option("--dim", metavar="NAME=N", help="Fixes a model's symbolic dimension.")
 ]
@@ -56,10 +64,11 @@ def tune(
 ) -> None:
     """Search for the fastest kernels, then write the library OUT/NAME."""
     from autotune import pipeline
-    from autotune.options import dimensions
+    from autotune.options import budget_seconds, dimensions
     from autotune.terminal.progress import progress
     from autotune.terminal.results import print_results
 
+    _check_compiler(cc, isa, measuring=budget_seconds(budget) > 0)
     try:
         with progress() as watcher:
             library = pipeline.tune(
@@ -86,8 +95,31 @@ def tune(
 
 
 @app.command()
+def build(library: LibraryArgument, cc: CompilerOption = None) -> None:
+    """Compile the library's own src/ again, with no timing."""
+    from autotune.library.rebuild import rebuild
+
+    compiler = rebuild(library, cc)
+    print(f"Built {library} for {compiler.architecture} with {compiler.version}")
+
+
+@app.command()
+def wheel(
+    library: LibraryArgument,
+    out: Annotated[Path, Option(metavar="DIR", help="Where the wheel goes.")] = Path("dist"),
+    version: Annotated[
+        str | None, Option("--version", metavar="VERSION", help="[default: 1.0+ and a hash of the contents]")
+    ] = None,
+) -> None:
+    """Pack the library as a wheel that needs only NumPy and cffi."""
+    from autotune.library.wheel import write_wheel
+
+    print(write_wheel(library, out, version))
+
+
+@app.command()
 def bench(
-    library: Annotated[Path, Argument(help="A tuned library's folder.")],
+    library: LibraryArgument,
     threads: Annotated[int | None, Option(metavar="N", help="Race one tuned thread count only.")] = None,
     only: Annotated[
         str | None,
@@ -116,7 +148,7 @@ def bench(
 
 @app.command()
 def report(
-    library: Annotated[Path, Argument(help="A tuned library's folder.")],
+    library: LibraryArgument,
     other: Annotated[Path | None, Argument(help="A second one, to compare with.")] = None,
     format: Annotated[str | None, Option("--format", metavar="html|csv|json", help="[default: html]")] = None,
     output: Annotated[
@@ -150,11 +182,14 @@ def info(cc: CompilerOption = None) -> None:
     """Show the CPU, its measured peaks, the compiler and the presets."""
     from autotune.terminal.info import print_info
 
+    if cc is not None:
+        _check_compiler(cc, None, measuring=True)
     print_info(cc)
 
 
 def main() -> None:
     try:
+        _refuse_stray_addresses(sys.argv[1:])
         app(prog_name="autotune")
     except InputError as error:
         _exit(BAD_INPUT, str(error))
@@ -162,6 +197,29 @@ def main() -> None:
         _exit(FAILED, str(error))
     except KeyboardInterrupt:
         _exit(INTERRUPTED, "interrupted")
+
+
+def _check_compiler(cc: str | None, isa: str | None, measuring: bool) -> None:
+    from autotune.codegen import Compiler
+    from autotune.machine import host
+    from autotune.options import chosen_isa
+
+    target = chosen_isa(isa, host(), measuring)
+    Compiler.find(cc).require_target(target, must_run=measuring)
+
+
+def _refuse_stray_addresses(words: Sequence[str]) -> None:
+    """Only --storage knows to hide a password. Any other message would quote it, or a folder bear it."""
+    option = None  # that takes the next word as its value
+    for number, word in enumerate(words, start=1):
+        is_storage = option == "--storage" if option else word.startswith("--storage=")
+        if not is_storage and _ADDRESS.search(word) and not os.path.exists(word):
+            raise InputError(
+                f"argument {number} looks like a URL, and is not repeated here as it may hold a password; "
+                "a database is named as in `autotune tune WORKLOAD --storage URL`"
+            )
+        if option != "--":  # after which nothing is an option
+            option = word if not option and re.fullmatch(r"--[\w-]*", word) and word != "--retune" else None
 
 
 def _exit(status: int, message: str) -> NoReturn:

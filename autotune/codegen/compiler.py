@@ -1,6 +1,7 @@
 """The C compiler, and the flags that every file is built with."""
 
 import os
+import platform
 import re
 import shlex
 import shutil
@@ -11,7 +12,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from autotune import children
+from autotune.codegen import zig
 from autotune.errors import AutotuneError, InputError
+from autotune.machine import ISAS, Isa
 
 # Kernels fuse multiplies and adds explicitly, so that their bytes do not depend on the compiler.
 FLAGS = (
@@ -31,8 +34,9 @@ LINK_FLAGS = ("-shared", "-pthread", "-Wl,-Bsymbolic", "-Wl,-z,nodelete", "-lm")
 _TIME_LIMIT = 300
 _ADVICE = (
     "install GCC or Clang (Debian and Ubuntu: apt install build-essential; Fedora: dnf install gcc), "
-    "or name one with --cc or $CC"
+    "or Zig's (pip install 'kernel-autotune[zig]'), or name one with --cc or $CC"
 )
+_USUAL_NAMES = ("cc", "gcc", "clang")
 
 # What GCC, Clang and the binutils say when the fault is not in their input. Quoted source is indented.
 _MISHAP = re.compile(
@@ -61,32 +65,66 @@ class Compiler:
 
     @classmethod
     def find(cls, cc: str | None = None) -> "Compiler":
-        command = cc or os.environ.get("CC") or "cc"
+        command = cc or os.environ.get("CC") or _default_command()
         try:
             words = shlex.split(command)
             if not words or not shutil.which(words[0]):
                 raise InputError(f'the C compiler "{command}" was not found: {_ADVICE}')
             if os.sep in words[0] and not os.path.isabs(words[0]):  # it will run in other folders
                 command = shlex.join([os.path.abspath(words[0]), *words[1:]])
-            version, triple = (
-                run_tool([*words, flag]).partition("\n")[0] for flag in ("--version", "-dumpmachine")
-            )
+            about = run_tool(zig.adapted([*words, "--version"]))
+            # Clang tells its target here. Zig's fails on -dumpmachine for one with a glibc version.
+            target = re.search(r"^Target: (.+)", about, re.MULTILINE)
+            triple = target[1] if target else run_tool([*words, "-dumpmachine"])
         except InputError:
             raise
         except (CompileError, ToolError, ValueError) as error:
             raise InputError(f'"{command}" does not work as a C compiler ({error}): {_ADVICE}') from None
-        return cls(command, version.strip(), triple.strip())
+        return cls(command, about.partition("\n")[0].strip(), triple.strip())
 
     @property
     def architecture(self) -> str:
-        return self.triple.partition("-")[0]
+        first = self.triple.partition("-")[0]
+        return {"amd64": "x86_64", "arm64": "aarch64"}.get(first, first)
+
+    @property
+    def is_native(self) -> bool:
+        return self.architecture == platform.machine()
+
+    def require_target(self, isa: Isa, must_run: bool = False) -> None:
+        """Refuses an ISA that it cannot build, and with `must_run`, code that this machine cannot run."""
+        builds = f'the C compiler "{self.command}" builds for {self.architecture}'
+        own = [each.name for each in ISAS.values() if each.architecture == self.architecture]
+        if not own:
+            raise InputError(f"{builds}, but only x86_64 and aarch64 are supported")
+        if must_run and not self.is_native:
+            raise InputError(
+                f"{builds}, which this machine cannot run, so nothing can be timed; "
+                f"choose another --cc, or tune with --isa {own[0]} --budget 0"
+            )
+        if isa.architecture not in (None, self.architecture):
+            raise InputError(
+                f"{builds}, but {isa.name} is an ISA of {isa.architecture}; name another with --cc, such as "
+                f"{isa.architecture}-linux-gnu-gcc, or tune with --isa {', '.join(own)} or portable"
+            )
 
     def run(self, arguments: Sequence[str | Path], cwd: Path | None = None) -> str:
-        return run_tool([*shlex.split(self.command), *arguments], cwd)
+        return run_tool(zig.adapted([*shlex.split(self.command), *map(str, arguments)]), cwd)
 
-    def tool(self, name: str) -> str:
-        """A program of the binutils that go with this compiler."""
-        return self.run([f"-print-prog-name={name}"]).strip() or name
+    def archive(self, member: Path, result: Path) -> None:
+        """Makes a static library, with the `ar` that goes with this compiler."""
+        if launcher := zig.launcher(shlex.split(self.command)):
+            program = [*launcher, "ar"]
+        else:
+            program = [self.run(["-print-prog-name=ar"]).strip() or "ar"]
+        run_tool([*program, "rcs", result, member])
+
+
+def _default_command() -> str:
+    for name in _USUAL_NAMES:
+        if shutil.which(name):
+            return name
+    return shlex.join([program, "cc"]) if (program := zig.installed()) else _USUAL_NAMES[0]
 
 
 def run_tool(command: Sequence[str | Path], cwd: Path | None = None) -> str:
@@ -98,7 +136,8 @@ def run_tool(command: Sequence[str | Path], cwd: Path | None = None) -> str:
 
 
 def _run_once(command: Sequence[str | Path], cwd: Path | None) -> str:
-    environment = os.environ | {"LC_ALL": "C"} | ({"TMPDIR": str(cwd.absolute())} if cwd else {})
+    scratch = dict.fromkeys(("TMPDIR", "ZIG_LOCAL_CACHE_DIR"), str(cwd.absolute())) if cwd else {}
+    environment = os.environ | {"LC_ALL": "C"} | scratch
     try:
         done = children.run(command, _TIME_LIMIT, cwd=cwd, env=environment)
     except subprocess.TimeoutExpired:

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import posixpath
 import re
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -20,7 +21,7 @@ from autotune.codegen.render import Source, digest
 from autotune.errors import AutotuneError
 from autotune.machine import host
 
-_QUOTED_HEADER = re.compile(r'^#(?:include|define VECTOR_HEADER) "(.+)"', re.MULTILINE)
+_QUOTED_HEADER = re.compile(r'^[ \t]*#[ \t]*(?:include|define[ \t]+\w+)[ \t]*"([^"\n]+)"', re.MULTILINE)
 _INTRINSICS = "#include <immintrin.h>\n"
 _MISSING = re.compile("no such file|file not found", re.IGNORECASE)
 _ATTEMPTS = 5  # at a build, while the cache is being deleted under it
@@ -47,7 +48,7 @@ class ObjectCache:
         return _in_parallel(self.compile, sources)
 
     def compile(self, source: Source) -> Path:
-        files = {source.path: source.text, **self._included(source.text)}
+        files = {source.path: source.text, **self._included(source)}
         flags = [OPTIMIZATION, *FLAGS, *source.flags]
 
         def build(folder: Path, result: Path) -> None:
@@ -114,14 +115,23 @@ class ObjectCache:
             else:
                 seals.publish(folder / product.name, product)
 
-    def _included(self, text: str) -> dict[str, str]:
+    def _included(self, source: Source) -> dict[str, str]:
+        """Looks where the compiler does: beside the file that includes, and then from the root."""
         found: dict[str, str] = {}
-        pending = list(_header_names(text))
+
+        def wanted_by(path: str, text: str) -> list[tuple[str, ...]]:
+            places = posixpath.dirname(path), ""
+            return [
+                tuple(posixpath.normpath(posixpath.join(place, name)) for place in places)
+                for name in _header_names(text)
+            ]
+
+        pending = wanted_by(source.path, source.text)
         while pending:
-            name = pending.pop()
-            if name not in found and name in self._headers:
-                found[name] = self._headers[name]
-                pending += _header_names(found[name])
+            path = next(filter(self._headers.__contains__, pending.pop()), None)
+            if path and path not in found:
+                found[path] = self._headers[path]
+                pending += wanted_by(path, found[path])
         return found
 
     def _precompiled_intrinsics(self, flags: Sequence[str]) -> Path | None:

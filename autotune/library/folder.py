@@ -1,4 +1,4 @@
-"""Replaces a library's folder in one step, only if it is one, and with its user's files kept."""
+"""Replaces a library's folder in one step, or its compiled files, with its user's files kept."""
 
 import errno
 import filecmp
@@ -7,7 +7,7 @@ import logging
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -37,11 +37,57 @@ def reserved(folder: Path) -> Iterator[None]:
                     f"another run is tuning {folder}; wait for it, or choose another --out or --name"
                 )
             drafts.clear_abandoned(real.parent)
+            drafts.clear_abandoned(real)
             _end_halted_swap(real)
             tempfile.TemporaryFile(dir=real if real.exists() else real.parent).close()
         except OSError as error:
             raise InputError(f"cannot write {folder}: {error.strerror}; choose another --out") from None
         yield
+
+
+@contextmanager
+def held(folder: Path) -> Iterator[None]:
+    """Keeps other runs from a library that exists. Fails before a build would, if it cannot be written."""
+    real = _real(folder)
+    # Where its parent is not ours to write, as with a mounted folder, no tuning of ours can replace it.
+    lock = _beside(real, "lock") if os.access(real.parent, os.W_OK) else real / ".autotune-lock"
+    with ExitStack() as stack:
+        try:
+            tempfile.TemporaryFile(dir=real).close()
+            if not stack.enter_context(drafts.locked(lock)):
+                raise AutotuneError(f"another run is writing {folder}; wait for it")
+        except OSError as error:
+            raise InputError(f"cannot write {folder}: {error.strerror}; build a copy of it") from None
+        yield
+
+
+def renew_files(
+    folder: Path, files: Mapping[str, str | bytes], drop_first: Sequence[Path], drop_last: Sequence[Path]
+) -> None:
+    """Writes them all aside, then renames them in their order, so a reader meets only whole files.
+
+    The folder itself stays, since it may be a mount point or somebody's working directory.
+    """
+    try:
+        with drafts.draft(folder) as staging:
+
+            def record(written: Mapping[str, Path]) -> None:
+                (staging / MARKER).write_text(inventory.amended(folder, written))
+                (staging / MARKER).replace(folder / MARKER)
+
+            write_files(staging, files)
+            for name in files:
+                (folder / name).parent.mkdir(exist_ok=True)
+            record({name: staging / name for name in files})
+            for path in drop_first:
+                path.unlink(missing_ok=True)
+            for name in files:
+                (staging / name).replace(folder / name)
+            for path in set(drop_last) - {folder / name for name in files}:
+                path.unlink()
+            record({})
+    except OSError as error:
+        raise AutotuneError(f"cannot write {folder}: {error.strerror or error}") from None
 
 
 def replace_folder(

@@ -7,7 +7,7 @@ import hashlib
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -25,16 +25,27 @@ _EDITABLE = re.compile(r".*\.[ch]|.*\.py|.*Makefile")
 def take(folder: Path) -> None:
     """Marks the folder as a library, and all that it now holds as the tuner's."""
     files = [name for name in names_in(folder) if (folder / name).is_file()]
-    (folder / MARKER).write_text(
-        _HEADING + "".join(f"{_checksum(folder / name)}  {name}\n" for name in files)
+    (folder / MARKER).write_text(_listing({name: _checksum(folder / name) for name in files}))
+
+
+def amended(folder: Path, written: Mapping[str, Path]) -> str:
+    """The marker's text, once those files take those names. An edited file stays its user's."""
+    listed = {name: checksum for name, checksum in _listed(folder).items() if (folder / name).exists()}
+    return _listing(listed | {name: _checksum(path) for name, path in written.items()})
+
+
+def may_be_edited(folder: Path, start: str) -> bool:
+    """Whether the files whose names start so could be other than what the tuner wrote."""
+    listed = {name: checksum for name, checksum in _listed(folder).items() if name.startswith(start)}
+    return not listed or any(
+        not (folder / name).is_file() or _checksum(folder / name) != checksum
+        for name, checksum in listed.items()
     )
 
 
 def ours(folder: Path) -> set[str]:
     """The tuner's own files and folders, as it wrote them. A folder of these may hold a user's files."""
-    listed = {
-        name: checksum for checksum, name in _LINE.findall((folder / MARKER).read_text(errors="replace"))
-    }
+    listed = _listed(folder)
     folders = {parent.as_posix() for name in listed for parent in Path(name).parents}
 
     def is_ours(name: str) -> bool:
@@ -73,6 +84,16 @@ def remove(folder: Path) -> bool:
     (folder / MARKER).unlink()
     folder.rmdir()
     return True
+
+
+def _listed(folder: Path) -> dict[str, str]:
+    marker = folder / MARKER  # a copy may have lost it, as a hidden file
+    text = marker.read_text(errors="replace") if marker.exists() else ""
+    return {name: checksum for checksum, name in _LINE.findall(text)}
+
+
+def _listing(checksums: Mapping[str, str]) -> str:
+    return _HEADING + "".join(f"{checksum}  {name}\n" for name, checksum in sorted(checksums.items()))
 
 
 def _checksum(path: Path) -> str:

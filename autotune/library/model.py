@@ -14,6 +14,7 @@ from autotune.library.sources import STEPS_FILE
 from autotune.ops import Array
 
 WEIGHTS_FILE = "model/weights.bin"
+PACKED_FILE = "model/packed.bin"  # which the library writes itself
 
 # As struct model_header in templates/model/files.h.
 _HEADER = struct.Struct("<8sIIQQ")

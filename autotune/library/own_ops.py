@@ -9,10 +9,10 @@ from pathlib import Path
 import msgspec
 
 from autotune.codegen import CompileError
-from autotune.codegen.compiler import run_tool
 from autotune.codegen.objects import ObjectCache
 from autotune.codegen.render import Source
 from autotune.errors import InputError
+from autotune.library.elf import Elf
 from autotune.ops import Custom, Problem
 
 ORIGINS_FILE = "ops.json"
@@ -73,6 +73,6 @@ def kept_apart(source: Source, cache: ObjectCache) -> Source:
     except CompileError as error:
         raise InputError(source.explain(error)) from None
     symbol = Path(source.path).stem
-    listing = run_tool([cache.compiler.tool("nm"), "--extern-only", "--defined-only", "-P", compiled])
-    names = [name for name in re.findall(r"^([A-Za-z]\w*) ", listing, re.MULTILINE) if name != symbol]
+    defined = sorted(Elf(compiled).defined_globals())
+    names = [name for name in defined if re.fullmatch(r"[A-Za-z]\w*", name) and name != symbol]
     return replace(source, text="".join(f"#define {name} {symbol}_{name}\n" for name in names) + source.text)

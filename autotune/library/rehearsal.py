@@ -1,5 +1,6 @@
 """Runs a new library's model once: that packs its weights for the winners, and times its steps."""
 
+import platform
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,14 +11,19 @@ import numpy as np
 
 from autotune import children
 from autotune.errors import AutotuneError
+from autotune.library.binding import shared_object
+from autotune.library.elf import Elf
 from autotune.library.loading import load
 
 _RUNS = 5
 
 
-def rehearse(library: Path, thread_counts: Sequence[int]) -> dict[int, list[float]]:
+def rehearse(library: Path, thread_counts: Sequence[int], timed: bool = True) -> dict[int, list[float]]:
     """The seconds of each step, by thread count. A process of its own keeps the library out of ours."""
-    command = [sys.executable, "-B", "-m", __name__, str(library), *map(str, thread_counts)]
+    if Elf(shared_object(library)).architecture != platform.machine():
+        return {}
+    arguments = library.absolute(), _RUNS * timed, *thread_counts
+    command = [sys.executable, "-B", "-m", __name__, *map(str, arguments)]
     done = children.run(command)
     if done.returncode:
         said = done.stderr.strip().splitlines()
@@ -39,16 +45,16 @@ def sample_inputs(model: Any) -> dict[str, Any]:
     }
 
 
-def _main(library: Path, thread_counts: Sequence[int]) -> None:
+def _main(library: Path, runs: int, thread_counts: Sequence[int]) -> None:
     kernels = load(library)
     sys.modules[f"{kernels.__name__}._model"].pack(thread_counts)
     model, seconds = kernels.Model(), {}
     for count in thread_counts:
         kernels.set_num_threads(count)
-        if kernels.get_num_threads() == count:
-            seconds[count] = [step.seconds for step in model.profile(sample_inputs(model), runs=_RUNS)]
+        if runs and kernels.get_num_threads() == count:
+            seconds[count] = [step.seconds for step in model.profile(sample_inputs(model), runs=runs)]
     sys.stdout.buffer.write(msgspec.json.encode(seconds))
 
 
 if __name__ == "__main__":
-    _main(Path(sys.argv[1]), [*map(int, sys.argv[2:])])
+    _main(Path(sys.argv[1]), int(sys.argv[2]), [*map(int, sys.argv[3:])])

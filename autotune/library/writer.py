@@ -5,14 +5,15 @@ from pathlib import Path
 
 from autotune import runtime
 from autotune.codegen import Compiler
-from autotune.codegen.api import PYTHON_PREFIX, api_header, exports_source
-from autotune.codegen.compiler import FLAGS, LINK_FLAGS, run_tool
+from autotune.codegen.api import api_header, exports_source
+from autotune.codegen.compiler import FLAGS, LINK_FLAGS
 from autotune.codegen.objects import ObjectCache
-from autotune.codegen.render import Source, digest, render
-from autotune.library.binding import binding_files
+from autotune.codegen.render import Source, plain_files, render
+from autotune.library.binaries import compiled_files
 from autotune.library.folder import replace_folder
 from autotune.library.own_ops import OwnOp, kept_apart, origins_file, own_ops
 from autotune.library.sources import Winner, headers, library_sources, ships
+from autotune.library.tree import CALLS_FILE, SourceTree
 from autotune.machine import Caches, Isa
 from autotune.ops import FUNCTIONS, Problem, ScalarFunction
 
@@ -36,43 +37,31 @@ def write_library(
     `records` are further files for its folder. `problems` have no winner, but may define functions.
     `model` is a model's steps and its files. `finish` sees the new folder before it is swapped in.
     """
+    compiler.require_target(isa)
     problems = [*problems, *(winner.problem for winner in winners)]
     own_functions = {function.name: function for problem in problems if (function := problem.defines())}
     functions = (*FUNCTIONS.values(), *own_functions.values())
     ops = own_ops(winner.problem for winner in winners)
-    header = api_header(name, functions, ops)
-    cache = ObjectCache(compiler, headers(PYTHON_PREFIX) | {f"{name}.h": header})
+    cache = ObjectCache(compiler, headers())
     steps, weights = model or (None, {})
     sources = library_sources(isa, caches, thread_counts, winners, problems, steps)
     sources = [*(kept_apart(source, cache) for source in sources), exports_source(name, functions, ops)]
-    objects = cache.compile_all(sources)
-    makefile = render("library/Makefile.j2", name=name, isa=isa, flags=FLAGS, link_flags=LINK_FLAGS)
-    files: dict[str, str | bytes] = {
-        f"include/{name}.h": header,
-        f"lib/lib{name}.so": cache.link(objects, f"-Wl,-soname,lib{name}.so").read_bytes(),
-        f"lib/lib{name}.a": _archive(objects, cache).read_bytes(),
+    code = {
+        f"include/{name}.h": api_header(name, functions, ops),
         **{f"src/{path}": text for path, text in headers().items() if ships(path)},
         **{f"src/{source.path}": source.text for source in sources},
-        "src/Makefile": makefile,
+        "src/Makefile": render("library/Makefile.j2", name=name, isa=isa, flags=FLAGS, link_flags=LINK_FLAGS),
+        CALLS_FILE: plain_files(".c")["python/calls.c"],
+    }
+    files: dict[str, str | bytes] = {
+        **code,
+        **compiled_files(SourceTree(name, code), compiler),
         **_python_files(functions, ops, has_model=bool(model)),
         **origins_file(ops),
-        **binding_files(objects[:-1], cache),
         **weights,
         **records,
     }
     replace_folder(folder, files, finish)
-
-
-def _archive(objects: Sequence[Path], cache: ObjectCache) -> Path:
-    """As src/Makefile does it: hidden symbols become local, so two libraries link into one program."""
-
-    def build(folder: Path, result: Path) -> None:
-        whole = folder / "whole-library.o"
-        cache.compiler.run(["-r", "-nostdlib", *objects, "-o", whole], cwd=folder)
-        run_tool([cache.compiler.tool("objcopy"), "--localize-hidden", whole])
-        run_tool([cache.compiler.tool("ar"), "rcs", result, whole])
-
-    return cache.product(digest(*(path.name for path in objects)) + ".a", build, objects)
 
 
 def _python_files(

@@ -168,6 +168,124 @@ static void quantized_functions(void) {
   kernels_plan_free(plan);
 }
 
+/* Runs a plan that `planning` makes in `plan`, and frees it. */
+#define RUN(planning, output, ...)                                                                      \
+  (EXPECT((planning) == KERNELS_OK && kernels_run(plan, (const void *[]){__VA_ARGS__}, output) == KERNELS_OK), \
+   kernels_plan_free(plan))
+
+static void saved_linear(void) {
+  const float weight[] = {1, 2, 3, -4}, x[] = {1, 1}, residual[] = {10, 0};
+  kernels_layer_desc weights = {
+      sizeof weights, .kind = KERNELS_LINEAR, .weight = {weight, {2, {2, 2}}}, .activation = {"leaky_relu", {0.5f}}};
+  kernels_linear_desc desc = {sizeof desc, .input = {1, {2}}, .residual = true};
+  kernels_layer *layer;
+  kernels_plan *plan;
+  float y[2];
+  EXPECT(kernels_layer_create(&weights, &layer) == KERNELS_OK);
+  EXPECT(kernels_layer_save(layer, "linear.layer") == KERNELS_OK);
+  kernels_layer_free(layer);
+  EXPECT(kernels_layer_load("absent.layer", &layer) == KERNELS_SYSTEM_ERROR && !layer);
+  EXPECT(kernels_layer_load("linear.layer", &desc.layer) == KERNELS_OK);
+  EXPECT(!strcmp(kernels_layer_op(desc.layer), "linear"));
+  kernels_layer_desc found = {.size = sizeof found};
+  EXPECT(kernels_layer_describe(desc.layer, &found) == KERNELS_OK && !strcmp(found.activation.name, "leaky_relu"));
+  RUN(kernels_linear_plan(&desc, &plan), y, x, residual);
+  HOLDS(y, 13, -0.5);
+  kernels_layer_free(desc.layer);
+}
+
+static void transposed_convolution(void) {
+  const float weight[] = {1, 1}, bias[] = {10}, x[] = {1, 2};
+  const kernels_layer_desc weights = {
+      sizeof weights, .kind = KERNELS_CONV_TRANSPOSE2D, .weight = {weight, {4, {1, 1, 1, 2}}},
+      .bias = {bias, {1, {1}}}, .stride = {1, 2}, .dilation = {1, 1}, .groups = 1, .output_padding = {0, 1},
+  };
+  kernels_conv_transpose2d_desc desc = {sizeof desc, .input = {4, {1, 1, 2, 1}}};
+  kernels_plan *plan;
+  float y[5];
+  EXPECT(kernels_layer_create(&weights, &desc.layer) == KERNELS_OK);
+  RUN(kernels_conv_transpose2d_plan(&desc, &plan), y, x);
+  HOLDS(y, 11, 11, 12, 12, 10);
+  kernels_layer_free(desc.layer);
+}
+
+static void batchnorm(void) {
+  const float mean[] = {1, 2}, var[] = {3, 15}, x[] = {5, 14};
+  const kernels_layer_desc weights = {
+      sizeof weights, .kind = KERNELS_BATCHNORM, .mean = {mean, {1, {2}}}, .var = {var, {1, {2}}}, .eps = 1};
+  kernels_batchnorm_desc desc = {sizeof desc, .input = {4, {1, 1, 1, 2}}};
+  kernels_plan *plan;
+  float y[2];
+  EXPECT(kernels_layer_create(&weights, &desc.layer) == KERNELS_OK);
+  RUN(kernels_batchnorm_plan(&desc, &plan), y, x);
+  HOLDS(y, 2, 3);
+  kernels_layer_free(desc.layer);
+}
+
+static void quantized_convolution(void) {
+  const int8_t weight[] = {2, -1}, x[] = {6, 2, 4};
+  const kernels_layer_desc weights = {
+      sizeof weights, .kind = KERNELS_CONV2D, .weight = {weight, {4, {1, 1, 1, 2}}},
+      .weight_scale = {(const float[]){0.5f}, {1, {1}}}, .stride = {1, 1}, .dilation = {1, 1}, .groups = 1,
+      .input_quant = {KERNELS_INT8, 1, 1},
+  };
+  kernels_conv2d_desc desc = {sizeof desc, .input = {4, {1, 1, 3, 1}}};
+  kernels_plan *plan;
+  float y[2];
+  EXPECT(kernels_layer_create(&weights, &desc.layer) == KERNELS_OK);
+  RUN(kernels_conv2d_plan(&desc, &plan), y, x);
+  HOLDS(y, 4.5, -0.5);
+  kernels_layer_free(desc.layer);
+}
+
+static void pools(void) {
+  const float x[] = {2, 4, 8};
+  kernels_max_pool2d_desc desc = {
+      sizeof desc, {4, {1, 1, 3, 1}}, .kernel = {1, 2}, .stride = {1, 2}, .padding = {0, 0, 0, 1}};
+  kernels_plan *plan;
+  float y[2];
+  RUN(kernels_max_pool2d_plan(&desc, &plan), y, x);
+  HOLDS(y, 4, 8);
+  RUN(kernels_avg_pool2d_plan(&desc, &plan), y, x);
+  HOLDS(y, 3, 4);
+  desc.exclude_padding = true;
+  RUN(kernels_avg_pool2d_plan(&desc, &plan), y, x);
+  HOLDS(y, 3, 8);
+
+  const int8_t xq[] = {2, 4, 8};
+  int8_t yq[2];
+  desc.input_quant = desc.output_quant = (kernels_quant){KERNELS_INT8, 0.5f, 0};
+  RUN(kernels_max_pool2d_plan(&desc, &plan), yq, xq);
+  HOLDS_BYTES(yq, 4, 8);
+  RUN(kernels_avg_pool2d_plan(&desc, &plan), yq, xq);
+  HOLDS_BYTES(yq, 3, 8);
+}
+
+static void reductions(void) {
+  const float x[] = {3, 3, 0, 1000};
+  const kernels_mean_desc desc = {sizeof desc, {2, {2, 2}}, 1, .axes = {-1}};
+  kernels_plan *plan;
+  float means[2], shares[4];
+  RUN(kernels_mean_plan(&desc, &plan), means, x);
+  HOLDS(means, 3, 500);
+  RUN(kernels_softmax_plan(&desc, &plan), shares, x);
+  HOLDS(shares, 0.5, 0.5, 0, 1);
+}
+
+/* This library has no op of its own and no model. tests/custom and tests/graph call those that have. */
+static void what_is_absent(void) {
+  const kernels_custom_desc desc = {sizeof desc, "mine", 1, &(kernels_shape){1, {4}}, NULL};
+  kernels_plan *plan;
+  kernels_model *model;
+  REFUSED(kernels_custom_plan(&desc, &plan), "mine");
+  EXPECT(kernels_model_describe()->step_count == 0);
+  REFUSED(kernels_model_create(".", &model), "model");
+  REFUSED(kernels_model_pack(".", (const int[]){1}, 1), "model");
+  REFUSED(kernels_model_run(NULL, NULL, NULL), "NULL");
+  REFUSED(kernels_model_profile(NULL, NULL, NULL, NULL), "NULL");
+  kernels_model_free(NULL);
+}
+
 int main(void) {
   EXPECT(kernels_check_cpu() == KERNELS_OK);
   matmul();
@@ -176,5 +294,13 @@ int main(void) {
   conversions();
   integer_products();
   quantized_functions();
+  saved_linear();
+  transposed_convolution();
+  batchnorm();
+  quantized_convolution();
+  pools();
+  reductions();
+  what_is_absent();
+  EXPECT(kernels_set_num_threads(1) == KERNELS_OK && kernels_get_num_threads() == 1);
   puts("ok");
 }

@@ -1,0 +1,41 @@
+"""`autotune build`: compiles a library's own sources again."""
+
+from pathlib import Path
+
+from autotune.codegen import CompileError, Compiler
+from autotune.errors import InputError
+from autotune.library import inventory
+from autotune.library.binaries import compiled_files
+from autotune.library.binding import BUILD_FILE, SHARED_OBJECTS
+from autotune.library.folder import held, renew_files
+from autotune.library.model import PACKED_FILE, WEIGHTS_FILE
+from autotune.library.rehearsal import rehearse
+from autotune.library.tree import SourceTree
+from autotune.machine import ISAS, host
+from autotune.manifest import MANIFEST_FILE, read_manifest
+
+
+def rebuild(folder: Path, cc: str | None = None) -> Compiler:
+    """Renews lib/ and the Python binding, and returns the compiler that it used."""
+    compiler = Compiler.find(cc)
+    read_manifest(folder)  # no lock is left beside what is no library
+    with held(folder):
+        manifest = read_manifest(folder)
+        if not (isa := ISAS.get(manifest.machine.isa)):
+            raise InputError(
+                f'{folder / MANIFEST_FILE} names the ISA "{manifest.machine.isa}", '
+                "which this autotune does not know; upgrade it"
+            )
+        compiler.require_target(isa)
+        try:
+            files = compiled_files(SourceTree.read(folder, manifest.name), compiler)
+        except CompileError as error:
+            raise InputError(f"{folder / 'src'} does not compile, so nothing has changed:\n{error}") from None
+        # Edited code may pack weights in another way, now or in an earlier build.
+        is_suspect = any(inventory.may_be_edited(folder, start) for start in ("src/", PACKED_FILE))
+        outdated = [folder / PACKED_FILE] * is_suspect
+        outdated += folder.glob(f"__pycache__/{Path(BUILD_FILE).stem}.*")  # Python may take it for current
+        renew_files(folder, files, drop_first=outdated, drop_last=list(folder.glob(SHARED_OBJECTS)))
+        if (folder / WEIGHTS_FILE).exists() and not (folder / PACKED_FILE).exists() and host().supports(isa):
+            rehearse(folder, manifest.thread_counts or [1], timed=False)
+    return compiler

@@ -1,0 +1,91 @@
+"""`autotune wheel`: what Python needs of a library, as an installable wheel."""
+
+import hashlib
+import re
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+from packaging.version import InvalidVersion, Version
+
+from autotune import children, drafts
+from autotune.codegen.objects import write_files
+from autotune.codegen.render import render
+from autotune.errors import AutotuneError, InputError
+from autotune.library.binding import API_MODE_SUFFIX, shared_object
+from autotune.library.elf import Elf
+from autotune.library.model import PACKED_FILE, WEIGHTS_FILE
+from autotune.manifest import read_manifest
+
+# The records and the report stay behind: they name the tuning machine's files.
+_CONTENTS = ("[!.]*.py", "py.typed", WEIGHTS_FILE, PACKED_FILE)
+
+_OLDEST_GLIBC = 17  # 2.17, the first on AArch64
+_OF_MANYLINUX = re.compile(r"(lib(c|m|pthread|dl|rt|gcc_s)|ld-linux-[\w-]+)\.so\.\d|GLIBC_2\.[\d.]+")
+
+
+def write_wheel(library: Path, out: Path, version: str | None = None) -> Path:
+    manifest = read_manifest(library)
+    native = shared_object(library)
+    tag = _tag(native)
+    for needed in ("__init__.py", *[WEIGHTS_FILE] * (library / WEIGHTS_FILE).parent.is_dir()):
+        if not (library / needed).is_file():
+            raise InputError(f"{library / needed} is missing; `autotune tune` writes it again")
+    paths = sorted({native, *(path for pattern in _CONTENTS for path in library.glob(pattern))})
+    files = {f"{manifest.name}/{path.relative_to(library)}": path.read_bytes() for path in paths}
+    project = canonicalize_name(manifest.name).strip("-")
+    version = _checked(version) if version is not None else _version_of(files)
+    info = f"{project.replace('-', '_')}-{version}.dist-info"
+    metadata = {
+        f"{info}/{name}": render(
+            f"wheel/{name}.j2", project=project, version=version, tag=tag, library=manifest
+        )
+        for name in ("METADATA", "WHEEL")
+    }
+    try:
+        with drafts.draft(out) as draft:
+            write_files(draft / "contents", {**files, **metadata})
+            packed = _pack(draft / "contents", draft)
+            return packed.replace(out / packed.name)
+    except OSError as error:
+        raise InputError(f"cannot write a wheel in {out}: {error.strerror}; choose another --out") from None
+
+
+def _pack(contents: Path, out: Path) -> Path:
+    done = children.run([sys.executable, "-P", "-m", "wheel", "pack", contents, f"--dest-dir={out}"])
+    if done.returncode:
+        said = done.stderr.strip().splitlines()
+        raise AutotuneError(
+            f"cannot pack the wheel: {said[-1] if said else children.ending(done.returncode)}"
+        )
+    return next(out.glob("*.whl"))
+
+
+def _tag(native: Path) -> str:
+    """From the compiled code itself, which may be for another machine than this one."""
+    try:
+        code = Elf(native)
+        needs = [name for name in code.dynamic_strings() if re.search(r"\.so(\.|$)|^GLIBC_", name)]
+    except (AutotuneError, ValueError, IndexError):
+        raise InputError(f"{native} is damaged; `autotune build` writes it again") from None
+    minors = [int(name.split(".")[1]) for name in needs if name.startswith("GLIBC_2.")]
+    is_manylinux = minors and all(map(_OF_MANYLINUX.fullmatch, needs))
+    system = f"manylinux_2_{max(_OLDEST_GLIBC, *minors)}" if is_manylinux else "linux"
+    python = "cp311-abi3" if native.name.endswith(API_MODE_SUFFIX) else "py3-none"
+    return f"{python}-{system}_{code.architecture}"
+
+
+def _checked(version: str) -> str:
+    try:
+        return str(Version(version))
+    except InvalidVersion:
+        raise InputError(f"--version {version}: expected a version such as 1.2.0") from None
+
+
+def _version_of(files: Mapping[str, bytes]) -> str:
+    """It follows the contents, since pip skips a version that is installed already."""
+    checksum = hashlib.sha256()
+    for content in files.values():
+        checksum.update(content)
+    return str(Version(f"1.0+{checksum.hexdigest()[:8]}"))
