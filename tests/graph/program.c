@@ -14,7 +14,10 @@ static atomic_int allocations;
 
 #define COUNT(type, name, parameters, arguments) \
   type __real_##name parameters;                 \
-  type __wrap_##name parameters { return allocations++, __real_##name arguments; }
+  type __wrap_##name parameters {                \
+    allocations++;                               \
+    return __real_##name arguments;              \
+  }
 
 COUNT(void *, malloc, (size_t a), (a))
 COUNT(void *, calloc, (size_t a, size_t b), (a, b))

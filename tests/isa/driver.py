@@ -72,18 +72,18 @@ def driver_objects(compiler, isa, cases, other_flags=None, is_sample=False):
     main = Source("driver.c", f"{_PROLOGUE}\nint main(void) {{\n{body}}}\n", ("-O0",))
     cache = ObjectCache(compiler, headers())
     sources = library_sources(isa, host().caches, [THREADS], winners)
+    kernels = [source for source in sources if source.path.startswith("kernels/")]
+    plain = [source for source in sources if source not in kernels]
     if is_sample:
         support = support_units(isa)
-        only = [support.reorder, support.integer_winograd, *(problem.unit(x, isa) for problem, x in cases)]
-        absent = {PurePath(x.path).stem for x in sources if x.flags} - {unit.symbol for unit in only}
-        sources = [x for x in sources if not (x.flags and PurePath(x.path).stem in absent)]
-        sources += [Source("absent.c", "".join(f"const long {name}[64];\n" for name in sorted(absent)))]
+        units = [support.reorder, support.integer_winograd, *(problem.unit(x, isa) for problem, x in cases)]
+        absent = {x.path for x in kernels} - {unit.path for unit in units}
+        kernels = [x for x in kernels if x.path not in absent]
+        zeros = "".join(f"const long {PurePath(path).stem}[64];\n" for path in sorted(absent))
+        plain.append(Source("absent.c", zeros))
     if other_flags is not None:
-        sources = [
-            dataclasses.replace(source, flags=other_flags) if source.flags and not has_dot(source) else source
-            for source in sources
-        ]
-    return cache.compile_all([*sources, main])
+        kernels = [x if has_dot(x) else dataclasses.replace(x, flags=other_flags) for x in kernels]
+    return cache.compile_all([*kernels, *plain, main])
 
 
 def has_dot(source):
