@@ -16,6 +16,8 @@ _CACHE_LINE = 64
 _BATCH_SECONDS = 1e-3
 _COLD_CALLS = 8  # in a batch, at the most: evicting takes longer than a small layer does
 _WARM_UP_BELOW_SECONDS = 0.02  # a longer call warms the caches by itself
+_MOST_WARM_UPS = 6
+_SETTLED = 0.97  # of the call before
 
 
 class TestBed:
@@ -35,6 +37,7 @@ class TestBed:
         self._guarded_output = guarded(self._output.shape, self._output.dtype)
         self._accepted: dict[object, Array] = {}
         self._seconds: dict[str, float] = {}
+        self._cached_weights: object = None
 
     def verify(self, threads: int, variant: Variant, candidate: Candidate) -> str | None:
         """What is wrong with the candidate, if anything."""
@@ -89,12 +92,22 @@ class TestBed:
             calls = min(_COLD_CALLS, math.ceil(_BATCH_SECONDS / known))
             return plan.time_cold(self._inputs, self._output, calls, self._weights_in == "memory")
         if known is None or known < _WARM_UP_BELOW_SECONDS:
-            # The previous variant left its own packed weights in the caches.
-            first = plan.time(self._inputs, self._output, 1)
+            first = self._warm_up(plan)
             if known is None and first >= _WARM_UP_BELOW_SECONDS:
                 return first
             known = known or plan.time(self._inputs, self._output, math.ceil(_BATCH_SECONDS / 4 / first))
         return plan.time(self._inputs, self._output, math.ceil(_BATCH_SECONDS / known))
+
+    def _warm_up(self, plan: Plan) -> float:
+        """The last call's time. An L3 gives up another variant's packed weights only over several calls."""
+        seconds = plan.time(self._inputs, self._output, 1)
+        if plan.weights != self._cached_weights and seconds < _WARM_UP_BELOW_SECONDS:
+            for _ in range(_MOST_WARM_UPS):
+                before, seconds = seconds, plan.time(self._inputs, self._output, 1)
+                if seconds > _SETTLED * before:
+                    break
+        self._cached_weights = plan.weights
+        return seconds
 
     def _plan(self, candidate: Candidate, threads: int) -> Plan:
         return self._core.plan(self.problem.call(), self._layer, candidate, threads)

@@ -17,7 +17,7 @@ _KC = (64, 128, 256, 384, 512, 768, 1024, 2048, 4096)  # terms
 _MC = (1, 4, 16, 64)  # tiles
 _NC = (1, 2, 4, 8, 16, 32, 64)  # panels
 _UNROLLS = (1, 2, 4)
-_PREFETCH_ROWS = 8
+PREFETCH_ROWS = 8
 _ROWS_WITHOUT_SPILLS = 8  # of their pointers, on x86
 _EXACT_INTEGERS = 2**24
 
@@ -75,7 +75,7 @@ def default_variant(target: Target, **overrides: Value) -> Variant:
     nc = max(choice for choice in _NC if choice <= max(panels, 1))
     tile = {"bits": isa.bits, "nv": nv, "mr": max_rows(isa, nv), "unroll": default_unroll(isa)}
     # The hardware keeps up with a panel of a line or two to a row, and prefetches would only take load slots.
-    tile["prefetch"] = _PREFETCH_ROWS if isa.bits == 512 else 0
+    tile["prefetch"] = PREFETCH_ROWS if isa.bits == 512 else 0
     return {**tile, "kc": kc, "mc": 16, "nc": nc, **all_threads(target, "auto"), **overrides}
 
 
@@ -114,7 +114,7 @@ def favourites(target: Target) -> list[Variant]:
     """The other well-known tiles, and the other loop order: a panel of B in L1, a block of A in L2."""
     isa = target.isa
     tiles: list[Variant] = [{"nv": nv, "mr": max_rows(isa, nv)} for nv in (3, 2, 4)]
-    prefetch = 0 if default_variant(target)["prefetch"] else _PREFETCH_ROWS
+    prefetch = 0 if default_variant(target)["prefetch"] else PREFETCH_ROWS
     return [*tiles, {"prefetch": prefetch}, {"mc": 1}, {"kc": 256}, {"kc": 2048, "nc": 1}]
 
 
@@ -134,7 +134,7 @@ def _tiles(isa: Isa, rows: int, columns: int) -> list[Variant]:
             ]
             schedules = [(default_unroll(isa), 0)]
             if widest and nv > 1:
-                schedules += [(default_unroll(isa), _PREFETCH_ROWS), *((unroll, 0) for unroll in _UNROLLS)]
+                schedules += [(default_unroll(isa), PREFETCH_ROWS), *((unroll, 0) for unroll in _UNROLLS)]
             found += [
                 {"bits": width.bits, "nv": nv, "mr": mr, "unroll": unroll, "prefetch": prefetch}
                 for mr in dict.fromkeys(heights)

@@ -9,7 +9,13 @@ from autotune.machine import Target
 from autotune.ops import activation
 from autotune.ops.activation import Activation
 from autotune.ops.base import Array, Call, Default, Operand, Signature
-from autotune.ops.contraction import contraction_groups, contraction_unit, default_variant, favourites
+from autotune.ops.contraction import (
+    PREFETCH_ROWS,
+    contraction_groups,
+    contraction_unit,
+    default_variant,
+    favourites,
+)
 from autotune.ops.fields import Shape, require_positive, settle, times, words
 from autotune.ops.layer import Layer
 from autotune.ops.space import Space, Variant, choices
@@ -53,9 +59,12 @@ class Linear(Layer):
     @classmethod
     def defaults(cls, target: Target) -> Iterator[Default]:
         # With few rows, the weights are read once from end to end.
-        by_panel: Variant = {"pack_a": False, "kc": 4096, "nc": 1, "mc": 64}
+        by_panel: Variant = {"pack_a": False, "kc": 4096, "nc": 32, "mc": 64}
+        # Wide tiles give few rows enough sums to keep the multipliers busy, and ask ahead for the weights.
+        few_rows: Variant = {"nv": 3, "prefetch": PREFETCH_ROWS} if target.isa.registers < 32 else {}
         for variant, at_most in (
-            (default_variant(target, **by_panel), {_M: 6}),
+            (default_variant(target, nv=4, **by_panel), {_M: 2}),
+            (default_variant(target, **few_rows, **by_panel), {_M: 8 if few_rows else 6}),
             (default_variant(target, nv=3, **by_panel), {_M: 32}),
             (default_variant(target, pack_a=False, mc=64), {_M: 256}),
             (default_variant(target, pack_a=False), {}),

@@ -17,19 +17,14 @@ class _Pool:
         self._quants = {"input_quant": c_quant(input), "output_quant": c_quant(output)}
         self._plans = Plans(self._make_plan)
 
-    def bind(self, x: Any, kernel: Sizes, *, out: Any = None, **options: Any) -> Bound:
-        """Takes the options of a call."""
-        plan, inputs = self._prepare(x, kernel, **options)
-        return plan.bind(inputs, out)
-
     def _prepare(
         self,
         x: Any,
         kernel: Sizes,
-        stride: Sizes | None = None,
-        padding: Sizes = 0,
-        ceil_mode: bool = False,
-        layout: str = "nhwc",
+        stride: Sizes | None,
+        padding: Sizes,
+        ceil_mode: bool,
+        layout: str,
         count_include_pad: bool = True,
     ) -> tuple[Plan, dict[str, Array]]:
         x = as_input("x", x, self._dtype)
@@ -66,6 +61,20 @@ class MaxPool2d(_Pool):
         plan, inputs = self._prepare(x, kernel, stride, padding, ceil_mode, layout)
         return plan.run(inputs, out)
 
+    def bind(
+        self,
+        x: Any,
+        kernel: Sizes,
+        *,
+        stride: Sizes | None = None,
+        padding: Sizes = 0,
+        ceil_mode: bool = False,
+        layout: str = "nhwc",
+        out: Any = None,
+    ) -> Bound:
+        plan, inputs = self._prepare(x, kernel, stride, padding, ceil_mode, layout)
+        return plan.bind(inputs, out)
+
 
 class AvgPool2d(_Pool):
     """As PyTorch's. The stride defaults to the kernel."""
@@ -86,6 +95,21 @@ class AvgPool2d(_Pool):
     ) -> Array:
         plan, inputs = self._prepare(x, kernel, stride, padding, ceil_mode, layout, count_include_pad)
         return plan.run(inputs, out)
+
+    def bind(
+        self,
+        x: Any,
+        kernel: Sizes,
+        *,
+        stride: Sizes | None = None,
+        padding: Sizes = 0,
+        ceil_mode: bool = False,
+        count_include_pad: bool = True,
+        layout: str = "nhwc",
+        out: Any = None,
+    ) -> Bound:
+        plan, inputs = self._prepare(x, kernel, stride, padding, ceil_mode, layout, count_include_pad)
+        return plan.bind(inputs, out)
 
 
 max_pool2d = MaxPool2d()

@@ -1,8 +1,6 @@
 /* Depthwise convolution: each output channel reads one input channel, so vectors run across channels. */
 #include "conv/depthwise.h"
 
-#include <math.h>
-
 #include "conv/conv.h"
 
 struct job {
@@ -50,8 +48,8 @@ static void convolve_rows(const struct job *job, struct range rows, size_t chann
       .pixel_stride = g->out_channels,
       .weight_stride = taps * kernel->lanes,
       .bias = layer->bias + channel,
-      .low = activation->clamps ? activation->low : -INFINITY,
-      .high = activation->clamps ? activation->high : INFINITY,
+      .low = activation->low,
+      .high = activation->high,
   };
   /* Tiles cut across the lines of a large image, which hides their order from the hardware's prefetcher. */
   const size_t new_bytes = min_size(g->y.stride, g->y.kernel) * line_floats * sizeof(float);

@@ -5,7 +5,6 @@
  */
 #include "conv/winograd.h"
 
-#include <math.h>
 #include <string.h>
 
 #include "conv/conv.h"
@@ -115,8 +114,8 @@ static void transform_outputs(const struct job *job, const struct room *room, st
       .bias = layer->bias + channel,
       .line_stride = g->x.out * g->out_channels,
       .pixel_stride = g->out_channels,
-      .low = layer->activation.clamps ? layer->activation.low : -INFINITY,
-      .high = layer->activation.clamps ? layer->activation.high : INFINITY,
+      .low = layer->activation.low,
+      .high = layer->activation.high,
   };
   struct place place = place_of(job, tiles.begin);
   for (size_t tile = 0; tile < tiles.end - tiles.begin; tile++, advance(job, &place)) {
@@ -178,7 +177,7 @@ static at_status prepare(struct conv_plan *plan) {
   const struct geometry *g = &plan->geometry;
   const size_t side = kernels_of(plan)->side, tiles = g->batch * divide_up(g->y.out, side) * divide_up(g->x.out, side);
   struct variant variant = *plan->base.choice.variant;
-  variant.kc = variant.nc = 1; /* neither is used: a sum is never cut, and panels go one by one */
+  variant.kc = variant.nc = 1; /* neither is used: multiply() cuts the sums itself, and panels go one by one */
   variant.mc = (int)min_size(variant.mc, max_size(1, divide_up(tiles, variant.mr)));
   blocking_init(&plan->blocking, &variant, tiles, g->out_channels, 1, g->in_channels, 0);
   const struct room room = room_of(plan);

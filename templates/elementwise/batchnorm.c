@@ -1,6 +1,5 @@
 /* Batch norm alone. It subtracts the mean first: one folded multiply-add would cancel badly. */
 #include <inttypes.h>
-#include <math.h>
 #include <stdio.h>
 
 #include "elementwise/map_plan.h"
@@ -16,7 +15,6 @@ static void run_with_function(const struct map_plan *plan, const struct map_args
 }
 
 static at_status build_plan(at_plan *base, const void *descriptor) {
-  static const float unbounded[] = {-INFINITY, INFINITY};
   struct map_plan *plan = (struct map_plan *)base;
   const at_batchnorm_desc *desc = descriptor;
   const at_shape *x = &desc->input;
@@ -39,8 +37,8 @@ static at_status build_plan(at_plan *base, const void *descriptor) {
   plan->constants[1] = batchnorm_mean(layer);
   plan->constants[2] = batchnorm_scale(layer);
   plan->constants[3] = layer->bias;
-  plan->constants[4] = activation->clamps ? &activation->low : &unbounded[0];
-  plan->constants[5] = activation->clamps ? &activation->high : &unbounded[1];
+  plan->constants[4] = &activation->low;
+  plan->constants[5] = &activation->high;
   if (activation->function) {
     plan->run_rectangle = run_with_function;
     plan->piece = FLOATS_IN_L1;

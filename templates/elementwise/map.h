@@ -16,7 +16,10 @@ struct byte_terms {
   const float *factors; /* with HAS_FACTORS, the second operand of a product: scaled, one for each column */
 };
 
-enum { SIGNED_FIRST = 1, SIGNED_SECOND = 2, SHORT_SCALES = 4, HAS_FACTORS = 4 };
+/* The bits of a mode. Each kernel has a loop for every mode, so different kernels reuse a bit. */
+enum { SIGNED_FIRST = 1, SIGNED_SECOND = 2 };
+enum { SHORT_SCALES = 4 };   /* for adding */
+enum { HAS_FACTORS = 4 };    /* for multiplying */
 enum { HAS_RECIPROCAL = 1 }; /* in scales[1], for quantizing */
 
 struct map_input {

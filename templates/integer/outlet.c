@@ -1,6 +1,5 @@
 #include "integer/outlet.h"
 
-#include <math.h>
 #include <string.h>
 
 #include "integer/bytes.h"
@@ -16,8 +15,8 @@ struct outlet outlet_of(const at_layer *layer) {
       .residual_flip = -byte_minimum(residual->dtype),
       .residual_zero_point = residual->zero_point - byte_minimum(residual->dtype),
       .residual_multiplier = scale_ratio(residual->scale / layer_unit(layer)),
-      .low = activation->clamps ? activation->low : -INFINITY,
-      .high = activation->clamps ? activation->high : INFINITY,
+      .low = activation->low,
+      .high = activation->high,
   };
   if (exit.form == EXIT_BYTES) exit.rounding = rounding_within(output, exit.low, exit.high);
   return (struct outlet){exit, layer, dtype_bytes(output->dtype)};

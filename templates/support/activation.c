@@ -15,7 +15,7 @@ static at_status clamp_to(struct activation *activation, float low, float high) 
 }
 
 at_status activation_resolve(struct activation *activation, const at_activation *description) {
-  *activation = (struct activation){0};
+  *activation = (struct activation){.low = -INFINITY, .high = INFINITY};
   const char *name = description->name;
   if (!name) return AT_OK;
   const size_t parameters = !strcmp(name, "clip") ? 2 : !strcmp(name, "leaky_relu");

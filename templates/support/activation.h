@@ -6,8 +6,8 @@
 struct activation {
   char name[32]; /* empty for none */
   float parameters[2];
-  bool clamps; /* to low and high, in registers */
-  float low, high;
+  bool clamps;     /* to low and high, in registers */
+  float low, high; /* infinite if it does not */
   const struct map_kernel *function; /* any other runs over finished blocks, while they are in cache */
 };
 

@@ -91,7 +91,7 @@ def awkward_calls(k, folder):
         Mean((2, 3), ()): k.mean.bind(x, ()),
         Mean((2, 3, 4), (0, 2)): k.mean.bind(ones(2, 3, 4), (-1, 0)),
         Softmax((2, 3), 0): k.softmax.bind(x, -2),
-        Pool("max_pool2d", (1, 4, 4, 2), 2): k.max_pool2d.bind(ones(1, 4, 4, 2), 2, count_include_pad=False),
+        Pool("max_pool2d", (1, 4, 4, 2), 2): k.max_pool2d.bind(ones(1, 4, 4, 2), 2, stride=2),
     }
 
 

@@ -163,7 +163,7 @@ class QConv2d(QuantizedLayer, Conv2d):
         if self.applies({"algorithm": "depthwise"}):
             products += [depthwise.depthwise_groups(target, default, self.out_channels, height, width)]
         if default["algorithm"] == "depthwise":
-            return Space(default, products, [{"nv": 2, "pixels": 5}, {"mc": 128}, {"nv": 3}, {"nv": 1}])
+            return Space(default, products, [{"nv": 2, "pixels": 5}, {"mc": 128}, {"nv": 4}, {"nv": 1}])
         rows, columns = self.nhwc[0] * height * width, self.out_channels // self.groups
         hints = tiles.integer_favourites(target.isa)
         if _has_winograd(target.isa) and self.applies({"algorithm": "winograd2", "bits": target.isa.bits}):
