@@ -29,6 +29,8 @@ PACKAGE = {
 
 COMMANDS = {
     "tune": "[workload] --out --name --budget --threads --isa --cc --seed --storage --retune --dim",
+    "build": "library --cc",
+    "wheel": "library --out --version",
     "bench": "library --threads --only --model --against",
     "report": "library [other] --format --output",
     "extract": "model --dim",
