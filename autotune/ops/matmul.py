@@ -20,7 +20,7 @@ from autotune.ops.space import Space, Variant, choices
 from autotune.ops.tiles import max_rows
 
 _M, _N, _K = range(3)
-_WIDE_BLOCKS: Variant = {"pack_a": True, "kc": 256, "mc": 16, "nc": 64}
+_WIDE_BLOCKS: Variant = {"pack_a": True, "kc": 384, "mc": 16, "nc": 64}
 
 
 @dataclass(frozen=True)
@@ -95,8 +95,8 @@ class Matmul(Contraction):
         yield row(in_place, {_N: 128, _K: 128})
         # Few rows use B too seldom to pay for packing it, and short blocks read it along its rows.
         yield row({**in_place, "kc": 64, "nc": 64}, {_M: int(in_place["mr"])})
-        # With 16 registers, three vectors across take the fewest loads, which counts on a shared core.
-        tile: Variant = {"nv": 3} if isa.registers < 32 else {}
+        # With 16 registers, three vectors across take the fewest loads, and four long rows of A fit in L1.
+        tile: Variant = {"nv": 3, "kc": 1024, "nc": 2} if isa.registers < 32 else {}
         general = default_variant(target, **tile, pack_a=False, pack_b=True, mc=4)
         # An A beyond L3 would come from memory again for each block of columns, unless those are wide.
         beyond_l3 = dict.fromkeys((_M, _N, _K), math.isqrt(max(target.caches.l3, target.caches.l2) // 12))
