@@ -19,6 +19,7 @@ from autotune.workload.sweeps import Sweep, expand
 from autotune.workload.syntax import parse_toml
 from autotune.workload.values import convert, spell
 
+FORMAT = 1
 PRESETS = Path(__file__).parent / "presets"
 
 
@@ -50,6 +51,8 @@ def read_workload(source: str | Path) -> Workload:
     path = _locate(source)
     with _at(str(source)):
         document = _parse(path)
+        if (found := convert("format", document.pop("format", 1), int)) > FORMAT:
+            raise InputError(f"it has format {found}, and this autotune reads up to {FORMAT}; upgrade it")
         for key in document:
             if key not in ("name", "kernel"):
                 raise unknown("key", key, ("name", "kernel"))

@@ -62,7 +62,7 @@ def test_a_workload_has_the_same_problems(name):
 
 def test_a_newer_workload_is_refused(v1):
     (v1 / "newer.toml").write_text("format = 99\n" + (v1 / "workload.toml").read_text())
-    with pytest.raises(InputError, match=r"newer\.toml: .*format"):
+    with pytest.raises(InputError, match=r"newer\.toml: it has format 99.*upgrade"):
         read_workload(v1 / "newer.toml")
 
 
