@@ -99,7 +99,7 @@ def build(library: LibraryArgument, cc: CompilerOption = None) -> None:
     """Compile the library's own src/ again, with no timing."""
     from autotune.library.rebuild import rebuild
 
-    compiler = rebuild(library, cc)
+    compiler = rebuild(library, cc, say)
     print(f"Built {library} for {compiler.architecture} with {compiler.version}")
 
 

@@ -33,6 +33,8 @@ def adapted(words: Sequence[str]) -> list[str]:
     arguments = [_spelled(word) for word in words[len(start) + 1 :]]
     # Without a target it would use all that this CPU has, in the code that must run on any CPU too.
     has_target = any(word == "-target" or word.startswith("--target") for word in arguments)
+    if "-shared" in arguments and not any(word.startswith("-g") for word in arguments):
+        arguments.append("-s")  # its start-up code has debug information all the same
     return [*start, "cc", *([] if has_target else ["-target", _this_system()]), *_DEFAULTS, *arguments]
 
 

@@ -1,5 +1,6 @@
 """`autotune build`: compiles a library's own sources again."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from autotune.codegen import CompileError, Compiler
@@ -15,7 +16,7 @@ from autotune.machine import ISAS, host
 from autotune.manifest import MANIFEST_FILE, read_manifest
 
 
-def rebuild(folder: Path, cc: str | None = None) -> Compiler:
+def rebuild(folder: Path, cc: str | None = None, tell: Callable[[str], None] = lambda _: None) -> Compiler:
     """Renews lib/ and the Python binding, and returns the compiler that it used."""
     compiler = Compiler.find(cc)
     read_manifest(folder)  # no lock is left beside what is no library
@@ -27,8 +28,10 @@ def rebuild(folder: Path, cc: str | None = None) -> Compiler:
                 "which this autotune does not know; upgrade it"
             )
         compiler.require_target(isa)
+        tree = SourceTree.read(folder, manifest.name)
+        tell(f"Compiling {len(tree.sources())} files in {folder / 'src'}")
         try:
-            files = compiled_files(SourceTree.read(folder, manifest.name), compiler)
+            files = compiled_files(tree, compiler)
         except CompileError as error:
             raise InputError(f"{folder / 'src'} does not compile, so nothing has changed:\n{error}") from None
         # Edited code may pack weights in another way, now or in an earlier build.
