@@ -2,7 +2,8 @@
 # make bench [WORKLOAD=x.toml] [THREADS=1]
 # make bench-search
 # make report [WORKLOAD=x.toml]
-# make test, lint, clean
+# make test [TESTS=tests/kernels]
+# make lint, clean
 # make test-slow, test-isas, test-sanitizers, test-mishaps, test-install, test-peers, test-exhaustive
 
 WORKLOAD ?= default
@@ -14,7 +15,7 @@ VENV ?= .venv
 quoted = '$(subst ','\'',$(value $1))'
 
 python := $(VENV)/bin/python
-pytest := $(python) -m pytest -n 2
+pytest := $(python) -m pytest -n 2 $(TESTS)
 install := $(python) -m pip install --quiet --editable
 
 # Where there is no C compiler, the `zig` extra is installed, and the tuner finds it by itself.
@@ -58,7 +59,7 @@ test-slow: $(VENV)/.has-dev
 	$(pytest) -m slow --ignore tests/mishaps
 
 test-mishaps: $(VENV)/.has-dev
-	$(pytest) -m slow tests/mishaps
+	$(pytest) -m slow $(if $(TESTS),,tests/mishaps)
 
 test-isas: $(VENV)/.has-dev
 	$(pytest) -m 'isas and not exhaustive'
@@ -68,7 +69,7 @@ test-exhaustive: $(VENV)/.has-dev
 
 # One at a time: these tests share a few dear builds, each of which uses every core.
 test-sanitizers test-install: test-%: $(VENV)/.has-dev
-	$(python) -m pytest -m $*
+	$(python) -m pytest -m $* $(TESTS)
 
 test-peers: $(VENV)/.has-dev $(VENV)/.has-bench
 	$(pytest) -m peers
