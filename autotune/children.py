@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import sys
 import threading
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
@@ -42,6 +43,15 @@ def run(
     ) as child:
         output, errors = child.communicate(timeout=timeout)
     return subprocess.CompletedProcess(command, child.returncode, output, errors)
+
+
+def python(module: str, *arguments: object) -> list[str]:
+    """With `import_paths` in its environment, it finds the modules that we do, and none in its folder."""
+    return [sys.executable, "-P", "-m", module, *map(str, arguments)]
+
+
+def import_paths() -> dict[str, str]:
+    return {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
 
 
 def kill_those_of(threads: Collection[int]) -> None:

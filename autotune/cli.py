@@ -64,11 +64,10 @@ def tune(
 ) -> None:
     """Search for the fastest kernels, then write the library OUT/NAME."""
     from autotune import pipeline
-    from autotune.options import budget_seconds, dimensions
+    from autotune.options import dimensions
     from autotune.terminal.progress import progress
     from autotune.terminal.results import print_results
 
-    _check_compiler(cc, isa, measuring=budget_seconds(budget) > 0)
     try:
         with progress() as watcher:
             library = pipeline.tune(
@@ -182,8 +181,6 @@ def info(cc: CompilerOption = None) -> None:
     """Show the CPU, its measured peaks, the compiler and the presets."""
     from autotune.terminal.info import print_info
 
-    if cc is not None:
-        _check_compiler(cc, None, measuring=True)
     print_info(cc)
 
 
@@ -197,15 +194,6 @@ def main() -> None:
         _exit(FAILED, str(error))
     except KeyboardInterrupt:
         _exit(INTERRUPTED, "interrupted")
-
-
-def _check_compiler(cc: str | None, isa: str | None, measuring: bool) -> None:
-    from autotune.codegen import Compiler
-    from autotune.machine import host
-    from autotune.options import chosen_isa
-
-    target = chosen_isa(isa, host(), measuring)
-    Compiler.find(cc).require_target(target, must_run=measuring)
 
 
 def _refuse_stray_addresses(words: Sequence[str]) -> None:

@@ -73,6 +73,7 @@ def tune(
     name = work.name if name is None else name
     check_name(name)
     compiler = Compiler.find(cc)
+    compiler.require_target(target_isa, must_run=seconds > 0)
     folder = Path(out, name)
     weights_in = models.weights_in(program, machine.caches) if program else "l2"
     setup = setup_of(machine, compiler, target_isa, weights_in)

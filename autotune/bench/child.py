@@ -1,7 +1,6 @@
 """The process that races. BLAS, OpenMP and malloc read their settings at start-up, so it is a new one."""
 
 import os
-import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TypeVar
@@ -30,11 +29,10 @@ def _ask_child(job: Job | ModelJob, kind: type[_Outcome]) -> _Outcome:
     with TemporaryDirectory(prefix="autotune-bench-") as folder:
         mailbox = Path(folder) / "mailbox.json"  # the job on the way in, its outcome on the way out
         mailbox.write_bytes(msgspec.json.encode(job))
-        # It finds the modules that we do, and none in the working folder besides.
-        command = [sys.executable, "-P", "-m", "autotune.bench", str(mailbox)]
-        paths = {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+        command = children.python("autotune.bench", mailbox)
+        environment = race_environment(job.threads) | children.import_paths()
         # What a peer prints goes to standard error, with the progress.
-        with children.started(command, env=race_environment(job.threads) | paths, stdout=2) as process:
+        with children.started(command, env=environment, stdout=2) as process:
             if status := process.wait():
                 raise AutotuneError(f"the race ended early ({children.ending(status)})")
         outcome: _Outcome | _Failure = msgspec.json.decode(mailbox.read_bytes(), type=kind | _Failure)

@@ -1,5 +1,6 @@
 """Runs a new library's model once: that packs its weights for the winners, and times its steps."""
 
+import os
 import platform
 import sys
 from collections.abc import Sequence
@@ -22,9 +23,8 @@ def rehearse(library: Path, thread_counts: Sequence[int], timed: bool = True) ->
     """The seconds of each step, by thread count. A process of its own keeps the library out of ours."""
     if Elf(shared_object(library)).architecture != platform.machine():
         return {}
-    arguments = library.absolute(), _RUNS * timed, *thread_counts
-    command = [sys.executable, "-B", "-m", __name__, *map(str, arguments)]
-    done = children.run(command)
+    command = children.python(__name__, library.absolute(), _RUNS * timed, *thread_counts)
+    done = children.run(command, env=os.environ | children.import_paths() | {"PYTHONDONTWRITEBYTECODE": "1"})
     if done.returncode:
         said = done.stderr.strip().splitlines()
         raise AutotuneError(

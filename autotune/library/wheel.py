@@ -2,7 +2,6 @@
 
 import hashlib
 import re
-import sys
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -53,7 +52,7 @@ def write_wheel(library: Path, out: Path, version: str | None = None) -> Path:
 
 
 def _pack(contents: Path, out: Path) -> Path:
-    done = children.run([sys.executable, "-P", "-m", "wheel", "pack", contents, f"--dest-dir={out}"])
+    done = children.run(children.python("wheel", "pack", contents, f"--dest-dir={out}"))
     if done.returncode:
         said = done.stderr.strip().splitlines()
         raise AutotuneError(

@@ -4,7 +4,6 @@ import multiprocessing
 import os
 import signal
 import subprocess
-import sys
 from contextlib import ExitStack
 from typing import Any
 
@@ -23,14 +22,13 @@ class Child:
     def __init__(self) -> None:
         self._connection, theirs = multiprocessing.Pipe()
         self._lifetime = ExitStack()
-        paths = {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
         with theirs:
             self._process = self._lifetime.enter_context(
                 children.started(
-                    [sys.executable, "-P", "-m", "autotune.measure.child", str(theirs.fileno())],
+                    children.python("autotune.measure.child", theirs.fileno()),
                     pass_fds=[theirs.fileno()],
                     stdout=subprocess.DEVNULL,
-                    env=os.environ | _ONE_BLAS_THREAD | paths,
+                    env=os.environ | _ONE_BLAS_THREAD | children.import_paths(),
                 )
             )
 

@@ -26,6 +26,7 @@ def print_info(cc: str | None) -> None:
             raise
         _row("Compiler", str(error))
         return
+    compiler.require_target(best, must_run=True)
     _row("Compiler", compiler.version)
     with ProcessRig(compiler, best) as rig:
         for threads in sorted({1, machine.cores}):

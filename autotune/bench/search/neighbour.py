@@ -2,11 +2,12 @@
 
 import os
 import subprocess
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
+
+from autotune import children
 
 _FLOATS = 1 << 20  # beyond L2, so that it takes the caches as well as the time
 
@@ -25,20 +26,18 @@ def one_core() -> Iterator[None]:
 @contextmanager
 def busy_neighbour() -> Iterator[None]:
     """On the core that `one_core` takes."""
-    with subprocess.Popen([sys.executable, "-m", __name__], stdout=subprocess.PIPE) as process:
-        try:
-            assert process.stdout
-            process.stdout.readline()
-            yield
-        finally:
-            process.kill()
+    environment = os.environ | children.import_paths()
+    with children.started(children.python(__name__), env=environment, stdout=subprocess.PIPE) as process:
+        assert process.stdout
+        process.stdout.readline()
+        yield
 
 
 def _keep_busy() -> None:
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
-    parent, values = os.getppid(), np.ones(_FLOATS, np.float32)
+    values = np.ones(_FLOATS, np.float32)
     print("busy", flush=True)
-    while os.getppid() == parent:
+    while True:
         np.sqrt(values, out=values)
 
 
