@@ -60,7 +60,7 @@ struct conv_plan {
   const struct conv_algorithm *algorithm;
   const float *weights; /* packed */
   struct blocking blocking;
-  const int16_t *weight_pairs; /* of a quantized depthwise layer */
+  const char *weight_cells; /* of a quantized depthwise layer */
   struct integer_blocking integer_blocking;
   size_t band_rows; /* NCHW only */
 };

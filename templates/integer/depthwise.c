@@ -24,12 +24,12 @@ static const struct integer_depthwise_kernel *kernel_of(const struct conv_plan *
 }
 
 static struct spreading spreading_of(const struct geometry *g, const struct integer_depthwise_kernel *kernel) {
-  const size_t pairs = divide_up(g->x.kernel, 2), apart = 2 * g->x.dilation, pixels = g->x.out;
-  struct spreading s = {.pairs = pairs, .pair_step = pixels, .runs = pairs, .run_cells = pixels};
+  const size_t across = divide_up(g->x.kernel, kernel->taps), apart = kernel->taps * g->x.dilation, pixels = g->x.out;
+  struct spreading s = {.across = across, .step = pixels, .runs = across, .run_cells = pixels};
   if (apart % g->x.stride == 0 && apart / g->x.stride < pixels) {
-    s.pair_step = apart / g->x.stride;
+    s.step = apart / g->x.stride;
     s.runs = 1;
-    s.run_cells += (pairs - 1) * s.pair_step;
+    s.run_cells += (across - 1) * s.step;
   }
   /* The last tile of a line may overhang it. */
   s.line_bytes = round_up((s.runs * s.run_cells + kernel->pixels) * kernel->channels * CELL_BYTES, CACHE_LINE);
@@ -45,7 +45,7 @@ static struct room room_of(const struct conv_plan *plan) {
   r.band_lines = min_size((r.band_rows - 1) * g->y.stride + axis_span(&g->y), g->y.in);
   r.copy_bytes = round_up(g->x.in * g->out_channels + kernel->channels, CACHE_LINE);
   r.cells = r.band_lines * sizeof(void *);
-  r.copies = round_up(r.cells + g->y.kernel * r.spreading.pairs * sizeof(void *), CACHE_LINE);
+  r.copies = round_up(r.cells + g->y.kernel * r.spreading.across * sizeof(void *), CACHE_LINE);
   r.ring = r.copies + r.band_lines * r.copy_bytes;
   r.stage = r.ring + (r.spreading.ring_mask + 1) * r.spreading.line_bytes;
   r.end = r.stage + stage_bytes(r.band_rows * g->x.out, kernel->channels);
@@ -95,7 +95,7 @@ static void convolve_band(const struct job *job, struct range rows, struct range
   for (size_t width = widths.begin; width < widths.end; width++) {
     args.channel = patch.column = width * kernel->channels;
     patch.columns = min_size(kernel->channels, g->out_channels - patch.column);
-    args.weights = job->plan->weight_pairs + args.channel * g->y.kernel * args.spreading.pairs * 2;
+    args.weights = job->plan->weight_cells + args.channel * g->y.kernel * args.spreading.across * CELL_BYTES;
     open_exit(&args.exit, &job->outlet, &patch);
     kernel->rows(&args);
     close_exit(&job->outlet, &patch);
@@ -121,31 +121,37 @@ static void run(const struct conv_plan *plan, const struct images *images, const
   for_each_part(&grid, team, plan_tasks(&plan->base), run_part, &job);
 }
 
-static size_t packed_bytes(const struct layer_options *o, size_t width) {
-  return round_up(o->out_channels, width) * o->kernel[0] * divide_up(o->kernel[1], 2) * CELL_BYTES;
+static size_t packed_bytes(const struct layer_options *o, const struct integer_depthwise_kernel *kernel) {
+  return round_up(o->out_channels, kernel->channels) * o->kernel[0] * divide_up(o->kernel[1], kernel->taps) * CELL_BYTES;
 }
 
-static size_t pack(const at_layer *layer, const void *kernel, void *packed) {
+static size_t pack(const at_layer *layer, const void *context, void *packed) {
   const struct layer_options *o = &layer->options;
-  const size_t width = ((const struct integer_depthwise_kernel *)kernel)->channels, pairs = divide_up(o->kernel[1], 2);
+  const struct integer_depthwise_kernel *kernel = context;
+  const size_t width = kernel->channels, across = divide_up(o->kernel[1], kernel->taps);
   const int8_t *weight = (const int8_t *)layer->weight_bytes;
-  int16_t *cells = memset(packed, 0, packed_bytes(o, width));
+  char *cells = memset(packed, 0, packed_bytes(o, kernel));
   for (size_t channel = 0; channel < (size_t)o->out_channels; channel++) {
-    int16_t *row = cells + 2 * (channel / width * o->kernel[0] * pairs * width + channel % width);
-    for (int64_t ky = 0; ky < o->kernel[0]; ky++, row += 2 * pairs * width)
-      for (int64_t kx = 0; kx < o->kernel[1]; kx++) row[kx / 2 * 2 * width + kx % 2] = *weight++;
+    char *row = cells + (channel / width * o->kernel[0] * across * width + channel % width) * CELL_BYTES;
+    for (int64_t ky = 0; ky < o->kernel[0]; ky++, row += across * width * CELL_BYTES)
+      for (size_t kx = 0; kx < (size_t)o->kernel[1]; kx++)
+        if (kernel->taps == 2)
+          ((int16_t *)(row + kx / 2 * width * CELL_BYTES))[kx % 2] = *weight++;
+        else
+          ((int8_t *)(row + kx / 4 * width * CELL_BYTES))[3 - kx % 4] = *weight++;
   }
-  return packed_bytes(o, width);
+  return packed_bytes(o, kernel);
 }
 
 static at_status prepare(struct conv_plan *plan) {
   at_layer *layer = plan->base.layer;
-  const uint32_t width = (uint32_t)kernel_of(plan)->channels;
-  const size_t bytes = packed_bytes(&layer->options, width);
-  const struct pack_request request = {{FORM_DEPTHWISE_PAIRS, width, width, 0}, bytes, pack, kernel_of(plan), NULL};
+  const struct integer_depthwise_kernel *kernel = kernel_of(plan);
+  const uint32_t width = (uint32_t)kernel->channels;
+  const struct packing packing = {kernel->taps == 2 ? FORM_DEPTHWISE_PAIRS : FORM_DEPTHWISE_QUADS, width, width, 0};
+  const struct pack_request request = {packing, packed_bytes(&layer->options, kernel), pack, kernel, NULL};
   const void *packed;
   TRY(layer_pack(layer, &request, &packed));
-  plan->weight_pairs = packed;
+  plan->weight_cells = packed;
   plan->integer_blocking.outlet = outlet_of(layer);
   plan->base.scratch_bytes = room_of(plan).end;
   return AT_OK;

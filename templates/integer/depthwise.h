@@ -1,7 +1,7 @@
 /* The contract between the loops of a quantized depthwise convolution and its generated kernels.
  *
- * A kernel first spreads each input line into cells: for every channel, a pair of neighbouring taps as
- * int16, less the zero point. Padding is then zero, the stride is gone, and one dot step takes two taps.
+ * A kernel first spreads each input line into cells: for every channel, the two or four neighbouring taps
+ * that one lane of a dot step takes. The padding at the sides and the stride are then gone.
  */
 #pragma once
 
@@ -10,10 +10,10 @@
 #include "conv/axis.h"
 #include "integer/exit.h"
 
-/* Where the cells of a line lie. Pair p of output pixel x is cell x + p * pair_step. */
+/* Where the cells of a line lie. Output pixel x takes the cells x + i * step, for each i below `across`. */
 struct spreading {
-  size_t pairs, pair_step;
-  size_t runs, run_cells; /* one run that all pairs share, or one for each */
+  size_t across, step;
+  size_t runs, run_cells; /* one run for every i, or one for each */
   size_t line_bytes;      /* in the ring */
   size_t ring_mask;
 };
@@ -26,14 +26,15 @@ struct integer_depthwise_args {
   size_t channel, pixel_stride;
   bool is_signed;
   uint8_t zero_point;
-  const int16_t *weights; /* [tap down][pair across][channel][2] */
+  const char *weights; /* cells, [tap down][across][channel] */
   struct spreading spreading;
   char *ring;
-  const char **cells; /* room for a pointer for each pair of the window */
+  const char **cells; /* room for a pointer for each cell of the window */
   struct exit exit;   /* whose rows are the pixels */
 };
 
 struct integer_depthwise_kernel {
   size_t channels, pixels;
+  size_t taps; /* in a cell */
   void (*rows)(const struct integer_depthwise_args *args);
 };

@@ -119,7 +119,12 @@ INLINE vi32 vi32_dot2(vi32 sum, vi32 a, vi32 b) {
   return (vi32)_mm512_dpwssd_epi32((__m512i)sum, (__m512i)a, (__m512i)b);
 }
 INLINE vi32 vi32_dot4(vi32 sum, vi32 a, vi32 b) {
+#ifdef HAS_ACCUMULATE
+  __asm__("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+  return sum;
+#else
   return (vi32)_mm512_dpbusd_epi32((__m512i)sum, (__m512i)a, (__m512i)b);
+#endif
 }
 #else
 #define DOT4_MAY_CLIP 1

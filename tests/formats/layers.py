@@ -15,8 +15,8 @@ from autotune.workload import problem_from_entry
 from tests.formats.tools import write_for
 from tests.tools import target
 
-# Each sample holds its layouts for all of these.
-SAMPLED_ISAS = ("portable", "sse4", "avx2")
+WITHOUT_VNNI, WITH_VNNI = ("portable", "sse4", "avx2"), ("avx512vnni",)
+SAMPLED_ISAS = WITHOUT_VNNI + WITH_VNNI
 
 
 def pattern(*shape, limit=3):
@@ -33,6 +33,7 @@ class Sample:
     weight: np.ndarray
     wish: dict  # the part of a variant that chooses the form
     options: dict = field(default_factory=dict)
+    isas: tuple[str, ...] = SAMPLED_ISAS  # its file holds the layouts of each
 
     @property
     def is_quantized(self):
@@ -74,14 +75,17 @@ def _rarely_clipping():
     return weight
 
 
-def _convolution(form, algorithm, weight, kind="Conv2d", **options):
+def _convolution(form, algorithm, weight, kind="Conv2d", isas=SAMPLED_ISAS, **options):
     channels = weight.shape[0] if kind == "ConvTranspose2d" else weight.shape[1] * options.get("groups", 1)
-
-    return Sample(form, kind, (1, 8, 8, channels), weight, {"algorithm": algorithm, "nv": 2}, options)
+    return Sample(form, kind, (1, 8, 8, channels), weight, {"algorithm": algorithm, "nv": 2}, options, isas)
 
 
 def _cells(cell, weight):
-    return Sample(6, "QLinear", (9, weight.shape[1]), weight, {"cell": cell, "nv": 2})
+    return Sample(6, "QLinear", (9, weight.shape[1]), weight, {"cell": cell, "nv": 2}, isas=WITHOUT_VNNI)
+
+
+def _integer_depthwise(form, isas):
+    return _convolution(form, "depthwise", pattern(18, 1, 3, 5, limit=127), "QConv2d", isas, groups=18)
 
 
 # 18 outputs fill a panel, and leave a narrower one. No two are the same problem, which has one winner.
@@ -98,22 +102,33 @@ SAMPLES = {
     "quads_with_lists": _cells("quads", _rarely_clipping()),
     "quads_given_up": _cells("quads", pattern(18, 14, limit=127)),
     "integer_convolution": _convolution(6, "gemm", pattern(18, 3, 2, 3, limit=60), "QConv2d", padding=1),
-    "integer_depthwise": _convolution(7, "depthwise", pattern(18, 1, 3, 3, limit=127), "QConv2d", groups=18),
-    "integer_winograd": _convolution(8, "winograd2", pattern(18, 16, 3, 3, limit=127), "QConv2d", padding=1),
+    "integer_depthwise": _integer_depthwise(7, WITHOUT_VNNI),
+    "integer_depthwise_quads": _integer_depthwise(9, WITH_VNNI),
+    "integer_winograd": _convolution(
+        8, "winograd2", pattern(18, 16, 3, 3, limit=127), "QConv2d", WITHOUT_VNNI, padding=1
+    ),
 }
+
+
+def samples_for(isa):
+    return {name: sample for name, sample in SAMPLES.items() if isa in sample.isas}
 
 
 def packing_library(folder, isa):
     """A library whose winners ask for each sample's form."""
-    return autotune.load(write_for(isa, folder, [sample.winner(isa) for sample in SAMPLES.values()]))
+    winners = [sample.winner(isa) for sample in samples_for(isa.name).values()]
+    return autotune.load(write_for(isa, folder, winners))
 
 
 def _save_missing(folder):
     paths = {name: path for name in SAMPLES if not (path := folder / f"{name}.layer").exists()}
     with tempfile.TemporaryDirectory() as scratch:
         for isa in SAMPLED_ISAS:
+            missing = {name: paths[name] for name in samples_for(isa) if name in paths}
+            if not missing:
+                continue
             k = packing_library(Path(scratch, isa, "kernels"), ISAS[isa])
-            for name, path in paths.items():
+            for name, path in missing.items():
                 layer = k.load_layer(path) if path.exists() else SAMPLES[name].layer(k)
                 layer(SAMPLES[name].x)
                 layer.save(path)

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 
 from autotune.codegen.render import plain_files
 from autotune.machine import ISAS, host
-from tests.formats.layers import SAMPLED_ISAS, SAMPLES, packing_library
+from tests.formats.layers import SAMPLED_ISAS, SAMPLES, packing_library, samples_for
 from tests.formats.tools import V1
 from tests.references import convolve, convolve_transposed, in_layout
 from tests.tools import saved_layouts
@@ -42,8 +42,13 @@ def layouts(path):
     scope="module",
     params=[*(pytest.param(name, marks=pytest.mark.isas) for name in RUNNABLE[:-1]), RUNNABLE[-1]],
 )
-def packer(request, library, tmp_path_factory):
-    return packing_library(tmp_path_factory.mktemp("packer") / "kernels", ISAS[request.param])
+def packed_for(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def packer(packed_for, library, tmp_path_factory):
+    return packing_library(tmp_path_factory.mktemp("packer") / "kernels", ISAS[packed_for])
 
 
 def test_every_form_has_a_sample():
@@ -64,6 +69,7 @@ def test_the_samples_have_every_kind_of_cell():
     assert kinds >= {
         (pairs, False, False),
         (wide_pairs, False, False),
+        (quads, False, False),
         (quads, True, False),
         (quads, True, True),
     }
@@ -74,8 +80,8 @@ def test_a_sample_gives_the_right_answer_with_the_defaults(k):
         assert_allclose(k.load_layer(path_of(name))(sample.x), expected(sample), 0, 1e-2, err_msg=name)
 
 
-def test_a_layout_changes_only_with_its_forms_number(packer, tmp_path):
-    for name, sample in SAMPLES.items():
+def test_a_layout_changes_only_with_its_forms_number(packer, packed_for, tmp_path):
+    for name, sample in samples_for(packed_for).items():
         layer, stored = sample.layer(packer), layouts(path_of(name))
         layer(sample.x)
         layer.save(tmp_path / name)
@@ -84,8 +90,8 @@ def test_a_layout_changes_only_with_its_forms_number(packer, tmp_path):
         assert fresh.items() <= stored.items(), f"the layout of {name} has changed, and needs a new form"
 
 
-def test_a_sample_runs_on_the_layouts_that_it_holds(packer, tmp_path):
-    for name, sample in SAMPLES.items():
+def test_a_sample_runs_on_the_layouts_that_it_holds(packer, packed_for, tmp_path):
+    for name, sample in samples_for(packed_for).items():
         layer = packer.load_layer(path_of(name))
         assert_allclose(layer(sample.x), expected(sample), 0, 1e-2, err_msg=name)
         layer.save(tmp_path / name)

@@ -7,6 +7,7 @@ from autotune.codegen.unit import Unit
 from autotune.machine import Isa, Target
 from autotune.ops.contraction import block_choices
 from autotune.ops.fields import words
+from autotune.ops.quantized.tiles import PAIRS, QUADS
 from autotune.ops.space import Group, Variant, choices
 from autotune.ops.threads import all_threads, describe_threads, thread_group
 
@@ -16,16 +17,15 @@ _BAND_ROWS = (4, 8, 16, 32, 128)
 
 @dataclass(frozen=True)
 class DepthwiseTile:
+    cell: str  # its words are in templates/integer/spread_NAME.h
     nv: int
     pixels: int
 
-    def fits(self, isa: Isa) -> bool:
-        return self.pixels * self.nv + 2 <= isa.registers
-
 
 def depthwise_unit(variant: Variant, isa: Isa) -> Unit:
-    width, tile = isa.width(int(variant["bits"])), DepthwiseTile(int(variant["nv"]), int(variant["pixels"]))
-    symbol = f"depthwise_i8_{tile.pixels}x{tile.nv * width.lanes}_{width.header}"
+    width = isa.width(int(variant["bits"]))
+    tile = DepthwiseTile(QUADS if isa.dot4 == "exact" else PAIRS, int(variant["nv"]), int(variant["pixels"]))
+    symbol = f"depthwise_i8_{tile.cell}_{tile.pixels}x{tile.nv * width.lanes}_{width.header}"
     return Unit("integer/depthwise.c.j2", symbol, "integer_depthwise_kernel", width, tile)
 
 
@@ -51,7 +51,7 @@ def describe_depthwise(variant: Variant) -> str:
 def _tiles(isa: Isa, channels: int, width: int) -> Iterator[Variant]:
     for each in [each for each in isa.widths if each.bits == isa.bits or channels % isa.lanes][:2]:
         for nv, counts in _PIXELS.items():
-            fitting = [pixels for pixels in counts if DepthwiseTile(nv, pixels).fits(isa)]
+            fitting = [pixels for pixels in counts if pixels * nv + 2 <= isa.registers]
             # A tile that overhangs the row, or the channels, does its work for nothing.
             if nv == 1 or -channels % (nv * each.lanes) <= channels // 4:
                 for pixels in sorted(fitting, key=lambda pixels: (-width % pixels, -pixels))[:2]:
