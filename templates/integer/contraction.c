@@ -6,10 +6,22 @@ struct a_runs runs_into(const struct integer_blocking *b, char *to, const uint8_
   return (struct a_runs){
       .to = to,
       .to_stride = b->a_stride,
+      .runs = 1,
       .end = end,
       .is_signed = b->a.dtype == AT_INT8,
       .zero_point = (uint8_t)b->a.zero_point,
   };
+}
+
+void gather_rows(const struct integer_blocking *b, char *to, const uint8_t *from, size_t stride, size_t rows,
+                 const uint8_t *end) {
+  const bool is_one_run = stride == b->terms && b->a_stride == b->terms * term_bytes(b);
+  struct a_runs runs = runs_into(b, to, end);
+  runs.from = from;
+  runs.from_stride = stride;
+  runs.rows = is_one_run ? 1 : rows;
+  runs.terms = is_one_run ? rows * b->terms : b->terms;
+  b->tiles->gather(&runs);
 }
 
 /* The tiles differ by one row at the most, since a short one would be slow. */
@@ -53,12 +65,8 @@ void finish_panel(const struct integer_blocking *b, const struct outlet *outlet,
 
 static void gather_matrix(const struct integer_contraction *c, size_t group, struct range rows, char *to) {
   const struct integer_blocking *b = c->blocking;
-  struct a_runs runs = runs_into(b, to, c->input_end);
-  runs.from_stride = c->groups * b->terms;
-  runs.from = c->input + rows.begin * runs.from_stride + group * b->terms;
-  runs.rows = rows.end - rows.begin;
-  runs.terms = b->terms;
-  b->tiles->gather(&runs);
+  const size_t stride = c->groups * b->terms;
+  gather_rows(b, to, c->input + rows.begin * stride + group * b->terms, stride, rows.end - rows.begin, c->input_end);
 }
 
 static void run_part(const void *context, size_t group, struct range rows, struct range panels, char *scratch) {

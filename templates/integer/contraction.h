@@ -11,6 +11,7 @@
 /* Settled when planning. */
 struct integer_blocking {
   size_t columns, terms, cells;
+  size_t taps; /* of a convolution's window, or 1 */
   const struct integer_tiles *tiles, *last_tiles; /* the last panel may be narrower */
   size_t mr, nr, panels;
   size_t block_rows, block_panels; /* MC and NC */
@@ -33,6 +34,9 @@ static inline const struct integer_tiles *tiles_of_panel(const struct integer_bl
   return panel + 1 == b->panels ? b->last_tiles : b->tiles;
 }
 
+/* In a row of A. */
+static inline size_t term_bytes(const struct integer_blocking *b) { return b->tiles->terms == 2 ? 2 : 1; }
+
 /* Some columns of a matrix of bytes. Term (tap, channel) of a sum is its row channel * taps + tap. */
 struct b_source {
   const uint8_t *data;
@@ -51,6 +55,10 @@ size_t pack_panel(const struct integer_blocking *blocking, const struct integer_
 
 /* Starts the runs for rows of A that are written from `to` on. */
 struct a_runs runs_into(const struct integer_blocking *blocking, char *to, const uint8_t *end);
+
+/* Copies whole rows of a matrix into A. */
+void gather_rows(const struct integer_blocking *blocking, char *to, const uint8_t *from, size_t stride, size_t rows,
+                 const uint8_t *end);
 
 /* Runs the micro-kernels down all the rows of a block of A. */
 void multiply_panel(const struct integer_blocking *blocking, const struct integer_tiles *tiles,

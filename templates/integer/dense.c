@@ -5,6 +5,7 @@
 struct segment {
   const struct integer_contraction *contraction;
   const uint8_t *image; /* at the group's first channel */
+  size_t channels;      /* of the group */
   int64_t y, x, count;
   char *to;
 };
@@ -18,73 +19,90 @@ static struct range inside(const struct axis *axis, int64_t first, int64_t last,
   return (struct range){low, high};
 }
 
-/* Copies `taps` neighbouring taps of the windows of some pixels. `line` is NULL for padding. */
-static void copy_taps(const struct segment *s, struct range pixels, const uint8_t *line, int64_t ky, int64_t kx,
-                      size_t taps) {
+/* The taps along an axis whose inputs exist, for one output. */
+static struct range present_taps(const struct axis *axis, int64_t output) {
+  const int64_t start = output * axis->stride - axis->before;
+  int64_t first = 0, end = axis->kernel;
+  while (first < end && start + first * axis->dilation < 0) first++;
+  while (end > first && start + (end - 1) * axis->dilation >= axis->in) end--;
+  return (struct range){first, end};
+}
+
+/* Padding for some taps of the windows of some pixels. Taps count along the window's rows. */
+static inline struct a_runs padding_for(const struct segment *s, struct range pixels, size_t first_tap, size_t taps) {
   const struct integer_blocking *b = s->contraction->blocking;
-  const struct geometry *g = s->contraction->geometry;
-  const size_t channels = g->in_channels / g->groups, term_bytes = b->tiles->terms == 2 ? 2 : 1;
-  if (pixels.begin == pixels.end || !taps) return;
-  char *to = s->to + (pixels.begin - s->x) * b->a_stride + (ky * g->x.kernel + kx) * channels * term_bytes;
+  char *to = s->to + (pixels.begin - s->x) * b->a_stride + first_tap * s->channels * term_bytes(b);
   struct a_runs runs = runs_into(b, to, s->contraction->input_end);
-  if (line) runs.from = line + (pixels.begin * g->x.stride + kx * g->x.dilation - g->x.before) * g->in_channels;
-  runs.from_stride = g->x.stride * g->in_channels;
   runs.rows = pixels.end - pixels.begin;
-  runs.terms = taps * channels;
-  b->tiles->gather(&runs);
+  runs.terms = taps * s->channels;
+  return runs;
 }
 
-static void copy_tap_by_tap(const struct segment *s, struct range pixels, const uint8_t *line, int64_t ky) {
+static void pad_taps(const struct segment *s, struct range pixels, size_t first_tap, size_t taps) {
+  if (pixels.begin == pixels.end || !taps) return;
+  const struct a_runs runs = padding_for(s, pixels, first_tap, taps);
+  s->contraction->blocking->tiles->gather(&runs);
+}
+
+/* Writes the columns `written` of the rows `down` of some windows. The image has the columns `present`. */
+static void copy_taps(const struct segment *s, struct range pixels, struct range down, struct range written,
+                      struct range present) {
   const struct geometry *g = s->contraction->geometry;
-  for (int64_t kx = 0; kx < g->x.kernel; kx++) {
-    const struct range present = inside(&g->x, kx * g->x.dilation, kx * g->x.dilation, pixels.begin, pixels.end);
-    copy_taps(s, (struct range){pixels.begin, present.begin}, NULL, ky, kx, 1);
-    copy_taps(s, present, line, ky, kx, 1);
-    copy_taps(s, (struct range){present.end, pixels.end}, NULL, ky, kx, 1);
+  const size_t first_tap = down.begin * g->x.kernel + written.begin, line = g->x.in * g->in_channels;
+  if (pixels.begin == pixels.end || down.begin == down.end) return;
+  if (present.begin == present.end) {
+    pad_taps(s, pixels, first_tap, (down.end - down.begin) * (written.end - written.begin));
+    return;
   }
+  const size_t y = s->y * g->y.stride + down.begin * g->y.dilation - g->y.before;
+  const size_t x = pixels.begin * g->x.stride + present.begin * g->x.dilation - g->x.before;
+  struct a_runs runs = padding_for(s, pixels, first_tap, present.end - present.begin);
+  runs.from = s->image + y * line + x * g->in_channels;
+  runs.from_stride = g->x.stride * g->in_channels;
+  runs.runs = down.end - down.begin;
+  runs.run_stride = g->y.dilation * line;
+  runs.before = (present.begin - written.begin) * s->channels;
+  runs.after = (written.end - present.end) * s->channels;
+  s->contraction->blocking->tiles->gather(&runs);
 }
 
-/* For a window whose row lies side by side in the image, but not wholly within it. */
-static void copy_at_border(const struct segment *s, struct range pixels, const uint8_t *line, int64_t ky) {
+static void copy_tap_by_tap(const struct segment *s, struct range pixels, struct range down) {
   const struct axis *axis = &((const struct geometry *)s->contraction->geometry)->x;
-  for (size_t x = pixels.begin; x < pixels.end; x++) {
-    const int64_t left = x * axis->stride - axis->before;
-    const int64_t first = clamp_index(-left, 0, axis->kernel), end = clamp_index(axis->in - left, first, axis->kernel);
-    const struct range pixel = {x, x + 1};
-    copy_taps(s, pixel, NULL, ky, 0, first);
-    copy_taps(s, pixel, line, ky, first, end - first);
-    copy_taps(s, pixel, NULL, ky, end, axis->kernel - end);
-  }
+  for (size_t ky = down.begin; ky < down.end; ky++)
+    for (size_t kx = 0; kx < (size_t)axis->kernel; kx++) {
+      const struct range present = inside(axis, kx * axis->dilation, kx * axis->dilation, pixels.begin, pixels.end);
+      const struct range tap = {kx, kx + 1};
+      pad_taps(s, (struct range){pixels.begin, present.begin}, ky * axis->kernel + kx, 1);
+      copy_taps(s, present, (struct range){ky, ky + 1}, tap, tap);
+      pad_taps(s, (struct range){present.end, pixels.end}, ky * axis->kernel + kx, 1);
+    }
+}
+
+/* Where a row of the window lies side by side in the image, it is one long run. */
+static void copy_row_by_row(const struct segment *s, struct range pixels, struct range down) {
+  const struct axis *axis = &((const struct geometry *)s->contraction->geometry)->x;
+  const struct range across = {0, axis->kernel}, middle = inside(axis, 0, axis->kernel - 1, pixels.begin, pixels.end);
+  for (size_t x = pixels.begin; x < middle.begin; x++)
+    copy_taps(s, (struct range){x, x + 1}, down, across, present_taps(axis, x));
+  copy_taps(s, middle, down, across, across);
+  for (size_t x = middle.end; x < pixels.end; x++)
+    copy_taps(s, (struct range){x, x + 1}, down, across, present_taps(axis, x));
 }
 
 static void gather_segment(const struct segment *s) {
   const struct geometry *g = s->contraction->geometry;
-  const struct range all = {s->x, s->x + s->count};
-  /* Where a row of the window lies side by side in the image, it is one long run. */
-  const bool whole_rows = g->groups == 1 && g->x.dilation == 1;
-  const struct range middle = inside(&g->x, 0, g->x.kernel - 1, all.begin, all.end);
-  for (int64_t ky = 0; ky < g->y.kernel; ky++) {
-    const int64_t y = s->y * g->y.stride + ky * g->y.dilation - g->y.before;
-    if (y < 0 || y >= g->y.in) {
-      copy_taps(s, all, NULL, ky, 0, g->x.kernel);
-      continue;
-    }
-    const uint8_t *line = s->image + y * g->x.in * g->in_channels;
-    if (!whole_rows) {
-      copy_tap_by_tap(s, all, line, ky);
-      continue;
-    }
-    copy_at_border(s, (struct range){all.begin, middle.begin}, line, ky);
-    copy_taps(s, middle, line, ky, 0, g->x.kernel);
-    copy_at_border(s, (struct range){middle.end, all.end}, line, ky);
-  }
+  const struct range pixels = {s->x, s->x + s->count}, down = present_taps(&g->y, s->y);
+  pad_taps(s, pixels, 0, down.begin * g->x.kernel);
+  (g->groups == 1 && g->x.dilation == 1 ? copy_row_by_row : copy_tap_by_tap)(s, pixels, down);
+  pad_taps(s, pixels, down.end * g->x.kernel, (g->y.kernel - down.end) * g->x.kernel);
 }
 
 static void gather_windows(const struct integer_contraction *c, size_t group, struct range rows, char *to) {
   const struct geometry *g = c->geometry;
   const size_t lines = rows.begin / g->x.out, image_bytes = g->y.in * g->x.in * g->in_channels;
-  const uint8_t *image = c->input + lines / g->y.out * image_bytes + group * (g->in_channels / g->groups);
-  struct segment s = {c, image, lines % g->y.out, rows.begin % g->x.out, 0, to};
+  const size_t channels = g->in_channels / g->groups;
+  const uint8_t *image = c->input + lines / g->y.out * image_bytes + group * channels;
+  struct segment s = {c, image, channels, lines % g->y.out, rows.begin % g->x.out, 0, to};
   for (size_t left = rows.end - rows.begin; left; left -= s.count, s.x = 0) {
     s.count = min_size(left, g->x.out - s.x);
     gather_segment(&s);

@@ -33,7 +33,7 @@ static struct spreading spreading_of(const struct geometry *g, const struct inte
   }
   /* The last tile of a line may overhang it. */
   s.line_bytes = round_up((s.runs * s.run_cells + kernel->pixels) * kernel->channels * CELL_BYTES, CACHE_LINE);
-  while (s.ring_mask + 1 < min_size(axis_span(&g->y), g->y.in)) s.ring_mask = 2 * s.ring_mask + 1;
+  s.ring_lines = min_size(axis_span(&g->y), g->y.in);
   return s;
 }
 
@@ -47,7 +47,7 @@ static struct room room_of(const struct conv_plan *plan) {
   r.cells = r.band_lines * sizeof(void *);
   r.copies = round_up(r.cells + g->y.kernel * r.spreading.across * sizeof(void *), CACHE_LINE);
   r.ring = r.copies + r.band_lines * r.copy_bytes;
-  r.stage = r.ring + (r.spreading.ring_mask + 1) * r.spreading.line_bytes;
+  r.stage = r.ring + r.spreading.ring_lines * r.spreading.line_bytes;
   r.end = r.stage + stage_bytes(r.band_rows * g->x.out, kernel->channels);
   return r;
 }

@@ -15,7 +15,7 @@ struct spreading {
   size_t across, step;
   size_t runs, run_cells; /* one run for every i, or one for each */
   size_t line_bytes;      /* in the ring */
-  size_t ring_mask;
+  size_t ring_lines;
 };
 
 /* Some output rows of one image, for one kernel's width of channels. */

@@ -1,32 +1,60 @@
 /* Copies runs of an input into rows of A, with the TERMS and load_terms of one kind of cell. */
 #pragma once
 
-enum { TERMS_PER_VECTOR = TERMS * LANES };
+enum { TERMS_PER_VECTOR = TERMS * LANES, TERM_BYTES = CELL_BYTES / TERMS };
 
-INLINE void gather_runs(const struct a_runs r, const bool is_signed) {
-  uint8_t spare[BYTES];
+INLINE char *pad_run(char *to, size_t terms, vi32 padding) {
+  for (size_t i = 0; i < terms; i += TERMS_PER_VECTOR) vi32_store(to + i * TERM_BYTES, padding);
+  return to + terms * TERM_BYTES;
+}
+
+INLINE void copy_vectors(char *to, const uint8_t *from, size_t vectors, const int quarters, const bool is_signed) {
+  for (size_t i = 0; i < vectors; i++) {
+    vi32 terms = load_terms(from + i * TERMS_PER_VECTOR, is_signed);
+    KEEP_IN_REGISTER(terms); /* or the loop may become a call to memcpy */
+    vu8_store_quarters(to + i * BYTES, (vu8)terms, 0, quarters);
+  }
+}
+
+/* Takes the rows that are well within the array off `r`. They have no padding. */
+INLINE void copy_plain_rows(struct a_runs *r, size_t vectors, const int quarters, const bool is_signed) {
+  const ptrdiff_t reach = (r->runs - 1) * r->run_stride + vectors * TERMS_PER_VECTOR;
+  for (; r->rows && r->end - r->from >= reach; r->rows--, r->from += r->from_stride, r->to += r->to_stride)
+    for (size_t run = 0; run < r->runs; run++)
+      copy_vectors(r->to + run * r->terms * TERM_BYTES, r->from + run * r->run_stride, vectors, quarters, is_signed);
+}
+
+INLINE void gather_runs(struct a_runs r, const bool is_signed) {
   const size_t vectors = (r.terms + TERMS_PER_VECTOR - 1) / TERMS_PER_VECTOR;
-  char *to = r.to;
+  uint8_t spare[BYTES];
+  vu8_store(spare, vu8_splat(r.zero_point));
+  const vi32 padding = load_terms(spare, is_signed);
   if (!r.from) {
-    vu8_store(spare, vu8_splat(r.zero_point));
-    const vi32 padding = load_terms(spare, is_signed);
-    for (size_t row = 0; row < r.rows; row++, to += r.to_stride)
-      for (size_t i = 0; i < vectors; i++) vi32_store(to + i * BYTES, padding);
+    for (size_t row = 0; row < r.rows; row++) pad_run(r.to + row * r.to_stride, r.terms, padding);
     return;
   }
-  for (size_t row = 0; row < r.rows; row++, to += r.to_stride) {
+  /* A short run stores a part of a vector, since a whole one would straddle two cache lines. */
+  if (!r.before && !r.after) {
+    if (4 * r.terms <= TERMS_PER_VECTOR)
+      copy_plain_rows(&r, 1, 1, is_signed);
+    else if (2 * r.terms <= TERMS_PER_VECTOR)
+      copy_plain_rows(&r, 1, 2, is_signed);
+    else
+      copy_plain_rows(&r, vectors, 4, is_signed);
+  }
+  for (size_t row = 0; row < r.rows; row++) {
+    char *to = r.to + row * r.to_stride;
     const uint8_t *from = r.from + row * r.from_stride;
-    const bool near_end = (size_t)(r.end - from) < vectors * TERMS_PER_VECTOR;
-    size_t i = 0;
-    for (; i < vectors - near_end; i++) {
-      vi32 terms = load_terms(from + i * TERMS_PER_VECTOR, is_signed);
-      KEEP_IN_REGISTER(terms); /* or the loop may become a call to memcpy */
-      vi32_store(to + i * BYTES, terms);
+    for (size_t run = 0; run < r.runs; run++, from += r.run_stride) {
+      const size_t whole = vectors - ((size_t)(r.end - from) < vectors * TERMS_PER_VECTOR);
+      to = pad_run(to, r.before, padding);
+      copy_vectors(to, from, whole, 4, is_signed);
+      if (__builtin_expect(whole < vectors, false)) {
+        __builtin_memcpy(spare, from + whole * TERMS_PER_VECTOR, r.terms - whole * TERMS_PER_VECTOR);
+        copy_vectors(to + whole * BYTES, spare, 1, 4, is_signed);
+      }
+      to = pad_run(to + r.terms * TERM_BYTES, r.after, padding);
     }
-    if (__builtin_expect(!near_end, true)) continue;
-    vu8_store(spare, vu8_splat(0));
-    __builtin_memcpy(spare, from + i * TERMS_PER_VECTOR, r.terms - i * TERMS_PER_VECTOR);
-    vi32_store(to + i * BYTES, load_terms(spare, is_signed));
   }
 }
 

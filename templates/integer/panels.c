@@ -19,6 +19,14 @@ static const struct integer_tiles *const *edges_of(const struct integer_tiles *t
   return tiles->terms == 4 ? build.quad_tiles : tiles->weight_bytes == 4 ? build.wide_pair_tiles : build.pair_tiles;
 }
 
+/* Short rows of one run each lie end to end, and are often copied as one. Others take an odd number of
+ * cache lines, so that neighbours fall in different sets. */
+static size_t row_stride(const struct integer_blocking *b) {
+  const size_t bytes = b->cells * CELL_BYTES;
+  if (b->taps == 1 && bytes && bytes < 4 * CACHE_LINE) return bytes;
+  return (divide_up(bytes + RUN_SLACK, CACHE_LINE) | 1) * CACHE_LINE;
+}
+
 static void fit(struct integer_blocking *b, const struct variant *variant, bool needs_exact, size_t rows) {
   const struct integer_tiles *tiles = variant->kernel;
   size_t mr = variant->mr;
@@ -35,18 +43,17 @@ static void fit(struct integer_blocking *b, const struct variant *variant, bool 
   b->panels = divide_up(b->columns, b->nr);
   b->split = variant->split;
 
-  /* An odd number of cache lines, so that neighbouring rows fall in different sets. */
-  b->a_stride = (divide_up(b->cells * CELL_BYTES + RUN_SLACK, CACHE_LINE) | 1) * CACHE_LINE;
+  b->a_stride = row_stride(b);
   const size_t tiles_in_l2 = max_size(1, build.l2_bytes / 2 / (b->mr * b->a_stride));
   b->block_rows = min_size(min_size(variant->mc, tiles_in_l2), max_size(1, divide_up(rows, b->mr))) * b->mr;
   b->block_panels = even_block(b->panels, max_size(1, build.l2_bytes / 2 / panel_room(b)));
-  b->stage_offset = b->block_rows * b->a_stride;
+  b->stage_offset = round_up(b->block_rows * b->a_stride + RUN_SLACK, CACHE_LINE);
   b->scratch_bytes = b->stage_offset + stage_bytes(b->block_rows, b->nr + build.lanes);
 }
 
 void integer_blocking_init(struct integer_blocking *b, const struct variant *variant, size_t rows, size_t columns,
                            size_t terms, at_quant a) {
-  *b = (struct integer_blocking){.columns = columns, .terms = terms, .a = a, .outlet = outlet_of(NULL)};
+  *b = (struct integer_blocking){.columns = columns, .terms = terms, .taps = 1, .a = a, .outlet = outlet_of(NULL)};
   fit(b, variant, true, rows);
 }
 
@@ -67,7 +74,9 @@ static size_t narrow_room(const struct integer_blocking *b) {
 }
 
 /* For the columns turned, and for wide pairs before they are widened. */
-size_t packing_room(const struct integer_blocking *b) { return max_size(2 * narrow_room(b), b->a_stride); }
+size_t packing_room(const struct integer_blocking *b) {
+  return max_size(2 * narrow_room(b), round_up(b->a_stride + RUN_SLACK, CACHE_LINE));
+}
 
 static void zip_terms(const struct integer_blocking *b, const struct integer_tiles *tiles, uint8_t *weights,
                       struct b_source source, uint8_t *room) {
@@ -114,7 +123,8 @@ size_t pack_panel(const struct integer_blocking *b, const struct integer_tiles *
   zip_terms(b, tiles, narrow, *source, (uint8_t *)room);
   if (widens) {
     const size_t count = b->cells * tiles->columns * tiles->terms;
-    tiles->gather(&(struct a_runs){(char *)weights, 0, narrow, 0, 1, count, narrow + count, true, 0});
+    tiles->gather(&(struct a_runs){
+        .to = (char *)weights, .from = narrow, .rows = 1, .terms = count, .runs = 1, .end = narrow + count, .is_signed = true});
   }
   const size_t listed =
       tiles->move_excess ? tiles->move_excess(weights, b->cells, panel + bytes_before_lists(b, tiles)) : 0;
@@ -133,7 +143,7 @@ static size_t most_bytes(const at_layer *layer, const struct integer_blocking *b
 /* If the lists grow too long it gives up, and leaves an index of one zero. */
 static size_t pack_layer(const at_layer *layer, const void *blocking, void *packed) {
   const struct integer_blocking *b = blocking;
-  const size_t count = layer->options.groups * b->panels, taps = layer->options.kernel[0] * layer->options.kernel[1];
+  const size_t count = layer->options.groups * b->panels;
   char *room = (char *)packed + most_bytes(layer, b) - packing_room(b);
   uint64_t *starts = memset(packed, 0, index_bytes(layer, b));
   size_t end = index_bytes(layer, b), plain = 0, listed = 0;
@@ -141,7 +151,7 @@ static size_t pack_layer(const at_layer *layer, const void *blocking, void *pack
     const size_t column = i % b->panels * b->nr, filter = i / b->panels * b->columns + column;
     const struct integer_tiles *tiles = tiles_of_panel(b, i % b->panels);
     const struct b_source source = {
-        layer->weight_bytes + filter * b->terms, b->terms, min_size(b->nr, b->columns - column), taps, true, 0};
+        layer->weight_bytes + filter * b->terms, b->terms, min_size(b->nr, b->columns - column), b->taps, true, 0};
     uint8_t *panel = (uint8_t *)packed + (starts[i] = end);
     const size_t lists = pack_panel(b, tiles, panel, &source, room), bytes = bytes_before_lists(b, tiles) + lists;
     memset(panel + bytes, 0, -bytes % CACHE_LINE);
@@ -196,7 +206,12 @@ static at_status pack_for(struct integer_blocking *b, at_layer *layer) {
 at_status integer_blocking_for(struct integer_blocking *b, const at_plan *plan, size_t rows) {
   const struct layer_options *o = &plan->layer->options;
   *b = (struct integer_blocking){
-      .columns = o->out_channels / o->groups, .terms = layer_terms(o), .a = o->input, .outlet = outlet_of(plan->layer)};
+      .columns = o->out_channels / o->groups,
+      .terms = layer_terms(o),
+      .taps = o->kernel[0] * o->kernel[1],
+      .a = o->input,
+      .outlet = outlet_of(plan->layer),
+  };
   fit(b, plan->choice.variant, false, rows);
   TRY(pack_for(b, plan->layer));
   if (b->packed[0]) return AT_OK;

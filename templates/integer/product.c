@@ -20,16 +20,13 @@ static uint32_t b_offset(const struct integer_product *p) {
 
 static void gather_a(const struct integer_product *p, struct range rows, char *to, uint8_t *spare) {
   const struct integer_blocking *b = p->blocking;
-  struct a_runs runs = runs_into(b, to, p->a + p->rows * b->terms);
-  runs.from = p->a + rows.begin * b->terms;
-  runs.from_stride = runs.terms = b->terms;
-  runs.rows = rows.end - rows.begin;
+  const size_t count = rows.end - rows.begin;
   if (p->a_transposed) {
-    transpose_bytes(spare, b->terms, p->a + rows.begin, p->rows, b->terms, runs.rows);
-    runs.from = spare;
-    runs.end = spare + spare_bytes(b);
+    transpose_bytes(spare, b->terms, p->a + rows.begin, p->rows, b->terms, count);
+    gather_rows(b, to, spare, b->terms, count, spare + spare_bytes(b));
+  } else {
+    gather_rows(b, to, p->a + rows.begin * b->terms, b->terms, count, p->a + p->rows * b->terms);
   }
-  b->tiles->gather(&runs);
 }
 
 static void pack_b(const struct integer_product *p, size_t index, uint8_t *panel, char *spare) {

@@ -21,14 +21,16 @@ enum {
   RUN_SLACK = 64, /* a run may spoil so many bytes after it, so a row's runs are written in order */
 };
 
-/* The same terms of several rows of A. */
+/* The same terms of several rows of A. Padding takes the zero point. */
 struct a_runs {
   char *to;
   size_t to_stride;
-  const uint8_t *from; /* NULL for padding, which takes the zero point */
+  const uint8_t *from; /* NULL if each row gets just `terms` of padding */
   size_t from_stride;
   size_t rows, terms;
-  const uint8_t *end; /* of the array: whole vectors are read up to here */
+  size_t runs, run_stride; /* of `terms` each, that far apart in `from`, which follow each other in a row */
+  size_t before, after;    /* padding around each run */
+  const uint8_t *end;      /* of the array: whole vectors are read up to here */
   bool is_signed;
   uint8_t zero_point;
 };
