@@ -20,7 +20,7 @@ from autotune.ops.space import Space, Variant, choices
 from autotune.ops.tiles import max_rows
 
 _M, _N, _K = range(3)
-_WIDE_BLOCKS: Variant = {"pack_a": True, "kc": 384, "mc": 16, "nc": 64}
+_WIDE_BLOCKS: Variant = {"pack_a": True, "kc": 768, "mc": 16, "nc": 64}
 
 
 @dataclass(frozen=True)

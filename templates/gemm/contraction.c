@@ -109,12 +109,13 @@ static void multiply_blocks(const struct contraction *c, const struct a_block *a
     args.bias = first && c->bias ? c->bias + column : no_bias;
     args.last_lanes = panel.columns + panel.tiles->lanes - panel.tiles->columns;
 
-    /* Weights come from far away the first time, so each tile fetches a share of the next panel. */
+    /* Each tile fetches a share of the next panel. */
     if (cold) {
       const size_t whole = c->panel_terms;
       const float *next = index + 1 < block->panels.end ? panel_of(c, block, index + 1).b
-                          : last ? panel.b + terms * panel.stride
-                                 : panel.b - (index - block->panels.begin) * b->nr * whole + terms * b->nr;
+                          : c->b_stride                 ? block->copies
+                          : last                        ? panel.b + terms * panel.stride
+                                                        : panel.b - (index - block->panels.begin) * b->nr * whole + terms * b->nr;
       args.ahead = (const char *)next;
       args.ahead_step = divide_up(b->nr * sizeof(float), tiles);
     }
@@ -159,6 +160,8 @@ static inline struct tile_place take_tile(struct tiler *tiler, const struct cont
 static void sweep_rows(const struct contraction *c, struct range rows, const struct b_block *block, char *scratch) {
   const struct blocking *b = c->blocking;
   const size_t count = rows.end - rows.begin, step = even_block(divide_up(count, b->mr), b->block_tiles);
+  const bool is_beyond_l2 =
+      (block->panels.end - block->panels.begin) * b->nr * block_terms(block) * sizeof(float) > build.l2_bytes;
   struct tile_place *places = (struct tile_place *)scratch;
   struct a_block a = {
       .taps = block->taps,
@@ -172,8 +175,9 @@ static void sweep_rows(const struct contraction *c, struct range rows, const str
     places[tiles] = tiler.next;
     a.rows = (struct range){places[0].row, tiler.next.row};
     c->locate(c, &a);
-    const bool cold = a.rows.begin == rows.begin && !c->b_stride && count > STREAMING_ROWS;
-    multiply_blocks(c, &a, places, tiles, block, cold);
+    /* Weights come from far away the first time, and a block of B beyond L2 does so every time. */
+    const bool cold = c->b_stride ? b->pack_b && is_beyond_l2 : a.rows.begin == rows.begin;
+    multiply_blocks(c, &a, places, tiles, block, cold && count > STREAMING_ROWS);
   }
 }
 
