@@ -2,20 +2,15 @@
 
 #include <string.h>
 
+#include "simd/shuffle.h"
 #include "support/tables.h"
 
 /* Every CPU that we support has such vectors, and an instruction that zips two. */
 typedef uint8_t sixteen __attribute__((vector_size(16), aligned(1), may_alias));
 
-#ifdef __clang__
-#define SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
-#else
-#define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (sixteen){__VA_ARGS__})
-#endif
-
 static inline void zip(sixteen *to, sixteen a, sixteen b) {
-  to[0] = SHUFFLE(a, b, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
-  to[1] = SHUFFLE(a, b, 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31);
+  to[0] = SHUFFLE(sixteen, a, b, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
+  to[1] = SHUFFLE(sixteen, a, b, 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31);
 }
 
 /* Rows are short, so two moves that may overlap beat a call. */
