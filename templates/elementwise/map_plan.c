@@ -50,7 +50,9 @@ static void execute(const at_plan *base, const struct run *run) {
 
 at_status map_plan_choose(struct map_plan *plan, const struct signature *signature) {
   const struct map_kernel *kernel = default_kernel(signature->kind);
-  const size_t cost = kernel->cost + plan->further_cost;
+  /* On wide vectors, a cheap function waits for L2 longer than its instructions take. */
+  const size_t cache_cost = build.lanes * dtype_bytes(plan->base.output.dtype) / 8;
+  const size_t cost = max_size(kernel->cost + plan->further_cost, cache_cost);
   plan->base.execute = execute;
   TRY(plan_choose(&plan->base, signature, NULL, (double)plan->broadcast.elements / build.lanes * cost));
   /* Whether to stream turns on the size alone, so a neighbour's winner does not say. */
