@@ -11,8 +11,6 @@ from tests.docs.command import tune_at_once
 from tests.docs.pages import PAGES, ROOT, Block, blocks_of, prose_of
 from tests.docs.reader import Reader
 
-PERFORMANCE = ROOT / "docs/performance.md"  # links to it are checked once it is written
-
 
 def case(page):
     """Each of these commands or C fragments takes a second or two."""
@@ -67,7 +65,7 @@ def test_every_link_leads_somewhere():
             target = page.parent / (path or page.name)
             if not target.exists() or (anchor and anchor not in anchors_of(target)):
                 broken.append(f"{page.name}: {path}#{anchor}")
-    assert [link for link in broken if "performance.md" not in link or PERFORMANCE.exists()] == []
+    assert broken == []
 
 
 def test_every_path_that_is_named_exists():
