@@ -80,6 +80,16 @@ static void activate_block(const struct contraction *c, const struct tile_place 
                      columns, c->c_stride);
 }
 
+/* The memory of B that is read once the panel `index` is done. */
+static inline const float *panel_after(const struct contraction *c, const struct b_block *block, size_t index,
+                                       struct panel panel, bool ends_sum) {
+  const size_t nr = c->blocking->nr, terms = block_terms(block);
+  if (index + 1 < block->panels.end) return panel_of(c, block, index + 1).b;
+  if (c->b_stride) return block->copies; /* the next block of A starts over */
+  if (ends_sum) return panel.b + terms * panel.stride;
+  return panel.b - (index - block->panels.begin) * nr * c->panel_terms + terms * nr;
+}
+
 /* Multiplies a block of A, whose tiles start at `places`, by a block of B. */
 static void multiply_blocks(const struct contraction *c, const struct a_block *a, const struct tile_place *places,
                             size_t tiles, const struct b_block *block, bool cold) {
@@ -111,12 +121,7 @@ static void multiply_blocks(const struct contraction *c, const struct a_block *a
 
     /* Each tile fetches a share of the next panel. */
     if (cold) {
-      const size_t whole = c->panel_terms;
-      const float *next = index + 1 < block->panels.end ? panel_of(c, block, index + 1).b
-                          : c->b_stride                 ? block->copies
-                          : last                        ? panel.b + terms * panel.stride
-                                                        : panel.b - (index - block->panels.begin) * b->nr * whole + terms * b->nr;
-      args.ahead = (const char *)next;
+      args.ahead = (const char *)panel_after(c, block, index, panel, last);
       args.ahead_step = divide_up(b->nr * sizeof(float), tiles);
     }
     for (size_t tile = 0; tile < tiles; tile++) {

@@ -34,6 +34,9 @@ static inline const struct integer_tiles *tiles_of_panel(const struct integer_bl
   return panel + 1 == b->panels ? b->last_tiles : b->tiles;
 }
 
+/* A stride of an odd number of cache lines, so that neighbours fall in different sets. */
+static inline size_t odd_lines(size_t bytes) { return (divide_up(bytes, CACHE_LINE) | 1) * CACHE_LINE; }
+
 /* In a row of A. */
 static inline size_t term_bytes(const struct integer_blocking *b) { return b->tiles->terms == 2 ? 2 : 1; }
 

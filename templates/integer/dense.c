@@ -28,8 +28,8 @@ static struct range present_taps(const struct axis *axis, int64_t output) {
   return (struct range){first, end};
 }
 
-/* Padding for some taps of the windows of some pixels. Taps count along the window's rows. */
-static inline struct a_runs padding_for(const struct segment *s, struct range pixels, size_t first_tap, size_t taps) {
+/* Some taps of the windows of some pixels, with no source yet. Taps count along the window's rows. */
+static inline struct a_runs runs_for(const struct segment *s, struct range pixels, size_t first_tap, size_t taps) {
   const struct integer_blocking *b = s->contraction->blocking;
   char *to = s->to + (pixels.begin - s->x) * b->a_stride + first_tap * s->channels * term_bytes(b);
   struct a_runs runs = runs_into(b, to, s->contraction->input_end);
@@ -40,7 +40,7 @@ static inline struct a_runs padding_for(const struct segment *s, struct range pi
 
 static void pad_taps(const struct segment *s, struct range pixels, size_t first_tap, size_t taps) {
   if (pixels.begin == pixels.end || !taps) return;
-  const struct a_runs runs = padding_for(s, pixels, first_tap, taps);
+  const struct a_runs runs = runs_for(s, pixels, first_tap, taps);
   s->contraction->blocking->tiles->gather(&runs);
 }
 
@@ -56,7 +56,7 @@ static void copy_taps(const struct segment *s, struct range pixels, struct range
   }
   const size_t y = s->y * g->y.stride + down.begin * g->y.dilation - g->y.before;
   const size_t x = pixels.begin * g->x.stride + present.begin * g->x.dilation - g->x.before;
-  struct a_runs runs = padding_for(s, pixels, first_tap, present.end - present.begin);
+  struct a_runs runs = runs_for(s, pixels, first_tap, present.end - present.begin);
   runs.from = s->image + y * line + x * g->in_channels;
   runs.from_stride = g->x.stride * g->in_channels;
   runs.runs = down.end - down.begin;

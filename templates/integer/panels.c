@@ -19,12 +19,11 @@ static const struct integer_tiles *const *edges_of(const struct integer_tiles *t
   return tiles->terms == 4 ? build.quad_tiles : tiles->weight_bytes == 4 ? build.wide_pair_tiles : build.pair_tiles;
 }
 
-/* Short rows of one run each lie end to end, and are often copied as one. Others take an odd number of
- * cache lines, so that neighbours fall in different sets. */
+/* Short rows of one run each lie end to end, and are often copied as one. */
 static size_t row_stride(const struct integer_blocking *b) {
   const size_t bytes = b->cells * CELL_BYTES;
   if (b->taps == 1 && bytes && bytes < 4 * CACHE_LINE) return bytes;
-  return (divide_up(bytes + RUN_SLACK, CACHE_LINE) | 1) * CACHE_LINE;
+  return odd_lines(bytes + RUN_SLACK);
 }
 
 static void fit(struct integer_blocking *b, const struct variant *variant, bool needs_exact, size_t rows) {
@@ -73,7 +72,7 @@ static size_t narrow_room(const struct integer_blocking *b) {
   return round_up((b->terms + CELL_BYTES) * round_up(widest_panel(b), ZIP_COLUMNS), CACHE_LINE);
 }
 
-/* For the columns turned, and for wide pairs before they are widened. */
+/* For the columns turned and wide pairs before they are widened; then for a row of padding. */
 size_t packing_room(const struct integer_blocking *b) {
   return max_size(2 * narrow_room(b), round_up(b->a_stride + RUN_SLACK, CACHE_LINE));
 }

@@ -18,7 +18,7 @@
 enum {
   MAX_INTEGER_ROWS = 14,
   CELL_BYTES = 4,
-  RUN_SLACK = 64, /* a run may spoil so many bytes after it, so a row's runs are written in order */
+  RUN_SLACK = 64, /* a run may spoil so many bytes after it, so runs, and rows end to end, go in order */
 };
 
 /* The same terms of several rows of A. Padding takes the zero point. */

@@ -24,7 +24,6 @@ struct job {
   struct outlet outlet;
 };
 
-static size_t odd_lines(size_t bytes) { return (divide_up(bytes, CACHE_LINE) | 1) * CACHE_LINE; }
 static size_t tiles_down(const struct geometry *g) { return divide_up(g->y.out, 2); }
 
 static struct room room_of(const struct conv_plan *plan) {
