@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from autotune.errors import AutotuneError, InputError
+from autotune.util.errors import AutotuneError, InputError
 
 if TYPE_CHECKING:
     from autotune.library import load

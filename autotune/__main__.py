@@ -2,17 +2,17 @@
 
 import sys
 
-from autotune import interrupts
-from autotune.terminal.streams import say
+from autotune.util import interrupts
+from autotune.util.streams import say
 
 
 def main() -> None:
     try:
         if sys.argv[1:2] == ["tune"]:
             interrupts.defer()
-        from autotune import cli
+        from autotune.cli import commands
 
-        cli.main()
+        commands.main()
     except KeyboardInterrupt:
         sys.exit(interrupts.STATUS)
     finally:

@@ -4,14 +4,13 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from autotune import interrupts, models, options
 from autotune.codegen import Compiler
-from autotune.errors import AutotuneError, InputError
+from autotune.core import options
+from autotune.core.machine import Isa, Target, host
+from autotune.core.manifest import MANIFEST_FILE, TRIALS_FILE, encode_record, encode_trials
 from autotune.graph import Program, is_model, read_model
-from autotune.library import Winner, reserved, write_library
+from autotune.library import Winner, model_record, reserved, write_library
 from autotune.library.model import model_files
-from autotune.machine import Isa, Target, host
-from autotune.manifest import MANIFEST_FILE, TRIALS_FILE, encode_record, encode_trials
 from autotune.measure import ProcessRig
 from autotune.measure.results import WeightsIn
 from autotune.report import write_report
@@ -26,7 +25,9 @@ from autotune.search import (
     trials_of,
     warn_of_former_winners,
 )
-from autotune.vetting import vet_defaults
+from autotune.search.defaults import vet_defaults
+from autotune.util import interrupts
+from autotune.util.errors import AutotuneError, InputError
 from autotune.workload import Workload, check_name, read_workload
 from autotune.workload.names import name_from_stem
 
@@ -75,7 +76,7 @@ def tune(
     compiler = Compiler.find(cc)
     compiler.require_target(target_isa, must_run=seconds > 0)
     folder = Path(out, name)
-    weights_in = models.weights_in(program, machine.caches) if program else "l2"
+    weights_in = model_record.weights_in(program, machine.caches) if program else "l2"
     setup = setup_of(machine, compiler, target_isa, weights_in)
     targets = [Target(target_isa, machine.caches, count) for count in counts]
 
@@ -118,7 +119,7 @@ def _read(source: str, dims: Mapping[str, int], watcher: Watcher) -> tuple[Workl
     program.require_runnable()
     for note in program.notes:
         watcher.doing(note)
-    return models.workload_of(program), program
+    return model_record.workload_of(program), program
 
 
 def _search(
@@ -167,7 +168,7 @@ def _write(
 
     def finish(new: Path) -> None:
         if program:
-            models.record_model(new, program, compiler, isa, counts)
+            model_record.record_model(new, program, compiler, isa, counts)
         write_report(new)
 
     write_library(

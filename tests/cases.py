@@ -18,8 +18,8 @@ from autotune.ops import (
     Softmax,
     support_units,
 )
+from autotune.ops.quant import Quant
 from autotune.ops.quantized import Conversion, QConv2d, QExpression, QFunction, QLinear, QMatmul, QMean, QPool
-from autotune.ops.quantized.quant import Quant
 
 GATE = "where(a < c, a * sigmoid(b) + c, b**2)"
 

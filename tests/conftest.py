@@ -8,9 +8,9 @@ from hypothesis import HealthCheck, settings
 
 import autotune
 from autotune.codegen import Compiler
-from autotune.machine import host
+from autotune.core.machine import host
 from autotune.measure.builds import Builds
-from autotune.measure.core import Core
+from autotune.measure.harness import Core
 from tests.cases import PROBLEMS
 from tests.tools import write
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import autotune
 from autotune import ops
 from autotune.codegen.render import TEMPLATES
-from autotune.machine import ISAS, Caches, Target
+from autotune.core.machine import ISAS, Caches, Target
 from tests.cases import PROBLEMS
 
 PACKAGE = Path(autotune.__file__).parent
@@ -16,8 +16,8 @@ CORE = ("codegen", "measure", "search", "report")
 # All that the core may import of the ops.
 INTERFACE = {
     "autotune.ops": {"Array", "Call", "Constant", "Operand", "Problem", "Space", "Variant"},
-    "autotune.ops.space": {"Value"},
-    "autotune.ops.threads": {"share_work_alike"},
+    "autotune.core.space": {"Value"},
+    "autotune.core.threads": {"share_work_alike"},
 }
 PARAMETERS_OF_EVERY_OP = {"bits", "threads"}
 

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from autotune import cli
-from autotune.machine import host
-from autotune.manifest import read_manifest
+from autotune.cli import commands
+from autotune.core.machine import host
+from autotune.core.manifest import read_manifest
 
 Run = Callable[..., tuple[object, str, str]]
 
@@ -20,7 +20,7 @@ def run(tmp_path: Path, monkeypatch: pytest.MonkeyPatch, capsys: pytest.CaptureF
     def command(*arguments: str) -> tuple[object, str, str]:
         monkeypatch.setattr("sys.argv", ["autotune", *arguments])
         with pytest.raises(SystemExit) as caught:
-            cli.main()
+            commands.main()
         return caught.value.code, *capsys.readouterr()
 
     return command

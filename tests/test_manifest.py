@@ -2,10 +2,10 @@ from pathlib import Path
 
 import pytest
 
-from autotune.errors import InputError
-from autotune.machine import ISAS, host
-from autotune.manifest import MANIFEST_FILE, encode_record, read_manifest
+from autotune.core.machine import ISAS, host
+from autotune.core.manifest import MANIFEST_FILE, encode_record, read_manifest
 from autotune.search import manifest_of
+from autotune.util.errors import InputError
 from tests.search.fakes import listed, search
 
 

@@ -1,8 +1,8 @@
-from autotune import models
 from autotune.codegen import Compiler
+from autotune.core.machine import ISAS, host
+from autotune.core.manifest import read_model_record
 from autotune.graph import read_model
-from autotune.machine import ISAS, host
-from autotune.manifest import read_model_record
+from autotune.library import model_record
 from tests.graph.builder import Builder
 
 
@@ -12,5 +12,5 @@ def test_a_model_from_a_cross_compiler_is_recorded_without_being_run(tmp_path):
     other = "aarch64" if host().architecture == "x86_64" else "x86_64"
     compiler = Compiler(f"{other}-linux-gnu-gcc", "12", f"{other}-linux-gnu")
     (tmp_path / "model").mkdir()
-    models.record_model(tmp_path, program, compiler, ISAS["portable"], [1])
+    model_record.record_model(tmp_path, program, compiler, ISAS["portable"], [1])
     assert [(step.label, step.seconds) for step in read_model_record(tmp_path).steps] == [("relu 4", {})]

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from autotune.errors import InputError
-from autotune.machine import Caches, Machine
-from autotune.options import budget_seconds, chosen_isa, thread_counts
+from autotune.core.machine import Caches, Machine
+from autotune.core.options import budget_seconds, chosen_isa, thread_counts
+from autotune.util.errors import InputError
 
 MACHINE = Machine("a CPU", "x86_64", frozenset({"sse4_1", "avx2", "fma"}), Caches(), cores=4)
 

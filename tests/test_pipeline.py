@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import autotune
-from autotune.manifest import TRIALS_FILE, read_manifest
+from autotune.core.manifest import TRIALS_FILE, read_manifest
 from autotune.pipeline import Interrupted
 from autotune.search import Study, Watcher
 

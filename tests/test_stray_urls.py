@@ -2,7 +2,7 @@
 
 import pytest
 
-from autotune import cli
+from autotune.cli import commands
 
 URL = "postgresql://me:s3cret@localhost/studies"
 
@@ -13,7 +13,7 @@ def refusal(tmp_path, monkeypatch, capsys):
         monkeypatch.chdir(tmp_path)
         monkeypatch.setattr("sys.argv", ["autotune", *arguments])
         with pytest.raises(SystemExit, match=r"^2$"):
-            cli.main()
+            commands.main()
         assert not list(tmp_path.iterdir())
         return "".join(capsys.readouterr())
 

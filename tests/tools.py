@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 
 from autotune.codegen import Compiler
+from autotune.core.machine import Target, host
 from autotune.library import write_library
-from autotune.machine import Target, host
-from autotune.ops.elementwise import Elementwise
+from autotune.ops.elementwise.function import Elementwise
 from autotune.ops.quantized import CONVERSIONS, Quantized
 
 needs_two_cores = pytest.mark.only_if(host().cores >= 2, reason="needs two cores")

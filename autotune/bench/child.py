@@ -7,11 +7,11 @@ from typing import TypeVar
 
 import msgspec
 
-from autotune import children
 from autotune.bench.model_race import ModelJob, race_model
 from autotune.bench.problem_races import Job, race_problems
-from autotune.bench.results import ModelRace, Run
-from autotune.errors import AutotuneError, InputError
+from autotune.core.bench_results import ModelRace, Run
+from autotune.util import children
+from autotune.util.errors import AutotuneError, InputError
 
 _Outcome = TypeVar("_Outcome", Run, ModelRace)
 _Failure = tuple[str, bool]  # the message, and whether the input was at fault

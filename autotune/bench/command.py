@@ -14,15 +14,15 @@ from autotune.bench.model_tables import print_model_race
 from autotune.bench.peers import PEERS, is_installed
 from autotune.bench.problem_races import Job, Task
 from autotune.bench.problems import Tuned, folder_of, tuned_problems
-from autotune.bench.results import MODEL_TOLERANCE, read_bench, record_model_race, record_run
 from autotune.bench.tables import print_run
-from autotune.errors import AutotuneError, InputError
+from autotune.core.bench_results import MODEL_TOLERANCE, read_bench, record_model_race, record_run
+from autotune.core.machine import host
+from autotune.core.manifest import KernelRecord, Manifest, read_manifest
 from autotune.library import Winner
-from autotune.machine import host
-from autotune.manifest import KernelRecord, Manifest, read_manifest
 from autotune.ops import Custom, Problem
-from autotune.terminal.streams import say
-from autotune.terminal.units import plural
+from autotune.util.errors import AutotuneError, InputError
+from autotune.util.streams import say
+from autotune.util.units import plural
 
 
 def bench(

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from autotune.codegen import Compiler
-from autotune.errors import AutotuneError
+from autotune.core.machine import ISAS, Caches
+from autotune.core.manifest import Manifest
 from autotune.library import Winner, write_library
-from autotune.machine import ISAS, Caches
-from autotune.manifest import Manifest
 from autotune.ops import Problem
+from autotune.util.errors import AutotuneError
 
 # A library for each problem would take too long. With alternate problems held out, each keeps its
 # neighbours in the workload, which are mostly its nearest shapes too.

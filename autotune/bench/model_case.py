@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from autotune.errors import InputError
 from autotune.graph import read_model
-from autotune.library.rehearsal import sample_inputs
+from autotune.library.profiling import sample_inputs
 from autotune.ops import Array
+from autotune.util.errors import InputError
 
 UNRELATED = 1e30  # an error that JSON can hold, as it cannot hold infinity
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from autotune.errors import InputError
-from autotune.manifest import ModelRecord, read_manifest, read_model_record
+from autotune.core.manifest import ModelRecord, read_manifest, read_model_record
+from autotune.util.errors import InputError
 
 ONLY_MODEL = "model"
 

@@ -18,12 +18,12 @@ from autotune.bench.model_case import (
 )
 from autotune.bench.model_start import measure_starts
 from autotune.bench.peers import ONNX_RUNTIME, OPENVINO, describe_failure, peer_module
-from autotune.bench.results import ModelRace, ModelTiming
 from autotune.bench.timing import Effort, interleave
-from autotune.errors import AutotuneError
+from autotune.core.bench_results import ModelRace, ModelTiming
+from autotune.core.machine import host
 from autotune.library import load
-from autotune.machine import host
 from autotune.ops import Array
+from autotune.util.errors import AutotuneError
 
 MODEL_PEERS = (ONNX_RUNTIME, OPENVINO)
 EXACT_MODE = f"{ONNX_RUNTIME} exact"

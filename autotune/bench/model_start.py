@@ -9,9 +9,9 @@ from pathlib import Path
 
 from autotune.bench.model_case import ModelCase
 from autotune.bench.peers import ONNX_RUNTIME
-from autotune.bench.results import Start
 from autotune.bench.timing import estimate
-from autotune.errors import AutotuneError
+from autotune.core.bench_results import Start
+from autotune.util.errors import AutotuneError
 
 STARTS = 5
 

@@ -5,10 +5,10 @@ from textwrap import shorten
 from rich.table import Table
 from rich.text import Text
 
-from autotune.bench.results import ModelRace
 from autotune.bench.tables import WRONG, figure_column, new_table, ratio_text, word_column
-from autotune.terminal import units
-from autotune.terminal.console import plain_console
+from autotune.core.bench_results import ModelRace
+from autotune.util import units
+from autotune.util.console import plain_console
 
 LONGEST_FAILURE = 300  # bench.json has all of it
 

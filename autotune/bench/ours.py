@@ -5,7 +5,6 @@ from types import ModuleType
 from typing import Any
 
 from autotune.bench.case import Arrays, Form, ready_output
-from autotune.errors import AutotuneError
 from autotune.ops import (
     Array,
     BatchNorm,
@@ -22,6 +21,7 @@ from autotune.ops import (
     Softmax,
 )
 from autotune.ops.quantized import Conversion, QConv2d, QLinear, Quant, Quantized
+from autotune.util.errors import AutotuneError
 
 _CONVOLUTION = ("stride", "padding", "dilation", "groups", "activation", "layout")
 

@@ -7,8 +7,8 @@ from types import ModuleType
 
 import numpy as np
 
-from autotune.bench.results import Cost
 from autotune.bench.timing import Effort, interleave
+from autotune.core.bench_results import Cost
 
 ELEMENTS = 16
 EFFORT = Effort(seconds=0.3, rounds=7)

@@ -12,11 +12,11 @@ import msgspec
 from autotune.bench.overhead import measure_overheads
 from autotune.bench.peers import load_peer
 from autotune.bench.race import Ours, race
-from autotune.bench.results import Run
 from autotune.bench.startup import measure_import, measure_packing
 from autotune.bench.tables import format_ratio
+from autotune.core.bench_results import Run
+from autotune.core.machine import host
 from autotune.library import load
-from autotune.machine import host
 from autotune.workload import problem_from_entry
 
 

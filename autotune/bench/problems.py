@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from autotune.codegen.blame import shown
-from autotune.errors import InputError
+from autotune.core.manifest import KernelRecord, Manifest
 from autotune.library.own_ops import Origin, read_origins
-from autotune.manifest import KernelRecord, Manifest
 from autotune.ops import Custom, Problem
 from autotune.ops.custom import Definition, names_a_file
+from autotune.util.errors import InputError
 from autotune.workload import problem_from_entry
 
 Tuned = list[tuple[KernelRecord, Problem]]

@@ -12,8 +12,8 @@ from autotune.bench.integers import Steps, in_direct_float32, is_8_bit
 from autotune.bench.ours import our_form
 from autotune.bench.peers import Peer, describe_failure
 from autotune.bench.peers.programs import UnsupportedError
-from autotune.bench.results import Race, Step, Timing
 from autotune.bench.timing import Effort, interleave
+from autotune.core.bench_results import Race, Step, Timing
 from autotune.ops import Problem
 
 HEAT = Effort(seconds=0.1, rounds=3)

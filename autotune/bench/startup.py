@@ -16,8 +16,8 @@ import numpy as np
 from autotune.bench.case import ready_output
 from autotune.bench.integers import is_8_bit
 from autotune.bench.ours import our_convolution
-from autotune.bench.results import Cost
 from autotune.bench.timing import Effort, Timer, estimate, interleave
+from autotune.core.bench_results import Cost
 from autotune.ops import Array, Conv2d, Problem
 
 IMPORTS = 8

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from autotune.bench.groups import FLOAT32, FLOAT32_MODEL, GROUPS, INEXACT, ONE_THREAD, OTHER_RIVALS, Group
-from autotune.bench.results import Race, Run
-from autotune.terminal.units import call_time
+from autotune.core.bench_results import Race, Run
+from autotune.util.units import call_time
 
 
 @dataclass(frozen=True)

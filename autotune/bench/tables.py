@@ -6,10 +6,10 @@ from rich import box
 from rich.table import Column, Table
 from rich.text import Text
 
-from autotune.bench.results import Race, Run, Timing
 from autotune.bench.summary import summarize
-from autotune.terminal.console import UNLIMITED_WIDTH, plain_console
-from autotune.terminal.units import UNKNOWN, plural
+from autotune.core.bench_results import Race, Run, Timing
+from autotune.util.console import UNLIMITED_WIDTH, plain_console
+from autotune.util.units import UNKNOWN, plural
 
 WRONG = "✗"
 INEXACT = "≈"

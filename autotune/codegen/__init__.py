@@ -2,6 +2,6 @@
 
 from autotune.codegen.compiler import CompileError, Compiler
 from autotune.codegen.render import fingerprint
-from autotune.codegen.unit import Unit
+from autotune.core.unit import Unit
 
 __all__ = ["CompileError", "Compiler", "Unit", "fingerprint"]

@@ -21,7 +21,7 @@ class Export:
 
 def api_header(prefix: str, functions: tuple[Any, ...] = (), ops: tuple[Any, ...] = ()) -> str:
     """Each of the elementwise `functions` gets an entry of its own, as does each of the user's `ops`."""
-    return render("library/api.h.j2", prefix=prefix, functions=functions, ops=ops)
+    return render("package/api.h.j2", prefix=prefix, functions=functions, ops=ops)
 
 
 @cache
@@ -41,7 +41,7 @@ def exports_source(prefix: str, functions: tuple[Any, ...] = (), ops: tuple[Any,
     exports = [_export(prototype, prefix) for prototype in prototypes]
     return Source(
         "exports.c",
-        render("library/exports.c.j2", prefix=prefix, exports=exports, functions=functions, ops=ops),
+        render("package/exports.c.j2", prefix=prefix, exports=exports, functions=functions, ops=ops),
     )
 
 

@@ -11,10 +11,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from autotune import children
 from autotune.codegen import zig
-from autotune.errors import AutotuneError, InputError
-from autotune.machine import ISAS, Isa
+from autotune.core.machine import ISAS, Isa
+from autotune.util import children
+from autotune.util.errors import AutotuneError, InputError
 
 # Kernels fuse multiplies and adds explicitly, so that their bytes do not depend on the compiler.
 FLAGS = (

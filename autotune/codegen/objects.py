@@ -14,12 +14,12 @@ from typing import TypeVar
 import filelock
 import platformdirs
 
-from autotune import children, drafts, interrupts
-from autotune.codegen import seals
+from autotune.codegen import checksums
 from autotune.codegen.compiler import FLAGS, LINK_FLAGS, OPTIMIZATION, CompileError, Compiler, ToolError
 from autotune.codegen.render import Source, digest
-from autotune.errors import AutotuneError
-from autotune.machine import host
+from autotune.core.machine import host
+from autotune.util import children, interrupts, staging
+from autotune.util.errors import AutotuneError
 
 _QUOTED_HEADER = re.compile(r'^[ \t]*#[ \t]*(?:include|define[ \t]+\w+)[ \t]*"([^"\n]+)"', re.MULTILINE)
 _INTRINSICS = "#include <immintrin.h>\n"
@@ -82,7 +82,7 @@ class ObjectCache:
     def intact(self, product: Path) -> Path:
         """One of this cache's products, built again if it has been damaged or deleted."""
         attempts, missed_a_file = 0, False
-        while not seals.is_intact(product):
+        while not checksums.is_intact(product):
             attempts += 1
             try:
                 if attempts > _ATTEMPTS:
@@ -103,17 +103,17 @@ class ObjectCache:
         """Returns without the product if the cache was deleted meanwhile."""
         if not self._has_trimmed:
             self._has_trimmed = True
-            seals.trim(self._folder.parent)
+            checksums.trim(self._folder.parent)
         build, inputs = self._recipes[product]
-        _in_parallel(self.intact, [path for path in inputs if not seals.is_intact(path)])
-        with contextlib.suppress(FileNotFoundError), drafts.draft(self._folder / "drafts") as folder:
+        _in_parallel(self.intact, [path for path in inputs if not checksums.is_intact(path)])
+        with contextlib.suppress(FileNotFoundError), staging.draft(self._folder / "drafts") as folder:
             try:
                 build(folder, folder / product.name)
             except (CompileError, ToolError):
-                if folder.exists() and all(map(seals.is_intact, inputs)):
+                if folder.exists() and all(map(checksums.is_intact, inputs)):
                     raise
             else:
-                seals.publish(folder / product.name, product)
+                checksums.publish(folder / product.name, product)
 
     def _included(self, source: Source) -> dict[str, str]:
         """Looks where the compiler does: beside the file that includes, and then from the root."""

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 import jinja2
 
 from autotune.codegen.compiler import FLAGS, OPTIMIZATION
-from autotune.codegen.unit import Unit
-from autotune.machine import Isa
+from autotune.core.machine import Isa
+from autotune.core.unit import Unit
 
 if TYPE_CHECKING:
     from autotune.codegen.user_template import Body

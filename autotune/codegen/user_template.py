@@ -17,7 +17,7 @@ from jinja2.lexer import Token, TokenStream
 from autotune.codegen.blame import blame, shown
 from autotune.codegen.compiler import CompileError
 from autotune.codegen.render import Source, c_literal, digest, new_environment
-from autotune.errors import InputError
+from autotune.util.errors import InputError
 
 _C_INCLUDE = re.compile(r'^(?:[ \t]|\ue000[\d:]+\ue001)*#[ \t]*include[ \t]*"([^"\n]+)".*', re.MULTILINE)
 _PRAGMA_ONCE = re.compile(r"^[ \t]*#[ \t]*pragma[ \t]+once\b", re.MULTILINE)

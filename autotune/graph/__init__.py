@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from autotune.errors import InputError
 from autotune.graph.lowering import lower
 from autotune.graph.passes import fuse
 from autotune.graph.program import Program, printable
+from autotune.util.errors import InputError
 
 __all__ = ["Program", "is_model", "read_model"]
 
@@ -22,7 +22,7 @@ def read_model(path: str | Path, dims: Mapping[str, int] | None = None) -> Progr
     """A program with `refusals` cannot run, but still lists its tunable layers."""
     if not find_spec("onnx"):
         raise InputError(f"{path}: reading a model needs the package onnx: pip install onnx")
-    from autotune.graph.reading import read_graph
+    from autotune.graph.onnx.reading import read_graph
 
     with np.errstate(all="ignore"):  # constants may hold any value, and fold as they would have run
         try:

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from autotune.core.fields import Shape
 from autotune.ops import Array
-from autotune.ops.fields import Shape
 from autotune.ops.quantized import Quant
 
 LAYERS = ("conv2d", "conv_transpose2d", "linear")

@@ -4,16 +4,16 @@ import math
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from autotune.errors import InputError
+from autotune.core.fields import MAX_RANK
 from autotune.graph import calls, copies
 from autotune.graph.arena import plan_arena
 from autotune.graph.ir import LAYERS, Graph, Node, Tensor
 from autotune.graph.program import Buffer, Program, Step, printable
 from autotune.graph.views import Views, element_bytes, plain
 from autotune.ops import FUNCTIONS
-from autotune.ops.fields import MAX_RANK
 from autotune.ops.quantized import Quant
 from autotune.runtime._workloads import MAX_PROBLEM_BYTES
+from autotune.util.errors import InputError
 
 _DTYPES = ("float32", "int8", "uint8", "int32")
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from autotune.errors import InputError
 from autotune.graph.ir import Tensor
 from autotune.ops import Array, Call, Problem
+from autotune.util.errors import InputError
 
 _NAMED_NODES = 3  # for each cause of a refusal
 

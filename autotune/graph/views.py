@@ -10,9 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from autotune.core.fields import Shape, times
 from autotune.graph.ir import Tensor
 from autotune.graph.program import Buffer, Copy, Step
-from autotune.ops.fields import Shape, times
 
 Order = tuple[int, ...]  # the axes, from the outermost in memory to the innermost
 

@@ -17,8 +17,8 @@ from autotune.codegen import CompileError
 from autotune.codegen.api import INTERNAL_PREFIX, PYTHON_PREFIX, declarations
 from autotune.codegen.objects import ObjectCache
 from autotune.codegen.render import Source, render
-from autotune.errors import InputError
 from autotune.library.tree import CALLS_FILE, SourceTree
+from autotune.util.errors import InputError
 
 _log = logging.getLogger(__name__)
 
@@ -51,7 +51,7 @@ def binding_files(
         f"lib/{filename}": shared.read_bytes(),
         "_declarations.py": abi_mode,
         BUILD_FILE: render(
-            "library/build.py.j2", filename=filename, architecture=cache.compiler.architecture
+            "package/build.py.j2", filename=filename, architecture=cache.compiler.architecture
         ),
     }
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from autotune.errors import AutotuneError
+from autotune.util.errors import AutotuneError
 
 _IDENTITY = b"\x7fELF\x02\x01"  # 64 bits, little-endian
 _ARCHITECTURES = {62: "x86_64", 183: "aarch64"}

@@ -13,11 +13,11 @@ from pathlib import Path
 
 import cffi
 
-from autotune import drafts
 from autotune.codegen.objects import write_files
-from autotune.errors import AutotuneError, InputError
 from autotune.library import inventory
 from autotune.library.inventory import MARKER
+from autotune.util import staging
+from autotune.util.errors import AutotuneError, InputError
 
 _log = logging.getLogger(__name__)
 
@@ -32,12 +32,12 @@ def reserved(folder: Path) -> Iterator[None]:
         try:
             _check_is_replaceable(folder)
             real.parent.mkdir(parents=True, exist_ok=True)
-            if not stack.enter_context(drafts.locked(_beside(real, "lock"))):
+            if not stack.enter_context(staging.locked(_beside(real, "lock"))):
                 raise AutotuneError(
                     f"another run is tuning {folder}; wait for it, or choose another --out or --name"
                 )
-            drafts.clear_abandoned(real.parent)
-            drafts.clear_abandoned(real)
+            staging.clear_abandoned(real.parent)
+            staging.clear_abandoned(real)
             _end_halted_swap(real)
             tempfile.TemporaryFile(dir=real if real.exists() else real.parent).close()
         except OSError as error:
@@ -54,7 +54,7 @@ def held(folder: Path) -> Iterator[None]:
     with ExitStack() as stack:
         try:
             tempfile.TemporaryFile(dir=real).close()
-            if not stack.enter_context(drafts.locked(lock)):
+            if not stack.enter_context(staging.locked(lock)):
                 raise AutotuneError(f"another run is writing {folder}; wait for it")
         except OSError as error:
             raise InputError(f"cannot write {folder}: {error.strerror}; build a copy of it") from None
@@ -69,20 +69,20 @@ def renew_files(
     The folder itself stays, since it may be a mount point or somebody's working directory.
     """
     try:
-        with drafts.draft(folder) as staging:
+        with staging.draft(folder) as aside:
 
             def record(written: Mapping[str, Path]) -> None:
-                (staging / MARKER).write_text(inventory.amended(folder, written))
-                (staging / MARKER).replace(folder / MARKER)
+                (aside / MARKER).write_text(inventory.amended(folder, written))
+                (aside / MARKER).replace(folder / MARKER)
 
-            write_files(staging, files)
+            write_files(aside, files)
             for name in files:
                 (folder / name).parent.mkdir(exist_ok=True)
-            record({name: staging / name for name in files})
+            record({name: aside / name for name in files})
             for path in drop_first:
                 path.unlink(missing_ok=True)
             for name in files:
-                (staging / name).replace(folder / name)
+                (aside / name).replace(folder / name)
             for path in set(drop_last) - {folder / name for name in files}:
                 path.unlink()
             record({})
@@ -96,8 +96,8 @@ def replace_folder(
     """No file is overwritten: a process that has the old library mapped keeps running."""
     real = _real(folder)
     try:
-        with drafts.draft(real.parent) as staging:
-            new = staging / "new"
+        with staging.draft(real.parent) as aside:
+            new = aside / "new"
             write_files(new, files)
             if finish:
                 finish(new)
@@ -206,7 +206,7 @@ def _end_halted_swap(folder: Path) -> None:
     if not (old / MARKER).exists():
         return
     if (folder / MARKER).exists():
-        with drafts.draft(folder.parent) as trash:
+        with staging.draft(folder.parent) as trash:
             old.rename(trash / "old")
     else:
         old.rename(folder)

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from types import ModuleType
 
-from autotune.errors import InputError
+from autotune.util.errors import InputError
 
 _loads = itertools.count()
 

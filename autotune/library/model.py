@@ -16,7 +16,7 @@ from autotune.ops import Array
 WEIGHTS_FILE = "model/weights.bin"
 PACKED_FILE = "model/packed.bin"  # which the library writes itself
 
-# As struct model_header in templates/model/files.h.
+# As struct model_header in templates/runtime/model/files.h.
 _HEADER = struct.Struct("<8sIIQQ")
 _MAGIC, _FORMAT, _ALIGNMENT = b"ATMODEL\n", 1, 64
 
@@ -54,7 +54,7 @@ def model_files(program: Program) -> tuple[Source, Mapping[str, bytes]]:
     _HEADER.pack_into(weights.data, 0, _MAGIC, _FORMAT, 0, identity, len(weights.data))
     ports = {"inputs": [(x.name, x) for x in program.inputs], "outputs": program.outputs}
     text = render(
-        "model/steps.c.j2",
+        "package/steps.c.j2",
         steps=steps,
         ports=ports,
         c_shape=c_shape,

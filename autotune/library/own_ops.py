@@ -11,9 +11,9 @@ import msgspec
 from autotune.codegen import CompileError
 from autotune.codegen.objects import ObjectCache
 from autotune.codegen.render import Source
-from autotune.errors import InputError
 from autotune.library.elf import Elf
 from autotune.ops import Custom, Problem
+from autotune.util.errors import InputError
 
 ORIGINS_FILE = "ops.json"
 

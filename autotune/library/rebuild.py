@@ -4,16 +4,16 @@ from collections.abc import Callable
 from pathlib import Path
 
 from autotune.codegen import CompileError, Compiler
-from autotune.errors import InputError
+from autotune.core.machine import ISAS, host
+from autotune.core.manifest import MANIFEST_FILE, read_manifest
 from autotune.library import inventory
 from autotune.library.binaries import compiled_files
 from autotune.library.binding import BUILD_FILE, SHARED_OBJECTS
 from autotune.library.folder import held, renew_files
 from autotune.library.model import PACKED_FILE, WEIGHTS_FILE
-from autotune.library.rehearsal import rehearse
+from autotune.library.profiling import rehearse
 from autotune.library.tree import SourceTree
-from autotune.machine import ISAS, host
-from autotune.manifest import MANIFEST_FILE, read_manifest
+from autotune.util.errors import InputError
 
 
 def rebuild(folder: Path, cc: str | None = None, tell: Callable[[str], None] = lambda _: None) -> Compiler:

@@ -9,12 +9,12 @@ from functools import cache
 from autotune.codegen import CompileError, Unit
 from autotune.codegen.api import INTERNAL_PREFIX, api_header, declarations
 from autotune.codegen.render import Source, plain_files, render, render_unit
-from autotune.errors import InputError
-from autotune.machine import Caches, Isa, Target
+from autotune.core.machine import Caches, Isa, Target
 from autotune.ops import FAMILIES, Default, Problem, Variant, support_units
+from autotune.util.errors import InputError
 
 HARNESS = "harness/"
-STEPS_FILE = "model/steps.c"
+STEPS_FILE = "steps.c"
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ def headers(*prefixes: str) -> dict[str, str]:
 
 
 def ships(path: str) -> bool:
-    return not path.startswith((HARNESS, "python/"))
+    return not path.startswith((HARNESS, "package/"))
 
 
 def library_sources(
@@ -81,7 +81,7 @@ def library_sources(
     used = [*support.all(), *(row.unit for _, row in (*winner_rows, *default_rows))]
     units = list({unit.symbol: unit for unit in used}.values())
     tables = render(
-        "library/tables.c.j2",
+        "package/tables.c.j2",
         isa=isa,
         caches=caches,
         threads=max(thread_counts),
@@ -94,7 +94,7 @@ def library_sources(
         *(_rendered(unit, isa) for unit in units),
         *(Source(path, text) for path, text in plain_files(".c").items() if ships(path)),
         Source("tables.c", tables),
-        model or Source(STEPS_FILE, render("model/none.c.j2")),
+        model or Source(STEPS_FILE, render("package/none.c.j2")),
     ]
 
 
@@ -114,4 +114,4 @@ def _defaults(target: Target, problems: Sequence[Problem]) -> list[Default]:
 
 @cache
 def _record_fields() -> frozenset[str]:
-    return frozenset(re.findall(r"(\w+)[,;]", declarations(plain_files(".h")["support/variant.h"])))
+    return frozenset(re.findall(r"(\w+)[,;]", declarations(plain_files(".h")["runtime/core/variant.h"])))

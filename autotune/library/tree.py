@@ -9,12 +9,16 @@ from typing import Self
 
 from autotune.codegen.compiler import FLAGS, OPTIMIZATION
 from autotune.codegen.render import Source
-from autotune.errors import InputError
+from autotune.util.errors import InputError
 
 CALLS_FILE = "_calls.c"  # Python's way into a plan. It lies outside src/, which builds without Python.
 EXPORTS_FILE = "exports.c"
 
 _SEARCH_PATHS = re.compile(r"-iquote *\S+")  # the object cache gathers the headers itself
+
+
+def _is_compiled(path: str) -> bool:
+    return path.startswith("runtime/") or len(PurePosixPath(path).parts) <= 2
 
 
 @dataclass(frozen=True)
@@ -50,7 +54,7 @@ class SourceTree:
         return [
             Source(path, text, common + isa * path.startswith("kernels/"))
             for path, text in sorted(self._within("src/").items())
-            if path.endswith(".c") and len(PurePosixPath(path).parts) <= 2
+            if path.endswith(".c") and _is_compiled(path)
         ]
 
     def _within(self, folder: str) -> dict[str, str]:

@@ -8,14 +8,14 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from autotune import children, drafts
 from autotune.codegen.objects import write_files
 from autotune.codegen.render import render
-from autotune.errors import AutotuneError, InputError
+from autotune.core.manifest import read_manifest
 from autotune.library.binding import API_MODE_SUFFIX, shared_object
 from autotune.library.elf import Elf
 from autotune.library.model import PACKED_FILE, WEIGHTS_FILE
-from autotune.manifest import read_manifest
+from autotune.util import children, staging
+from autotune.util.errors import AutotuneError, InputError
 
 # The records and the report stay behind: they name the tuning machine's files.
 _CONTENTS = ("[!.]*.py", "py.typed", WEIGHTS_FILE, PACKED_FILE)
@@ -38,12 +38,12 @@ def write_wheel(library: Path, out: Path, version: str | None = None) -> Path:
     info = f"{project.replace('-', '_')}-{version}.dist-info"
     metadata = {
         f"{info}/{name}": render(
-            f"wheel/{name}.j2", project=project, version=version, tag=tag, library=manifest
+            f"package/{name}.j2", project=project, version=version, tag=tag, library=manifest
         )
         for name in ("METADATA", "WHEEL")
     }
     try:
-        with drafts.draft(out) as draft:
+        with staging.draft(out) as draft:
             write_files(draft / "contents", {**files, **metadata})
             packed = _pack(draft / "contents", draft)
             return packed.replace(out / packed.name)

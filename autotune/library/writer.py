@@ -9,12 +9,12 @@ from autotune.codegen.api import api_header, exports_source
 from autotune.codegen.compiler import FLAGS, LINK_FLAGS
 from autotune.codegen.objects import ObjectCache
 from autotune.codegen.render import Source, plain_files, render
+from autotune.core.machine import Caches, Isa
 from autotune.library.binaries import compiled_files
 from autotune.library.folder import replace_folder
 from autotune.library.own_ops import OwnOp, kept_apart, origins_file, own_ops
 from autotune.library.sources import Winner, headers, library_sources, ships
 from autotune.library.tree import CALLS_FILE, SourceTree
-from autotune.machine import Caches, Isa
 from autotune.ops import FUNCTIONS, Problem, ScalarFunction
 
 
@@ -50,8 +50,8 @@ def write_library(
         f"include/{name}.h": api_header(name, functions, ops),
         **{f"src/{path}": text for path, text in headers().items() if ships(path)},
         **{f"src/{source.path}": source.text for source in sources},
-        "src/Makefile": render("library/Makefile.j2", name=name, isa=isa, flags=FLAGS, link_flags=LINK_FLAGS),
-        CALLS_FILE: plain_files(".c")["python/calls.c"],
+        "src/Makefile": render("package/Makefile.j2", name=name, isa=isa, flags=FLAGS, link_flags=LINK_FLAGS),
+        CALLS_FILE: plain_files(".c")["package/calls.c"],
     }
     files: dict[str, str | bytes] = {
         **code,
@@ -70,8 +70,8 @@ def _python_files(
     copied = sorted(Path(runtime.__file__).parent.glob("_*.py"))
     return {
         **{path.name: path.read_text() for path in copied},
-        "__init__.py": render("library/__init__.py.j2", functions=functions, ops=ops, has_model=has_model),
-        "_functions.py": render("library/functions.py.j2", functions=functions),
-        **({"_ops.py": render("library/ops.py.j2", ops=ops)} if ops else {}),
+        "__init__.py": render("package/__init__.py.j2", functions=functions, ops=ops, has_model=has_model),
+        "_functions.py": render("package/functions.py.j2", functions=functions),
+        **({"_ops.py": render("package/ops.py.j2", ops=ops)} if ops else {}),
         "py.typed": "",
     }

@@ -8,9 +8,9 @@ from autotune.codegen import CompileError, Compiler, Unit
 from autotune.codegen.api import INTERNAL_PREFIX, PYTHON_PREFIX, api_header, declarations, exports_source
 from autotune.codegen.objects import ObjectCache
 from autotune.codegen.render import Source, plain_files, render, render_unit
+from autotune.core.machine import Caches, Isa
 from autotune.library.sources import HARNESS, headers, library_sources, run_time_arguments
-from autotune.machine import Caches, Isa
-from autotune.measure.core import Candidate, CoreFiles
+from autotune.measure.harness import Candidate, CoreFiles
 from autotune.ops import Problem, Variant
 
 
@@ -31,7 +31,7 @@ class Builds:
         sources = [*library_sources(self._isa, caches, [1], []), exports_source(PYTHON_PREFIX), *harness]
         plain = plain_files(".h")
         own = re.sub(rf"\b{INTERNAL_PREFIX}_", f"{PYTHON_PREFIX}_", plain["harness/harness.h"])
-        text = declarations(api_header(PYTHON_PREFIX) + plain["support/variant.h"] + own)
+        text = declarations(api_header(PYTHON_PREFIX) + plain["runtime/core/variant.h"] + own)
         text += "extern const void *candidate_kernel;\n"
         return CoreFiles(self._cache.link(self._cache.compile_all(sources)), text)
 

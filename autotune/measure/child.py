@@ -9,11 +9,11 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
-from autotune.errors import InputError
-from autotune.measure.bed import TestBed
-from autotune.measure.core import Candidate, Core, CoreFiles, PlanError
+from autotune.measure.fixture import TestBed
+from autotune.measure.harness import Candidate, Core, CoreFiles, PlanError
 from autotune.measure.results import WeightsIn
 from autotune.ops import Problem, Variant
+from autotune.util.errors import InputError
 
 _SPREADING_TRIES = 25  # about a second, which cores that share their multipliers spend in full
 

@@ -7,9 +7,9 @@ import subprocess
 from contextlib import ExitStack
 from typing import Any
 
-from autotune import children, interrupts
-from autotune.errors import AutotuneError
 from autotune.measure.results import CandidateError, Failure
+from autotune.util import children, interrupts
+from autotune.util.errors import AutotuneError
 
 # References are computed between timings, and a BLAS's idle threads would spin through them.
 _ONE_BLAS_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"), "1")

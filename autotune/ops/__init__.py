@@ -1,22 +1,22 @@
 """The built-in ops: their fields, search spaces, defaults and references."""
 
-from autotune.ops.base import Array, Call, Claim, Constant, Default, Operand, Problem, Signature
-from autotune.ops.batchnorm import BatchNorm
-from autotune.ops.conv import Conv2d
-from autotune.ops.conv_transpose import ConvTranspose2d
+from autotune.core.op import Op
+from autotune.core.problem import Array, Call, Claim, Constant, Default, Operand, Problem, Signature
+from autotune.core.space import Space, Variant
+from autotune.ops.conv.conv2d import Conv2d
+from autotune.ops.conv.transposed import ConvTranspose2d
 from autotune.ops.custom import Custom
-from autotune.ops.elementwise import Function
-from autotune.ops.expression import Expression
-from autotune.ops.functions import FUNCTIONS, ScalarFunction
-from autotune.ops.linear import Linear
-from autotune.ops.matmul import Matmul
-from autotune.ops.op import Op
-from autotune.ops.pool import POOLS, Pool
+from autotune.ops.elementwise.batchnorm import BatchNorm
+from autotune.ops.elementwise.expression import Expression
+from autotune.ops.elementwise.function import Function
+from autotune.ops.elementwise.functions import FUNCTIONS, ScalarFunction
+from autotune.ops.elementwise.syntax import Node
+from autotune.ops.gemm.linear import Linear
+from autotune.ops.gemm.matmul import Matmul
+from autotune.ops.pool.pool2d import POOLS, Pool
 from autotune.ops.quantized import CONVERSIONS, QUANTIZED_OPS, Conversion
-from autotune.ops.reduce import Mean, Softmax
-from autotune.ops.space import Space, Variant
+from autotune.ops.reduce.axes import Mean, Softmax
 from autotune.ops.support import SupportUnits, support_units
-from autotune.ops.syntax import Node
 
 OPS: dict[str, type[Problem]] = {
     **{

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from autotune.errors import InputError
-from autotune.ops.base import Array
-from autotune.ops.fields import INFINITIES
-from autotune.ops.functions import FUNCTIONS
-from autotune.ops.propagation import propagated_error
+from autotune.core.fields import INFINITIES
+from autotune.core.problem import Array
+from autotune.ops.elementwise.functions import FUNCTIONS
+from autotune.ops.elementwise.propagation import propagated_error
+from autotune.util.errors import InputError
 
 Activation = str | tuple[str | float, ...] | None
 

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from autotune.codegen.unit import Unit
-from autotune.machine import Isa
-from autotune.ops import tiles
-from autotune.ops.quantized import maps
-from autotune.ops.quantized import tiles as integer_tiles
+from autotune.core.machine import Isa
+from autotune.core.unit import Unit
+from autotune.ops.elementwise import byte_maps
+from autotune.ops.gemm import floats as tiles
+from autotune.ops.gemm import integers as integer_tiles
 
 
 @dataclass(frozen=True)
@@ -39,15 +39,22 @@ def support_units(isa: Isa) -> SupportUnits:
         quad_tiles=integer_tiles.edge_tiles(isa, integer_tiles.QUADS),
         winograd=tuple(
             Unit(
-                "conv/winograd.c.j2", f"winograd{side}_f32_{widest.header}", "winograd_kernels", widest, side
+                "kernels/conv/winograd_f32.c.j2",
+                f"winograd{side}_f32_{widest.header}",
+                "winograd_kernels",
+                widest,
+                side,
             )
             for side in (2, 4)
         ),
-        reorder=Unit("gemm/reorder.c.j2", f"reorder_f32_{widest.header}", "reorder_kernels", widest),
+        reorder=Unit("kernels/gemm/reorder.c.j2", f"reorder_f32_{widest.header}", "reorder_kernels", widest),
         integer_winograd=Unit(
-            "integer/winograd.c.j2", f"winograd2_i8_{widest.header}", "integer_winograd_kernels", widest
+            "kernels/conv/winograd_i8.c.j2",
+            f"winograd2_i8_{widest.header}",
+            "integer_winograd_kernels",
+            widest,
         ),
-        quantize=maps.default_unit("quantize", isa),
-        dequantize=maps.default_unit("dequantize", isa),
-        lookup=maps.default_unit("lookup", isa),
+        quantize=byte_maps.default_unit("quantize", isa),
+        dequantize=byte_maps.default_unit("dequantize", isa),
+        lookup=byte_maps.default_unit("lookup", isa),
     )

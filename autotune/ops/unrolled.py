@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from autotune.codegen.unit import Unit
-from autotune.machine import Isa, Target
-from autotune.ops.base import Array, Problem
-from autotune.ops.fields import words
-from autotune.ops.space import Space, Variant, choices
-from autotune.ops.threads import all_threads, describe_threads, thread_group
+from autotune.core.fields import words
+from autotune.core.machine import Isa, Target
+from autotune.core.problem import Array, Problem
+from autotune.core.space import Space, Variant, choices
+from autotune.core.threads import all_threads, describe_threads, thread_group
+from autotune.core.unit import Unit
 
 _SHORT_NAMES = {"float32": "f32", "int8": "i8", "uint8": "u8"}
 
@@ -40,8 +40,8 @@ def unrolled_default(target: Target) -> Variant:
     return {"bits": target.isa.bits, "unroll": 4, **all_threads(target)}
 
 
-def unrolled_unit(folder: str, op: str, dtype: str, record: str, variant: Variant, isa: Isa) -> Unit:
+def unrolled_unit(template: str, op: str, dtype: str, record: str, variant: Variant, isa: Isa) -> Unit:
     width, unroll = isa.width(int(variant["bits"])), int(variant["unroll"])
     symbol = f"{op}_{_SHORT_NAMES[dtype]}_{width.header}_unroll{unroll}"
     kernel = UnrolledKernel(unroll, reads_bytes=dtype != "float32", is_signed=dtype == "int8")
-    return Unit(f"{folder}/{op}.c.j2", symbol, record, width, kernel)
+    return Unit(template, symbol, record, width, kernel)

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from autotune.errors import InputError
-from autotune.ops.base import Array, Operand, Problem, Signature
-from autotune.ops.fields import LAYOUTS, Shape, require_one_of, require_shape, settle, times, words
+from autotune.core.fields import LAYOUTS, Shape, require_one_of, require_shape, settle, times, words
+from autotune.core.problem import Array, Operand, Problem, Signature
+from autotune.util.errors import InputError
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,13 @@
-"""The data of the heat maps and the rooflines. The scripts in templates/report/ draw them."""
+"""The data of the heat maps and the rooflines. The scripts in assets/ draw them."""
 
 import math
 from collections.abc import Sequence
 from itertools import product
 from typing import Any
 
-from autotune.manifest import Manifest, SweepRecord
+from autotune.core.manifest import Manifest, SweepRecord
 from autotune.report.rows import Gain, Row
-from autotune.terminal.units import plural
+from autotune.util.units import plural
 
 
 def heat_maps(manifest: Manifest, rows: Sequence[Row]) -> list[dict[str, Any]]:

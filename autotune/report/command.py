@@ -4,12 +4,12 @@ import os
 import sys
 from pathlib import Path
 
-from autotune.errors import AutotuneError, InputError
-from autotune.manifest import REPORT_FILE
+from autotune.core.manifest import REPORT_FILE
 from autotune.report import export, pages
 from autotune.report.comparison import compare
 from autotune.report.folder import read_folder
 from autotune.report.rows import rows_of
+from autotune.util.errors import AutotuneError, InputError
 
 COMPARISON_FILE = "comparison.html"
 FORMATS = ("html", "csv", "json")

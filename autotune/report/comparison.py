@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from autotune.manifest import KernelRecord
+from autotune.core.manifest import KernelRecord
 from autotune.report.folder import Folder
 from autotune.report.rows import Gain, identity
 from autotune.report.verdict import Total

@@ -6,9 +6,8 @@ from pathlib import Path
 
 import msgspec
 
-from autotune.bench.results import Bench, read_bench
-from autotune.errors import InputError
-from autotune.manifest import (
+from autotune.core.bench_results import Bench, read_bench
+from autotune.core.manifest import (
     TRIALS_FILE,
     KernelRecord,
     Manifest,
@@ -17,6 +16,7 @@ from autotune.manifest import (
     read_manifest,
     read_model_record,
 )
+from autotune.util.errors import InputError
 
 
 @dataclass(frozen=True)

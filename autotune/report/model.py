@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from autotune.bench.results import ModelRace, ModelTiming
-from autotune.manifest import ModelRecord, StepRecord
+from autotune.core.bench_results import ModelRace, ModelTiming
+from autotune.core.manifest import ModelRecord, StepRecord
 from autotune.report.folder import Folder
 from autotune.report.rows import Gain
 from autotune.report.verdict import TOO_NOISY

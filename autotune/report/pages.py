@@ -9,8 +9,6 @@ import jinja2
 import msgspec
 from markupsafe import Markup
 
-from autotune.codegen.render import TEMPLATES
-from autotune.errors import AutotuneError
 from autotune.report import charts
 from autotune.report.comparison import Pair, totals
 from autotune.report.folder import Folder
@@ -18,9 +16,10 @@ from autotune.report.model import model_verdicts, step_rows
 from autotune.report.rows import Row, peer_names
 from autotune.report.searches import Searches
 from autotune.report.verdict import verdicts
-from autotune.terminal import units
+from autotune.util import units
+from autotune.util.errors import AutotuneError
 
-_PAGES = TEMPLATES / "report"
+_PAGES = Path(__file__).with_name("assets")
 
 
 def report_page(folder: Folder, rows: list[Row]) -> str:

@@ -7,8 +7,8 @@ from typing import Any
 
 import msgspec
 
-from autotune.bench.results import Race, Timing
-from autotune.manifest import KernelRecord
+from autotune.core.bench_results import Race, Timing
+from autotune.core.manifest import KernelRecord
 from autotune.report.folder import Folder
 
 LEAST_NOISE = 0.01  # no two runs agree better than this

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from autotune.manifest import Parameters, TrialRecord
+from autotune.core.manifest import Parameters, TrialRecord
 from autotune.report.folder import Folder
 
 _LEAST_TRIALS = 6  # from which to tell which parameters mattered

@@ -9,9 +9,9 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from ._arrays import Array
+from ._call_counts import NoPlaceError, Tally
 from ._entries import problem_of
 from ._native import lib, text
-from ._tally import NoPlaceError, Tally
 from ._workloads import entry_text, excess
 
 if TYPE_CHECKING:

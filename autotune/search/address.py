@@ -6,7 +6,7 @@ from urllib.parse import unquote, unquote_plus
 from sqlalchemy import make_url
 from sqlalchemy.exc import ArgumentError
 
-from autotune.errors import InputError
+from autotune.util.errors import InputError
 
 # In a URL that cannot be read, any part may be the password, so none is repeated.
 MALFORMED = (

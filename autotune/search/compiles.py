@@ -1,6 +1,6 @@
 """Rations compiles. One costs as much as dozens of trials that change only run-time parameters."""
 
-from autotune.codegen.unit import Unit
+from autotune.core.unit import Unit
 
 COMPILE_SHARE = 0.5
 HEAD_START = 2.0  # seconds, so that a visit need not earn its first compiles

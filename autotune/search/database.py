@@ -12,9 +12,9 @@ from optuna.storages import BaseStorage, RDBStorage
 from sqlalchemy import Column, Integer, MetaData, Table, func, select
 from sqlalchemy.exc import ArgumentError, IntegrityError, ProgrammingError, SQLAlchemyError
 
-from autotune.errors import InputError
 from autotune.search.address import MALFORMED, Address
 from autotune.search.store import FORMAT, StoreError, check_format
+from autotune.util.errors import InputError
 
 _FORMATS = Table(
     "autotune_format", MetaData(), Column("format", Integer, primary_key=True, autoincrement=False)

@@ -8,7 +8,7 @@ from autotune.search.proposals import Candidate
 from autotune.search.records import Key, Trial, Verdict, key
 from autotune.search.rounds import clearly_beats, ratio, spread
 from autotune.search.study import Study
-from autotune.search.track import Track
+from autotune.search.timer import Track
 
 MOST_CHALLENGERS = 5
 WITHIN_REACH = 1.05  # times the leader

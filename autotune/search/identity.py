@@ -9,7 +9,7 @@ from dataclasses import astuple, dataclass
 from typing import Self
 
 from autotune.codegen import Compiler, fingerprint
-from autotune.machine import Isa, Machine, Target
+from autotune.core.machine import Isa, Machine, Target
 from autotune.ops import Problem, Space
 from autotune.search.store import FORMAT
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from autotune.manifest import Origin
+from autotune.core.manifest import Origin
 from autotune.ops import Variant
 from autotune.search.records import Key, key
 from autotune.search.study import Study

@@ -2,10 +2,10 @@
 
 import msgspec
 
-from autotune.manifest import Origin, Parameters
+from autotune.core.manifest import Origin, Parameters
+from autotune.core.space import Value
 from autotune.measure.results import Failure, Peaks
 from autotune.ops import Variant
-from autotune.ops.space import Value
 
 Key = frozenset[tuple[str, Value]]
 

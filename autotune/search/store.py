@@ -10,8 +10,8 @@ import optuna
 from filelock import FileLock
 from optuna.storages import BaseStorage, JournalStorage
 
-from autotune.errors import AutotuneError, InputError
 from autotune.search.journal import Journal, set_aside_unless_file
+from autotune.util.errors import AutotuneError, InputError
 
 _log = logging.getLogger(__name__)
 

@@ -7,14 +7,14 @@ from functools import cached_property
 
 from msgspec.structs import asdict, replace
 
-from autotune.errors import AutotuneError
-from autotune.machine import Target
+from autotune.core.machine import Target
 from autotune.ops import Problem, Variant
 from autotune.search.identity import Identity, digest
-from autotune.search.ledger import Ledger
 from autotune.search.records import Claims, Key, State, Trial, Verdict, key
 from autotune.search.sharing import merge
 from autotune.search.store import Store
+from autotune.search.study_log import Ledger
+from autotune.util.errors import AutotuneError
 
 FORMER_WINNERS = 3
 FORMER_STUDIES = 8  # the most that are opened in search of them

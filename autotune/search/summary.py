@@ -4,8 +4,15 @@ import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 
-from autotune.machine import Isa, Machine
-from autotune.manifest import KernelRecord, MachineRecord, Manifest, PeaksRecord, SweepRecord, TrialRecord
+from autotune.core.machine import Isa, Machine
+from autotune.core.manifest import (
+    KernelRecord,
+    MachineRecord,
+    Manifest,
+    PeaksRecord,
+    SweepRecord,
+    TrialRecord,
+)
 from autotune.measure.results import Peaks
 from autotune.search.study import Study
 from autotune.workload.sweeps import Sweep

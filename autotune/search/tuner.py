@@ -9,14 +9,14 @@ from collections.abc import Iterator, Sequence
 from autotune.measure.results import Rig
 from autotune.ops import Variant
 from autotune.search import final
+from autotune.search.batch import HEAT_SIZE, run_heat
 from autotune.search.budget import EXPLORING, SEEDING, TIMING, Planner
 from autotune.search.compiles import CompileRation
-from autotune.search.heat import HEAT_SIZE, run_heat
 from autotune.search.proposals import Candidate, Proposer
 from autotune.search.records import key
 from autotune.search.sharing import claimed_first
 from autotune.search.study import Study
-from autotune.search.track import Clock, Track
+from autotune.search.timer import Clock, Track
 from autotune.search.watcher import Watcher
 
 _log = logging.getLogger(__name__)

@@ -9,10 +9,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from autotune.errors import InputError
 from autotune.ops import OPS, QUANTIZED_OPS, Problem
 from autotune.ops.custom import Custom, Definition, names_a_file
 from autotune.runtime._workloads import excess
+from autotune.util.errors import InputError
 from autotune.workload.values import convert, spell
 
 _DTYPES = ("dtype", "other_dtype", "out_dtype")

@@ -4,7 +4,7 @@ import keyword
 import re
 import unicodedata
 
-from autotune.errors import InputError
+from autotune.util.errors import InputError
 from autotune.workload.values import spell
 
 # Every library's own sources have api.h, and the prefixes at_ and AT_.

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from autotune.errors import InputError
 from autotune.ops import Claim, Problem
 from autotune.runtime._workloads import MAX_COUNT, MAX_ENTRIES, MAX_FILE_BYTES
+from autotune.util.errors import InputError
 from autotune.workload.entry import op_of, problem_from_entry, unknown
 from autotune.workload.names import check_name, name_from_stem
 from autotune.workload.sweeps import Sweep, expand

@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from autotune.errors import InputError
 from autotune.ops import Problem
 from autotune.runtime._workloads import MAX_ENTRIES
+from autotune.util.errors import InputError
 from autotune.workload.values import spell
 
 _UNTITLED = ("sweep", "count", "expr", "inputs", "shapes")

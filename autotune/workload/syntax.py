@@ -5,7 +5,7 @@ import tomllib
 import unicodedata
 from typing import Any
 
-from autotune.errors import InputError
+from autotune.util.errors import InputError
 
 MAX_DEPTH = 32
 

@@ -5,8 +5,8 @@ import types
 import typing
 from typing import Any
 
-from autotune.errors import InputError
-from autotune.ops.fields import INFINITIES
+from autotune.core.fields import INFINITIES
+from autotune.util.errors import InputError
 
 _NOUNS = {int: "whole number", float: "number", str: "string", dict: "table"}
 

@@ -7,7 +7,7 @@
 
 #include "harness/probes.h"
 #include "simd/processor.h"
-#include "support/layer.h"
+#include "runtime/ops/layer/layer.h"
 
 static double read_clock(clockid_t clock) {
   struct timespec now;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "api.h"
-#include "support/variant.h"
+#include "runtime/core/variant.h"
 
 #pragma GCC visibility push(default)
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "simd/vector.h"
-#include "support/rounding.h"
+#include "kernels/rounding.h"
 
 enum { BYTES = 4 * LANES };
 

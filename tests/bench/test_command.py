@@ -13,8 +13,8 @@ import autotune
 from autotune.bench import bench, command
 from autotune.bench.child import race_environment, run_in_child
 from autotune.bench.problem_races import Job
-from autotune.bench.results import Run, read_bench
-from autotune.errors import AutotuneError, InputError
+from autotune.core.bench_results import Run, read_bench
+from autotune.util.errors import AutotuneError, InputError
 
 WORKLOAD = """
 [[kernel]]

@@ -11,8 +11,8 @@ import autotune
 from autotune.bench import bench, command, model_race
 from autotune.bench.model_case import UNRELATED, relative_error
 from autotune.bench.peers import ONNX_RUNTIME, is_installed, peer_module
-from autotune.bench.results import Start, read_bench
-from autotune.errors import AutotuneError, InputError
+from autotune.core.bench_results import Start, read_bench
+from autotune.util.errors import AutotuneError, InputError
 from tests.report.folders import write_example
 from tests.tools import normal
 

@@ -9,8 +9,8 @@ from autotune.bench import race as racing
 from autotune.bench.case import Arrays, Form
 from autotune.bench.peers import Peer
 from autotune.bench.peers.programs import UnsupportedError
-from autotune.bench.results import Race
 from autotune.bench.timing import Effort
+from autotune.core.bench_results import Race
 from autotune.ops import Problem
 from autotune.workload import problem_from_entry
 

@@ -7,10 +7,10 @@ from typing import Any
 import pytest
 
 from autotune.bench.groups import groups_of
-from autotune.bench.results import BENCH_FILE, Cost, Race, Run, Step, Timing, read_bench, record_run
 from autotune.bench.summary import summarize
 from autotune.bench.tables import print_run
-from autotune.errors import AutotuneError, InputError
+from autotune.core.bench_results import BENCH_FILE, Cost, Race, Run, Step, Timing, read_bench, record_run
+from autotune.util.errors import AutotuneError, InputError
 from autotune.workload import problem_from_entry
 
 BYTES = "8-bit total, weighted by count"

@@ -10,7 +10,7 @@ import pytest
 
 import autotune
 from autotune.bench.command import bench
-from autotune.machine import host
+from autotune.core.machine import host
 from tests.custom.tools import PYTHON, TEMPLATE, edited, project, with_variants
 from tests.tools import require, run
 

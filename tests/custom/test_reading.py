@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import autotune
-from autotune.errors import InputError
-from autotune.machine import ISAS
+from autotune.core.machine import ISAS
 from autotune.ops import Matmul, Operand
+from autotune.util.errors import InputError
 from autotune.workload import problem_from_entry, read_workload
 from tests.custom.tools import PYTHON, TEMPLATE, WORKLOAD, edited, problem_of, project, with_variants
 from tests.tools import target

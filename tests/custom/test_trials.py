@@ -5,8 +5,8 @@ import re
 import pytest
 
 from autotune.codegen import Compiler
-from autotune.errors import InputError
 from autotune.measure import ProcessRig
+from autotune.util.errors import InputError
 from tests.custom.tools import edited, problem_of, with_variants
 from tests.tools import target
 

@@ -8,7 +8,7 @@ import pytest
 from autotune.codegen import Compiler
 from autotune.codegen.compiler import FLAGS
 from autotune.codegen.render import TEMPLATES
-from autotune.machine import ISAS, host
+from autotune.core.machine import ISAS, host
 from autotune.measure import ProcessRig
 from autotune.ops import FUNCTIONS
 from autotune.workload import read_workload
@@ -30,7 +30,7 @@ def test_every_documented_word_exists_with_its_documented_type(header):
     assert len(words) == section.count(")`") > 30
     words += [("vf32", f"vf32_{f.name}", ", ".join(["vf32"] * len(f.arguments))) for f in FUNCTIONS.values()]
     lines = [
-        f'#define VECTOR_HEADER "simd/{header}.h"\n#include "custom/vocabulary.h"',
+        f'#define VECTOR_HEADER "simd/{header}.h"\n#include "kernels/custom/vocabulary.h"',
         *(
             f"{result} (*word{i})({parameters}) = {name};"
             for i, (result, name, parameters) in enumerate(words)

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import typer
 
-from autotune import cli, pipeline
-from autotune.options import budget_seconds
+from autotune import pipeline
+from autotune.cli import commands
+from autotune.core.options import budget_seconds
 from autotune.search.address import Address
 
 _tune = pipeline.tune
@@ -21,7 +22,7 @@ def tune_at_once(*arguments, budget="3m", storage=None, **options):
 
 
 def parse(name, *arguments):
-    typer.main.get_command(cli.app).commands[name].make_context(name, [*arguments])
+    typer.main.get_command(commands.app).commands[name].make_context(name, [*arguments])
 
 
 if __name__ == "__main__":
@@ -30,4 +31,4 @@ if __name__ == "__main__":
         parse(*sys.argv[1:])
     else:
         pipeline.tune = tune_at_once
-        cli.main()
+        commands.main()

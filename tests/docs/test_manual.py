@@ -6,7 +6,8 @@ import sys
 import pytest
 import typer
 
-from autotune import cli, pipeline
+from autotune import pipeline
+from autotune.cli import commands
 from tests.docs.command import tune_at_once
 from tests.docs.pages import PAGES, ROOT, Block, blocks_of, prose_of
 from tests.docs.reader import Reader
@@ -81,7 +82,7 @@ def test_the_readme_lists_every_page():
 
 def test_every_command_and_option_is_listed():
     text = (ROOT / "docs/commands.md").read_text()
-    for name, command in typer.main.get_command(cli.app).commands.items():
+    for name, command in typer.main.get_command(commands.app).commands.items():
         row = re.search(rf"^\| `autotune {name}\b.*", text, re.MULTILINE)
         assert row, name
         flags = [flag for parameter in command.params for flag in parameter.opts if flag.startswith("-")]

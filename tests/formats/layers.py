@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 import autotune
+from autotune.core.machine import ISAS
 from autotune.library import Winner
-from autotune.machine import ISAS
 from autotune.workload import problem_from_entry
 from tests.formats.tools import write_for
 from tests.tools import target

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from autotune.codegen.render import plain_files
-from autotune.machine import ISAS, host
+from autotune.core.machine import ISAS, host
 from tests.formats.layers import SAMPLED_ISAS, SAMPLES, packing_library, samples_for
 from tests.formats.tools import V1
 from tests.references import convolve, convolve_transposed, in_layout
@@ -52,7 +52,7 @@ def packer(packed_for, library, tmp_path_factory):
 
 
 def test_every_form_has_a_sample():
-    forms = re.findall(r"^  FORM_\w+", plain_files(".h")["support/layer.h"], re.MULTILINE)
+    forms = re.findall(r"^  FORM_\w+", plain_files(".h")["runtime/ops/layer/layer.h"], re.MULTILINE)
     for name, sample in SAMPLES.items():
         assert {form for form, *_ in layouts(path_of(name))} == {sample.form}, name
     assert {sample.form for sample in SAMPLES.values()} == set(range(1, len(forms) + 1))

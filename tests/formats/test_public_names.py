@@ -12,9 +12,9 @@ import pytest
 import typer
 
 import autotune
-from autotune.cli import app
+from autotune.cli.commands import app
 from autotune.codegen.api import declarations
-from autotune.machine import ISAS
+from autotune.core.machine import ISAS
 from autotune.workload.reader import preset_names
 from tests.formats.tools import V1
 

@@ -11,15 +11,15 @@ import numpy as np
 import pytest
 
 import autotune
-from autotune.bench.results import read_bench
-from autotune.errors import InputError
+from autotune.core.bench_results import read_bench
+from autotune.core.manifest import read_manifest, read_model_record
 from autotune.library.own_ops import read_origins
-from autotune.manifest import read_manifest, read_model_record
 from autotune.report import report
 from autotune.report.folder import read_folder
 from autotune.search import Study, open_store
-from autotune.search.ledger import Ledger
 from autotune.search.records import State
+from autotune.search.study_log import Ledger
+from autotune.util.errors import InputError
 from autotune.workload import read_workload
 from tests.formats.layers import pattern
 from tests.formats.tools import V1

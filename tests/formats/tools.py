@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from autotune.codegen import Compiler
+from autotune.core.machine import host
 from autotune.library import write_library
-from autotune.machine import host
 
 V1 = Path(__file__).with_name("v1")
 

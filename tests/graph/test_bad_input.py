@@ -7,9 +7,10 @@ import onnx
 import pytest
 from onnx import helper
 
-from autotune import InputError, cli
+from autotune import InputError
+from autotune.cli import commands
+from autotune.core.options import dimensions
 from autotune.graph import read_model
-from autotune.options import dimensions
 from autotune.workload import read_workload
 from tests.graph.builder import Builder
 from tests.graph.quantized_cases import CASES
@@ -23,7 +24,7 @@ def command(tmp_path, monkeypatch, capsys):
     def run(*arguments):
         monkeypatch.setattr("sys.argv", ["autotune", *map(str, arguments)])
         with pytest.raises(SystemExit) as caught:
-            cli.main()
+            commands.main()
         return caught.value.code, *capsys.readouterr()
 
     return run

@@ -12,8 +12,8 @@ import pytest
 import autotune
 from autotune.codegen import Compiler
 from autotune.codegen.compiler import FLAGS
-from autotune.machine import host
-from autotune.manifest import MODEL_FILE, read_manifest
+from autotune.core.machine import host
+from autotune.core.manifest import MODEL_FILE, read_manifest
 from tests.graph.builder import Builder, assert_close, write
 from tests.graph.quantized_cases import conv, rounded
 from tests.isa.toolchains import Toolchain
@@ -52,7 +52,7 @@ def test_names_stay_text(folder):
     assert any(step.name.endswith(f"relu{AWKWARD}") for step in model.profile(network().feeds))
     assert "</script><b>" not in (folder / "report.html").read_text()
     flags = *FLAGS, "-Wall", "-Wextra", "-Werror", "-fsyntax-only", f"-iquote{folder}/src"
-    Compiler.find().run([*flags, *(folder / "src/model").glob("*.c")])
+    Compiler.find().run([*flags, folder / "src/steps.c", *(folder / "src/runtime/model").glob("*.c")])
 
 
 def test_a_profile_has_the_steps_of_the_record(folder):

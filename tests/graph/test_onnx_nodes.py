@@ -10,7 +10,7 @@ import pytest
 from onnx import numpy_helper
 
 from autotune import InputError
-from autotune.graph.readers import READERS
+from autotune.graph.onnx.readers import READERS
 from tests.graph.builder import Builder, run_together
 
 pytestmark = pytest.mark.slow

@@ -10,9 +10,9 @@ from pathlib import PurePath
 from autotune.codegen.descriptors import initializer
 from autotune.codegen.objects import ObjectCache
 from autotune.codegen.render import Source
+from autotune.core.machine import host
 from autotune.library import Winner
 from autotune.library.sources import headers, library_sources
-from autotune.machine import host
 from autotune.ops import support_units
 
 THREADS = 2
@@ -24,7 +24,7 @@ _PROLOGUE = r"""
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "support/dispatch.h"
+#include "runtime/core/dispatch.h"
 
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/asan_interface.h>

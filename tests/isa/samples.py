@@ -4,7 +4,8 @@ Tiles are one vector wide, so that they serve the edges too.
 """
 
 from autotune.ops import Function, Matmul, Softmax, support_units
-from autotune.ops.quantized import QConv2d, QMatmul, tiles
+from autotune.ops.gemm import integers as tiles
+from autotune.ops.quantized import QConv2d, QMatmul
 from tests.cases import PROBLEMS, REPRODUCIBLE, RarelyClipping
 from tests.isa.driver import THREADS
 from tests.tools import target

@@ -2,7 +2,7 @@
 
 import pytest
 
-from autotune.machine import ISAS
+from autotune.core.machine import ISAS
 from tests.graph.builder import write
 from tests.graph.test_library import check_c_program, network
 from tests.isa.checks import CONTRACTIONS, EVERY_OP, cases_of, check

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from autotune.codegen import Compiler
-from autotune.machine import ISAS, host
+from autotune.core.machine import ISAS, host
 from tests.isa.checks import execute
 from tests.isa.samples import sample
 from tests.isa.toolchains import Toolchain, compiler_for

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from autotune.codegen import CompileError, Compiler
-from autotune.machine import host
+from autotune.core.machine import host
 from tests.isa.checks import EVERY_OP, cases_of, check
 from tests.isa.toolchains import Toolchain
 from tests.tools import require

@@ -5,8 +5,8 @@ import re
 import pytest
 
 from autotune.codegen.objects import ObjectCache
+from autotune.core.machine import ISAS, host
 from autotune.library.sources import headers, library_sources
-from autotune.machine import ISAS, host
 from tests.isa.toolchains import BASE_OF, compiler_for
 
 

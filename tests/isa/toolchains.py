@@ -9,7 +9,7 @@ import pytest
 
 from autotune.codegen import CompileError, Compiler
 from autotune.codegen.render import digest
-from autotune.machine import ISAS, Isa, host
+from autotune.core.machine import ISAS, Isa, host
 from tests.tools import require
 
 WARNINGS = "-Wall -Wextra -Werror"

@@ -9,10 +9,10 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from autotune.machine import host
+from autotune.core.machine import host
 from autotune.measure.comparison import mismatch, poison
-from autotune.measure.core import Core
 from autotune.measure.guarded import guarded, guarded_copy
+from autotune.measure.harness import Core
 from autotune.ops import Conv2d, ConvTranspose2d
 from tests.cases import compiled_units
 from tests.references import convolve, convolve_transposed, in_layout

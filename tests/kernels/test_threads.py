@@ -11,7 +11,7 @@ from numpy.testing import assert_array_equal
 
 from autotune.codegen import Compiler
 from autotune.codegen.render import TEMPLATES
-from autotune.machine import host
+from autotune.core.machine import host
 from tests.tools import integers, needs_two_cores, normal, run, run_python
 
 WORK = """
@@ -133,7 +133,7 @@ def count_cores(tmp_path_factory):
     """A program that sees eight CPUs, and takes its working folder for the system's root."""
     folder = tmp_path_factory.mktemp("cores")
     (folder / "main.c").write_text("""
-        #include "support/cores.c"
+        #include "runtime/core/cores.c"
         int sched_getaffinity(pid_t pid, size_t size, cpu_set_t *set) {
           CPU_ZERO_S(size, set);
           for (int cpu = 0; cpu < 8; cpu++) CPU_SET_S(cpu, size, set);

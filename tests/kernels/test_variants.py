@@ -4,11 +4,11 @@ import itertools
 
 import pytest
 
-from autotune.measure import bed
+from autotune.measure import fixture
 from autotune.ops import OPS, Conv2d, Function, Linear, Matmul
+from autotune.ops.gemm import integers as integer_tiles
+from autotune.ops.gemm.floats import max_rows, max_vectors
 from autotune.ops.quantized import QConv2d, QLinear, QMatmul
-from autotune.ops.quantized import tiles as integer_tiles
-from autotune.ops.tiles import max_rows, max_vectors
 from tests.cases import PROBLEMS, REPRODUCIBLE, RarelyClipping, variants
 from tests.tools import bind, target
 
@@ -18,7 +18,7 @@ ISA = target().isa
 @pytest.fixture
 def check(core, builds):
     def verify(problem, forced, threads=1):
-        prepared = bed.TestBed(core, problem)
+        prepared = fixture.TestBed(core, problem)
         for variant in forced:
             wrong = prepared.verify(threads, variant, builds.candidate(problem, threads, variant))
             assert wrong is None, (problem, variant)

@@ -8,12 +8,12 @@ import pytest
 
 import autotune
 from autotune.codegen import Compiler
+from autotune.core.machine import ISAS, host
 from autotune.library import folder, inventory
 from autotune.library.binding import shared_object
 from autotune.library.rebuild import rebuild
 from autotune.library.tree import SourceTree
 from autotune.library.wheel import write_wheel
-from autotune.machine import ISAS, host
 from tests.graph.builder import Builder, assert_close, write
 from tests.tools import run_python
 
@@ -64,8 +64,8 @@ def test_a_copy_without_its_compiled_files_gets_the_same_ones_back(tuned, copy, 
 
 def test_edits_are_compiled_and_stay_the_users(copy):
     before, old = shared_object(copy), autotune.load(copy)
-    (copy / "src/support/mine.inc").write_text("#define MINE 1\n")
-    edit(copy / "src/tables.c", "const struct build", '#  include "support/mine.inc"\nconst struct build')
+    (copy / "src/runtime/mine.inc").write_text("#define MINE 1\n")
+    edit(copy / "src/tables.c", "const struct build", '#  include "runtime/mine.inc"\nconst struct build')
     edit(copy / "src/tables.c", ".threads = 2,\n", ".threads = MINE,\n")
     packed = (copy / "model/packed.bin").stat().st_ino
     (copy / "model/old.bin").hardlink_to(copy / "model/packed.bin")
@@ -74,7 +74,7 @@ def test_edits_are_compiled_and_stay_the_users(copy):
     assert list(copy.glob("lib/_native*")) == [shared_object(copy)] != [before]
     assert (copy / "model/packed.bin").stat().st_ino != packed
     theirs = set(inventory.names_in(copy)) - inventory.ours(copy)
-    assert theirs == {"src/support/mine.inc", "src/tables.c", "model/old.bin"}
+    assert theirs == {"src/runtime/mine.inc", "src/tables.c", "model/old.bin"}
     check_model(copy)
     assert old.Model().run(network().feeds)[0].shape == (1, 16, 6, 6)
 
@@ -108,7 +108,7 @@ def test_without_its_marker_and_its_calls_a_library_builds_in_abi_mode(copy):
     ("damage", "cause"),
     [
         (lambda path: edit(path / "src/tables.c", "winners[] =", "winners[] ?"), r"tables\.c:\d+"),
-        (lambda path: (path / "src/support/cores.c").unlink(), "undefined"),
+        (lambda path: (path / "src/runtime/core/cores.c").unlink(), "undefined"),
         (lambda path: shutil.rmtree(path / "src"), "src/Makefile is missing"),
         (lambda path: edit(path / "src/Makefile", "-O2", "$(MINE)"), "CFLAGS must be a plain list"),
         (lambda path: edit(path / "manifest.json", '"isa": "', '"isa": "later_'), "does not know"),

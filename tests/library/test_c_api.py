@@ -11,8 +11,8 @@ import pytest
 from autotune.codegen import Compiler
 from autotune.codegen.api import declarations
 from autotune.codegen.compiler import FLAGS
+from autotune.core.machine import host
 from autotune.library import Winner
-from autotune.machine import host
 from autotune.ops import FUNCTIONS, Matmul
 from tests.cases import PROBLEMS
 from tests.tools import require, run, target, write

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import autotune
+from autotune.core.machine import host
 from autotune.library import Winner
-from autotune.machine import host
 from autotune.measure.comparison import mismatch
 from autotune.ops import Conv2d, Function, Linear, Matmul
 from tests.cases import PROBLEMS

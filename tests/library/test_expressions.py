@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import autotune
 from autotune.codegen import Compiler
-from autotune.measure import bed
+from autotune.measure import fixture
 from autotune.ops import FUNCTIONS, Expression
 from tests.tools import integers, normal, run, target, write
 
@@ -97,7 +97,7 @@ def verify(core, builds, expr, compiled=None):
     problem = Expression("f", expr, (20011,))
     variant = {**problem.default(target()), "unroll": 1}
     candidate = builds.candidate(Expression("f", compiled or expr, problem.shape), 1, variant)
-    return bed.TestBed(core, problem).verify(1, variant, candidate)
+    return fixture.TestBed(core, problem).verify(1, variant, candidate)
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from autotune.machine import Caches, Machine
-from autotune.machine.host import read_machine
+from autotune.core.machine import Caches, Machine
+from autotune.core.machine.host import read_machine
 
 CGROUPS = "sys/fs/cgroup"
 

@@ -1,6 +1,6 @@
 import pytest
 
-from autotune.machine import ISAS, host
+from autotune.core.machine import ISAS, host
 from tests.isa.toolchains import BASE_OF, needs_simde
 from tests.math.probe import Probe
 

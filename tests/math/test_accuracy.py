@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 import pytest
 
-from autotune.ops.functions import FUNCTIONS, ulp
+from autotune.ops.elementwise.functions import FUNCTIONS, ulp
 from tests.math.probe import ACTIVATIONS, BINARY, UNARY
 
 SAMPLES = 4000

@@ -2,7 +2,7 @@
 
 import pytest
 
-from autotune.ops.functions import FUNCTIONS
+from autotune.ops.elementwise.functions import FUNCTIONS
 from tests.math.probe import UNARY
 
 

@@ -3,9 +3,9 @@ import shutil
 import pytest
 
 import autotune
-from autotune.codegen import Compiler, seals
+from autotune.codegen import Compiler, checksums
 from autotune.codegen.objects import cache_folder
-from autotune.machine import host
+from autotune.core.machine import host
 from autotune.measure.builds import Builds
 from autotune.ops import Function
 from tests.mishaps.runs import WORKLOAD, Place
@@ -19,7 +19,7 @@ def warm_cache(library, tmp_path_factory):
     (folder / "small.toml").write_text(WORKLOAD)
     used, problem = {}, Function("relu", (1000,))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(seals, "_checked", used)
+        patch.setattr(checksums, "_checked", used)
         autotune.tune(folder / "small.toml", out=folder, budget=0, threads=1)
         builds = Builds(Compiler.find(), host().isas[-1])
         builds.core(host().caches)

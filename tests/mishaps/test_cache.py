@@ -8,10 +8,11 @@ import sys
 import cffi
 import pytest
 
-from autotune import AutotuneError, drafts
-from autotune.codegen import CompileError, Compiler, seals
+from autotune import AutotuneError
+from autotune.codegen import CompileError, Compiler, checksums
 from autotune.codegen.objects import ObjectCache
 from autotune.codegen.render import Source
+from autotune.util import staging
 from tests.tools import require, run
 
 ANSWER = Source("answer.c", '__attribute__((visibility("default"))) int answer(void) { return 42; }\n')
@@ -55,7 +56,7 @@ def spoil(paths, damage):
         data = DAMAGE[damage](path.read_bytes())
         path.unlink()
         path.write_bytes(data)
-    seals._checked.clear()  # as in a new run
+    checksums._checked.clear()  # as in a new run
 
 
 @pytest.mark.parametrize("damage", DAMAGE)
@@ -139,8 +140,8 @@ def test_the_files_unused_for_longest_go_first_and_strangers_stay(tmp_path, fold
         path.write_bytes(bytes(1000))
     for age, path in enumerate(sorted(folder.glob("*/*.sha256"))):
         os.utime(path, (age, age))
-    seals._checked.clear()
-    monkeypatch.setattr(seals, "MOST_BYTES", 250)
+    checksums._checked.clear()
+    monkeypatch.setattr(checksums, "MOST_BYTES", 250)
     cache = cache_with(tmp_path)
     add(cache, "1")
     add(cache, "4")
@@ -149,12 +150,12 @@ def test_the_files_unused_for_longest_go_first_and_strangers_stay(tmp_path, fold
 
 
 def test_only_abandoned_drafts_are_cleared_away(tmp_path):
-    code = "import os, sys, autotune.drafts as d\nwith d.draft(d.Path(sys.argv[1])): os._exit(0)"
-    with drafts.draft(tmp_path) as in_use:
+    code = "import os, sys, autotune.util.staging as d\nwith d.draft(d.Path(sys.argv[1])): os._exit(0)"
+    with staging.draft(tmp_path) as in_use:
         run(sys.executable, "-c", code, tmp_path)
         assert len(list(tmp_path.iterdir())) == 2
         stranger = tmp_path / ".autotune-draft-mine" / "work"
         stranger.mkdir(parents=True)
-        drafts.clear_abandoned(tmp_path)
+        staging.clear_abandoned(tmp_path)
         assert in_use.exists() and {*tmp_path.iterdir()} == {in_use.parent, stranger.parent}
     assert [*tmp_path.rglob("*")] == [stranger.parent, stranger]

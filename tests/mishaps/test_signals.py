@@ -7,8 +7,8 @@ from signal import SIGINT, SIGKILL, SIGTERM
 
 import pytest
 
+from autotune.core.manifest import read_manifest
 from autotune.library.inventory import MARKER
-from autotune.manifest import read_manifest
 from tests.graph.builder import Builder
 from tests.mishaps.runs import A_CANDIDATE, BLOCK, IMPORTS, REHEARSAL, START_UP, THE_CORE, WRITING, contents
 

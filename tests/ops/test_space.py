@@ -1,6 +1,6 @@
 import random
 
-from autotune.ops.space import Space, choices
+from autotune.core.space import Space, choices
 
 TILES = [{"mr": mr, "nv": nv} for mr, nv in ((4, 3), (6, 2), (8, 1), (12, 1))]
 DEFAULT = {"algorithm": "direct", "mr": 6, "nv": 2, "kc": 128}

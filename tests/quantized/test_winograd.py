@@ -6,10 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from autotune.machine import ISAS
+from autotune.core.machine import ISAS
 from autotune.measure.comparison import poison
 from autotune.measure.guarded import guarded, guarded_copy
-from autotune.ops.quantized import QConv2d, tiles
+from autotune.ops.gemm import integers as tiles
+from autotune.ops.quantized import QConv2d
 from tests.quantized.tools import DTYPES, centred
 from tests.references import convolve
 from tests.tools import target

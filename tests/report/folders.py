@@ -4,7 +4,7 @@ import random
 
 import msgspec
 
-from autotune.bench.results import (
+from autotune.core.bench_results import (
     ModelRace,
     ModelTiming,
     Race,
@@ -14,7 +14,7 @@ from autotune.bench.results import (
     record_model_race,
     record_run,
 )
-from autotune.manifest import (
+from autotune.core.manifest import (
     KernelRecord,
     MachineRecord,
     Manifest,

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from autotune.codegen.unit import Unit
-from autotune.machine import ISAS, Caches, Isa, Target
+from autotune.core.machine import ISAS, Caches, Isa, Target
+from autotune.core.space import choices
+from autotune.core.unit import Unit
 from autotune.measure.results import CandidateError, Failure, Peaks
 from autotune.ops import Signature, Space, Variant
-from autotune.ops.space import choices
 from autotune.search import Study, Tuner, open_store
 
 PEAK_FLOPS = 1e11

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from autotune.errors import InputError
 from autotune.search.address import Address
+from autotune.util.errors import InputError
 
 FORMS = [
     "postgresql://me:{}@db.example/studies",

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import pytest
 
 from autotune.bench.search.neighbour import busy_neighbour, one_core
-from autotune.measure.crowding import Crowding
+from autotune.measure.contention import Crowding
 from autotune.ops import Space
 from tests.search.fakes import Blocked, FakeRig, search
 

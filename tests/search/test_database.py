@@ -10,8 +10,8 @@ from urllib.parse import quote
 import optuna
 import pytest
 
-from autotune.errors import AutotuneError, InputError
 from autotune.search import StoreError, open_store
+from autotune.util.errors import AutotuneError, InputError
 from tests.search.fakes import Blocked, FakeRig, listed, search
 from tests.search.postgres import PASSWORD, TELLTALES
 

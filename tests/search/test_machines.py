@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import autotune
-from autotune.manifest import read_manifest
+from autotune.core.manifest import read_manifest
 from autotune.search import StoreError, Watcher
 from tests.search.postgres import TELLTALES
 

@@ -9,9 +9,9 @@ import pytest
 from optuna.storages import JournalStorage
 from optuna.storages.journal import JournalFileBackend
 
-from autotune.errors import AutotuneError, InputError
 from autotune.search import open_store
 from autotune.search.records import key
+from autotune.util.errors import AutotuneError, InputError
 from tests.search.fakes import Blocked, FakeRig, listed, search
 
 PROBLEM = listed(default=100, a=90, b=80, c=120)

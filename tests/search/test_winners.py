@@ -5,11 +5,11 @@ from statistics import mean
 
 import pytest
 
-from autotune.errors import AutotuneError
-from autotune.machine import ISAS, host
+from autotune.core.machine import ISAS, host
 from autotune.measure.results import Failure
 from autotune.search import manifest_of, trials_of
 from autotune.search.records import key
+from autotune.util.errors import AutotuneError
 from tests.search.fakes import Blocked, FakeRig, listed, search
 
 

@@ -4,9 +4,9 @@ from dataclasses import astuple
 
 import pytest
 
-from autotune.errors import InputError
 from autotune.ops import Function, Linear
 from autotune.ops.quantized import Conversion, QConv2d, QFunction, QLinear, QMatmul, QMean
+from autotune.util.errors import InputError
 from autotune.workload import problem_from_entry
 from tests.cases import PROBLEMS
 

@@ -13,8 +13,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from autotune.errors import InputError
 from autotune.ops import FUNCTIONS, OPS
+from autotune.util.errors import InputError
 from autotune.workload import problem_from_entry, read_workload
 from autotune.workload.writer import workload_text
 from tests.cases import PROBLEMS

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from autotune.errors import InputError
 from autotune.ops import FUNCTIONS
+from autotune.util.errors import InputError
 from autotune.workload import Workload, preset_names, problem_from_entry, read_workload
 
 LINEAR = '[[kernel]]\nop = "linear"\nm = 8\nn = 768\nk = 64\nactivation = "relu"\n'

@@ -3,7 +3,7 @@ from typing import Any, Literal
 
 import pytest
 
-from autotune.errors import InputError
+from autotune.util.errors import InputError
 from autotune.workload.names import check_name, name_from_stem
 from autotune.workload.values import convert
 

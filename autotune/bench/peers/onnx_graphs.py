@@ -22,8 +22,8 @@ from autotune.ops import (
     Problem,
     Softmax,
 )
-from autotune.ops.batchnorm import EPS
-from autotune.terminal.units import plural
+from autotune.ops.elementwise.batchnorm import EPS
+from autotune.util.units import plural
 
 
 @singledispatch

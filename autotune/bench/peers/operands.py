@@ -7,7 +7,7 @@ import numpy as np
 from autotune.bench.case import Arrays, aligned
 from autotune.ops import Array, BatchNorm, Conv2d, ConvTranspose2d, Linear, Pool
 from autotune.ops.activation import Activation
-from autotune.ops.batchnorm import EPS
+from autotune.ops.elementwise.batchnorm import EPS
 
 Windowed = Conv2d | ConvTranspose2d | Pool
 

@@ -9,7 +9,7 @@ import numpy as np
 from autotune.bench.case import Arrays
 from autotune.bench.peers.operands import folded_statistics, split_activation
 from autotune.ops import FUNCTIONS, Array, BatchNorm, Expression, Function, Node
-from autotune.ops.syntax import parse
+from autotune.ops.elementwise.syntax import parse
 
 COMPARISONS = ("less", "less_equal", "greater", "greater_equal", "equal", "not_equal")
 

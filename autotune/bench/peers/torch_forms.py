@@ -31,7 +31,7 @@ from autotune.ops import (
     Problem,
     Softmax,
 )
-from autotune.ops.batchnorm import EPS
+from autotune.ops.elementwise.batchnorm import EPS
 
 VERSION = str(torch.__version__)
 

@@ -13,11 +13,11 @@ from autotune.bench.search.contest import TRIALS, OurProposer, RandomProposer, s
 from autotune.bench.search.exhaustive import exhaust, race, save
 from autotune.bench.search.neighbour import busy_neighbour, one_core
 from autotune.codegen import Compiler
-from autotune.machine import Target, host
+from autotune.core.machine import Target, host
 from autotune.measure import ProcessRig, Rig
 from autotune.ops import Problem, Variant
 from autotune.search.records import key
-from autotune.terminal.console import plain_console
+from autotune.util.console import plain_console
 from autotune.workload import read_workload
 from autotune.workload.names import name_from_stem
 

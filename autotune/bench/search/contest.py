@@ -5,12 +5,12 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from autotune.machine import Target
+from autotune.core.machine import Target
 from autotune.measure import Rig
 from autotune.ops import Problem, Variant
 from autotune.search import Study, Tuner, open_store
 from autotune.search.proposals import Candidate, Proposer
-from autotune.search.track import Clock
+from autotune.search.timer import Clock
 
 TRIALS = 40
 _AMPLE_SECONDS = 3600.0

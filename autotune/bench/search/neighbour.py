@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from autotune import children
+from autotune.util import children
 
 _FLOATS = 1 << 20  # beyond L2, so that it takes the caches as well as the time
 

@@ -14,9 +14,9 @@ from typing import Any
 
 from autotune.codegen.blame import blame, shown
 from autotune.codegen.render import digest
-from autotune.errors import InputError
+from autotune.core.op import Op
 from autotune.ops.custom.loading import Loaded, load, read
-from autotune.ops.op import Op
+from autotune.util.errors import InputError
 
 _METHODS = ("inputs", "output", "variants", "reference")
 _WORKLOAD_WORDS = ("op", "count", "sweep")

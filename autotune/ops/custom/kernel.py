@@ -1,9 +1,9 @@
-"""What templates/custom/kernel.c.j2 reads."""
+"""What templates/kernels/custom/kernel.c.j2 reads."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from autotune.ops.base import Operand
+from autotune.core.problem import Operand
 from autotune.ops.custom.operands import C_TYPES
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from types import ModuleType
 
 from autotune.codegen.blame import blame, shown
-from autotune.errors import InputError
+from autotune.util.errors import InputError
 
 _NEVER_AGAIN = ("autotune", "numpy")  # their classes must stay the ones that we know
 

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from autotune.ops.base import Array, Operand
+from autotune.core.fields import MAX_RANK
+from autotune.core.problem import Array, Operand
 from autotune.ops.custom.definition import ContractError
-from autotune.ops.expression import MAX_INPUTS
-from autotune.ops.fields import MAX_RANK
-from autotune.ops.syntax import identifier_fault
+from autotune.ops.elementwise.expression import MAX_INPUTS
+from autotune.ops.elementwise.syntax import identifier_fault
 
 # In the order of the C API's enum.
 C_TYPES = {"float32": "float", "int8": "int8_t", "uint8": "uint8_t", "int32": "int32_t"}

@@ -15,20 +15,20 @@ from typing import Any
 import numpy as np
 
 from autotune.codegen.render import digest
-from autotune.codegen.unit import Unit
 from autotune.codegen.user_template import Body, UserTemplate
-from autotune.errors import InputError
-from autotune.machine import Isa, Target
-from autotune.ops.base import SIGNATURE_DIMS, Array, Call, Claim, Default, Operand, Problem, Signature
+from autotune.core.fields import folded, words
+from autotune.core.machine import Isa, Target
+from autotune.core.problem import SIGNATURE_DIMS, Array, Call, Claim, Default, Operand, Problem, Signature
+from autotune.core.space import Space, Variant
+from autotune.core.threads import describe_threads
+from autotune.core.unit import Unit
 from autotune.ops.custom.definition import ContractError, Definition
 from autotune.ops.custom.fields import default_of, spell, word
 from autotune.ops.custom.kernel import Kernel
 from autotune.ops.custom.operands import drawn, read_inputs, read_operand
 from autotune.ops.custom.variants import Variants, ours, theirs
-from autotune.ops.expression import function_name_fault
-from autotune.ops.fields import folded, words
-from autotune.ops.space import Space, Variant
-from autotune.ops.threads import describe_threads
+from autotune.ops.elementwise.expression import function_name_fault
+from autotune.util.errors import InputError
 
 DEFAULT_TOLERANCE = 1e-5
 _SHARED_FROM_BYTES = 1 << 19  # by default; the search decides for itself
@@ -171,7 +171,7 @@ class Custom(Problem):
         identity = digest(self.spelled, self._fingerprint, json.dumps(theirs(variant), sort_keys=True))
         symbol = f"{self.op}_{width.header}_{identity[:12]}"
         body = Body(self._template, values, kernel.prototype, self.definition.files)
-        return Unit("custom/kernel.c.j2", symbol, "custom_kernel", width, kernel, body)
+        return Unit("kernels/custom/kernel.c.j2", symbol, "custom_kernel", width, kernel, body)
 
     def arguments(self, variant: Variant) -> Variant:
         """The number of calls is fixed, so that on any pool the kernel gets the ranges that were verified."""

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from autotune.machine import ISAS, Isa, Target
+from autotune.core.machine import ISAS, Isa, Target
+from autotune.core.space import Space, Value, Variant
+from autotune.core.threads import all_threads, thread_group
 from autotune.ops.custom.definition import ContractError
-from autotune.ops.space import Space, Value, Variant
-from autotune.ops.threads import all_threads, thread_group
 
 MAX_VARIANTS = 10_000
 

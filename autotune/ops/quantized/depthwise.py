@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from autotune.codegen.unit import Unit
-from autotune.machine import Isa, Target
-from autotune.ops.contraction import block_choices
-from autotune.ops.fields import words
-from autotune.ops.quantized.tiles import PAIRS, QUADS
-from autotune.ops.space import Group, Variant, choices
-from autotune.ops.threads import all_threads, describe_threads, thread_group
+from autotune.core.fields import words
+from autotune.core.machine import Isa, Target
+from autotune.core.space import Group, Variant, choices
+from autotune.core.threads import all_threads, describe_threads, thread_group
+from autotune.core.unit import Unit
+from autotune.ops.gemm.integers import PAIRS, QUADS
+from autotune.ops.gemm.space import block_choices
 
 _PIXELS = {1: (7, 8, 10, 12), 2: (4, 5, 6, 7, 10), 4: (2, 3, 4, 5, 7)}  # by the vectors across
 _BAND_ROWS = (4, 8, 16, 32, 128)
@@ -26,7 +26,7 @@ def depthwise_unit(variant: Variant, isa: Isa) -> Unit:
     width = isa.width(int(variant["bits"]))
     tile = DepthwiseTile(QUADS if isa.dot4 == "exact" else PAIRS, int(variant["nv"]), int(variant["pixels"]))
     symbol = f"depthwise_i8_{tile.cell}_{tile.pixels}x{tile.nv * width.lanes}_{width.header}"
-    return Unit("integer/depthwise.c.j2", symbol, "integer_depthwise_kernel", width, tile)
+    return Unit("kernels/conv/depthwise_i8.c.j2", symbol, "integer_depthwise_kernel", width, tile)
 
 
 def depthwise_default(target: Target, nv: int) -> Variant:

@@ -7,16 +7,16 @@ from functools import cached_property
 
 import numpy as np
 
-from autotune.codegen.unit import Unit
-from autotune.errors import InputError
-from autotune.machine import Isa, Target
-from autotune.ops.base import Array, Call, Default, Operand, Signature
-from autotune.ops.elementwise import Elementwise, Function
-from autotune.ops.expression import Expression
-from autotune.ops.fields import first_second_and_rest, require_inputs, require_one_of, settle, words
-from autotune.ops.quantized import maps
-from autotune.ops.quantized.quant import ANY_TYPE, Quant, Quantized, random_bytes
-from autotune.ops.space import Space, Variant
+from autotune.core.fields import first_second_and_rest, require_inputs, require_one_of, settle, words
+from autotune.core.machine import Isa, Target
+from autotune.core.problem import Array, Call, Default, Operand, Signature
+from autotune.core.space import Space, Variant
+from autotune.core.unit import Unit
+from autotune.ops.elementwise import byte_maps
+from autotune.ops.elementwise.expression import Expression
+from autotune.ops.elementwise.function import Elementwise, Function
+from autotune.ops.quant import ANY_TYPE, Quant, Quantized, random_bytes
+from autotune.util.errors import InputError
 
 _BINARY_KERNELS = {"add": "add", "subtract": "add", "multiply": "multiply"}
 
@@ -109,18 +109,22 @@ class QuantizedElementwise(Quantized, Elementwise):
 
     def space(self, target: Target) -> Space:
         return (
-            maps.byte_space(self.kernel, target) if self.kernel else self.map_space(target, may_stream=False)
+            byte_maps.byte_space(self.kernel, target)
+            if self.kernel
+            else self.map_space(target, may_stream=False)
         )
 
     def unit(self, variant: Variant, isa: Isa) -> Unit:
-        return maps.byte_unit(self.kernel, variant, isa) if self.kernel else super().unit(variant, isa)
+        return byte_maps.byte_unit(self.kernel, variant, isa) if self.kernel else super().unit(variant, isa)
 
     def describe(self, variant: Variant) -> str:
-        return maps.describe_bytes(variant) if self.kernel else words("staged", super().describe(variant))
+        return (
+            byte_maps.describe_bytes(variant) if self.kernel else words("staged", super().describe(variant))
+        )
 
     @classmethod
     def defaults(cls, target: Target) -> Iterator[Default]:
-        yield from (maps.byte_default(name, target) for name in ("lookup", "add", "multiply"))
+        yield from (byte_maps.byte_default(name, target) for name in ("lookup", "add", "multiply"))
         yield from super().defaults(target)
 
     def signature(self) -> Signature:

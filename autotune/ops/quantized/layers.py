@@ -8,18 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from autotune.codegen.unit import Unit
-from autotune.errors import InputError
-from autotune.machine import Isa, Target
+from autotune.core.fields import require_one_of, settle, words
+from autotune.core.machine import Isa, Target
+from autotune.core.problem import Array, Call, Default, Operand
+from autotune.core.space import Group, Space, Variant
+from autotune.core.unit import Unit
 from autotune.ops import activation
-from autotune.ops.base import Array, Call, Default, Operand
-from autotune.ops.conv import FEW_GROUPS, Conv2d
-from autotune.ops.convolution import CHANNELS, GROUPS, HEIGHT, OUT_CHANNELS, WIDTH
-from autotune.ops.fields import require_one_of, settle, words
-from autotune.ops.layer import Layer
-from autotune.ops.linear import Linear
-from autotune.ops.quantized import depthwise, tiles
-from autotune.ops.quantized.quant import (
+from autotune.ops.conv.common import CHANNELS, GROUPS, HEIGHT, OUT_CHANNELS, WIDTH
+from autotune.ops.conv.conv2d import FEW_GROUPS, Conv2d
+from autotune.ops.gemm import integers as tiles
+from autotune.ops.gemm.layer import Layer
+from autotune.ops.gemm.linear import Linear
+from autotune.ops.quant import (
     ANY_TYPE,
     BYTE_TYPES,
     Quant,
@@ -27,10 +27,13 @@ from autotune.ops.quantized.quant import (
     random_bytes,
     require_short_sum,
 )
-from autotune.ops.space import Group, Space, Variant
+from autotune.ops.quantized import depthwise
+from autotune.util.errors import InputError
 
 _ROUNDINGS = 8 * 2.0**-24  # from the exact sum to a float32
-_WINOGRAD_CHANNELS = range(16, 1828)  # as in templates/integer/winograd.c, on the ISAs that use it
+_WINOGRAD_CHANNELS = range(
+    16, 1828
+)  # as in templates/runtime/ops/conv/winograd_i8.c, on the ISAs that use it
 
 
 class QuantizedLayer(Quantized, Layer):

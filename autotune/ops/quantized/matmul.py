@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from autotune.codegen.unit import Unit
-from autotune.machine import Isa, Target
-from autotune.ops.base import Array, Call, Constant, Default, Operand
-from autotune.ops.fields import require_one_of, settle, words
-from autotune.ops.matmul import Matmul
-from autotune.ops.quantized import tiles
-from autotune.ops.quantized.quant import BYTE_TYPES, Quant, random_bytes, require_short_sum
-from autotune.ops.space import Space, Variant
+from autotune.core.fields import require_one_of, settle, words
+from autotune.core.machine import Isa, Target
+from autotune.core.problem import Array, Call, Constant, Default, Operand
+from autotune.core.space import Space, Variant
+from autotune.core.unit import Unit
+from autotune.ops.gemm import integers as tiles
+from autotune.ops.gemm.matmul import Matmul
+from autotune.ops.quant import BYTE_TYPES, Quant, random_bytes, require_short_sum
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from autotune.machine import Target
-from autotune.ops.base import Array, Call, Default, Operand
-from autotune.ops.fields import require_one_of, words
-from autotune.ops.pool import POOLS, Pool, pool_unit
-from autotune.ops.quantized.quant import BYTE_TYPES, Quant, Quantized, random_bytes
-from autotune.ops.reduce import Mean, reduce_unit
+from autotune.core.fields import require_one_of, words
+from autotune.core.machine import Target
+from autotune.core.problem import Array, Call, Default, Operand
+from autotune.ops.pool.pool2d import POOLS, Pool, pool_unit
+from autotune.ops.quant import BYTE_TYPES, Quant, Quantized, random_bytes
+from autotune.ops.reduce.axes import Mean, reduce_unit
 from autotune.ops.unrolled import Unrolled, unrolled_default
 
 

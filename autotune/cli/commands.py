@@ -1,0 +1,215 @@
+"""The `autotune` command: parses, calls, prints. Each command imports its own work, so --help is quick."""
+
+import os
+import re
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, NoReturn
+
+import typer
+from typer import Argument, Option
+
+from autotune.util import interrupts
+from autotune.util.errors import AutotuneError, InputError
+from autotune.util.streams import abandon, say
+
+FAILED, BAD_INPUT, INTERRUPTED = 1, 2, interrupts.STATUS
+
+# A URL, or what is left of one with a password: user:secret@host, password=secret.
+_ADDRESS = re.compile(r"^(-[\w-]+=?)?[\s\'\"]*[\w+=]+(://|:[^@]*@)|(password|passwd|pwd)\s*=", re.IGNORECASE)
+
+app = typer.Typer(
+    help="Generates CPU kernels, tunes them on this machine and writes them as a library.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+CompilerOption = Annotated[
+    str | None,
+    Option("--cc", metavar="COMPILER", help="The C compiler.  [default: $CC, else cc, else Zig's]"),
+]
+LibraryArgument = Annotated[Path, Argument(help="A tuned library's folder.")]
+DimOption = Annotated[
+    list[str] | None, Option("--dim", metavar="NAME=N", help="Fixes a model's symbolic dimension.")
+]
+
+
+@app.command()
+def tune(
+    workload: Annotated[str, Argument(help="A TOML file, an ONNX file, or a preset's name.")] = "default",
+    out: Annotated[Path, Option(metavar="DIR", help="Where the library's folder goes.")] = Path("generated"),
+    name: Annotated[
+        str | None, Option("--name", metavar="NAME", help="The library's name.  [default: the workload's]")
+    ] = None,
+    budget: Annotated[
+        str, Option(metavar="TIME", help="Time for the search: 90s, 5m, 1h. 0 measures nothing.")
+    ] = "3m",
+    threads: Annotated[
+        str | None, Option(metavar="N[,N...]", help="Thread counts.  [default: 1 and the usable CPUs]")
+    ] = None,
+    isa: Annotated[
+        str | None, Option(metavar="NAME", help="The instruction set.  [default: this CPU's best]")
+    ] = None,
+    cc: CompilerOption = None,
+    seed: Annotated[int, Option(metavar="N", help="Seeds the search's random choices.")] = 0,
+    storage: Annotated[
+        str | None, Option(metavar="URL", help="A database for the studies.  [default: OUT/.studies/]")
+    ] = None,
+    retune: Annotated[bool, Option("--retune", help="Start new studies, and keep the old.")] = False,
+    dim: DimOption = None,
+) -> None:
+    """Search for the fastest kernels, then write the library OUT/NAME."""
+    from autotune import pipeline
+    from autotune.cli.progress import progress
+    from autotune.cli.results import print_results
+    from autotune.core.options import dimensions
+
+    try:
+        with progress() as watcher:
+            library = pipeline.tune(
+                workload,
+                out=out,
+                name=name,
+                budget=budget,
+                threads=threads,
+                isa=isa,
+                cc=cc,
+                seed=seed,
+                storage=storage,
+                retune=retune,
+                dims=dimensions(dim or ()),
+                watcher=watcher,
+            )
+    except pipeline.Interrupted as interruption:
+        try:
+            print_results(interruption.library)
+        except (OSError, SystemExit):  # Rich exits on a broken pipe
+            abandon(sys.stdout)
+        _exit(INTERRUPTED, f"interrupted; the same command{' without --retune' * retune} goes on from here")
+    print_results(library)
+
+
+@app.command()
+def build(library: LibraryArgument, cc: CompilerOption = None) -> None:
+    """Compile the library's own src/ again, with no timing."""
+    from autotune.library.rebuild import rebuild
+
+    compiler = rebuild(library, cc, say)
+    print(f"Built {library} for {compiler.architecture} with {compiler.version}")
+
+
+@app.command()
+def wheel(
+    library: LibraryArgument,
+    out: Annotated[Path, Option(metavar="DIR", help="Where the wheel goes.")] = Path("dist"),
+    version: Annotated[
+        str | None, Option("--version", metavar="VERSION", help="[default: 1.0+ and a hash of the contents]")
+    ] = None,
+) -> None:
+    """Pack the library as a wheel that needs only NumPy and cffi."""
+    from autotune.library.wheel import write_wheel
+
+    print(write_wheel(library, out, version))
+
+
+@app.command()
+def bench(
+    library: LibraryArgument,
+    threads: Annotated[int | None, Option(metavar="N", help="Race one tuned thread count only.")] = None,
+    only: Annotated[
+        str | None,
+        Option(metavar="REGEX", help="Race the problems whose label matches; `model` is the whole model."),
+    ] = None,
+    model: Annotated[
+        Path | None, Option(metavar="FILE", help="The ONNX file.  [default: where it was when tuned]")
+    ] = None,
+    against: Annotated[
+        list[Path] | None, Option(metavar="LIBRARY", help="Race another library's model too.")
+    ] = None,
+) -> None:
+    """Race the library's model and each tuned problem against the peers that are installed."""
+    from autotune.bench import bench
+    from autotune.core.bench_results import BENCH_FILE
+    from autotune.core.manifest import REPORT_FILE
+    from autotune.report import write_report
+
+    try:
+        bench(library, threads, only=only, model=model, against=against or ())
+    finally:
+        if (library / BENCH_FILE).is_file():  # also after a race that found a wrong answer
+            write_report(library)
+    print(f"\nThe report is {library / REPORT_FILE}")
+
+
+@app.command()
+def report(
+    library: LibraryArgument,
+    other: Annotated[Path | None, Argument(help="A second one, to compare with.")] = None,
+    format: Annotated[str | None, Option("--format", metavar="html|csv|json", help="[default: html]")] = None,
+    output: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE",
+            help="[default: LIBRARY/report.html or ./comparison.html; CSV and JSON are printed]",
+        ),
+    ] = None,
+) -> None:
+    """Write the report again from the library's folder, or compare two libraries."""
+    from autotune.report import report
+
+    report(library, other, format=format, output=output)
+
+
+@app.command()
+def extract(model: Annotated[Path, Argument(help="An ONNX file.")], dim: DimOption = None) -> None:
+    """Print a model's tunable layers as a workload file."""
+    from autotune.core.options import dimensions
+    from autotune.library import model_record
+
+    text, notes = model_record.extract(model, dimensions(dim or ()))
+    for note in notes:
+        print(note, file=sys.stderr)
+    print(text, end="")
+
+
+@app.command()
+def info(cc: CompilerOption = None) -> None:
+    """Show the CPU, its measured peaks, the compiler and the presets."""
+    from autotune.cli.info import print_info
+
+    print_info(cc)
+
+
+def main() -> None:
+    try:
+        _refuse_stray_addresses(sys.argv[1:])
+        app(prog_name="autotune")
+    except InputError as error:
+        _exit(BAD_INPUT, str(error))
+    except (AutotuneError, OSError) as error:
+        _exit(FAILED, str(error))
+    except KeyboardInterrupt:
+        _exit(INTERRUPTED, "interrupted")
+
+
+def _refuse_stray_addresses(words: Sequence[str]) -> None:
+    """Only --storage knows to hide a password. Any other message would quote it, or a folder bear it."""
+    option = None  # that takes the next word as its value
+    for number, word in enumerate(words, start=1):
+        is_storage = option == "--storage" if option else word.startswith("--storage=")
+        if not is_storage and _ADDRESS.search(word) and not os.path.exists(word):
+            raise InputError(
+                f"argument {number} looks like a URL, and is not repeated here as it may hold a password; "
+                "a database is named as in `autotune tune WORKLOAD --storage URL`"
+            )
+        if option != "--":  # after which nothing is an option
+            option = word if not option and re.fullmatch(r"--[\w-]*", word) and word != "--retune" else None
+
+
+def _exit(status: int, message: str) -> NoReturn:
+    say(f"autotune: {message}")
+    sys.exit(status)

@@ -1,0 +1,47 @@
+"""`autotune info`: this machine as the tuner sees it."""
+
+from dataclasses import asdict
+
+from autotune.codegen import Compiler
+from autotune.core.machine import host
+from autotune.measure import ProcessRig
+from autotune.measure.results import Peaks
+from autotune.util import units
+from autotune.util.errors import InputError
+from autotune.workload import preset_names
+
+
+def print_info(cc: str | None) -> None:
+    machine = host()
+    best, caches = machine.isas[-1], asdict(machine.caches)
+    _row("CPU", machine.cpu)
+    _row("Caches", ", ".join(f"{level.upper()} {units.size(size)}" for level, size in caches.items()))
+    _row("Usable cores", str(machine.cores))
+    _row("ISAs", ", ".join(isa.name for isa in machine.isas) + " (the default)")
+    _row("Presets", ", ".join(preset_names()))
+    try:
+        compiler = Compiler.find(cc)
+    except InputError as error:
+        if cc is not None:
+            raise
+        _row("Compiler", str(error))
+        return
+    compiler.require_target(best, must_run=True)
+    _row("Compiler", compiler.version)
+    with ProcessRig(compiler, best) as rig:
+        for threads in sorted({1, machine.cores}):
+            _row(f"Peaks, {units.plural(threads, 'thread')}", _peaks(rig.peaks(threads)))
+
+
+def _peaks(peaks: Peaks) -> str:
+    bandwidths = (
+        f"{level if level == 'memory' else level.upper()} {units.giga(rate, 'B')}"
+        for level, rate in peaks.bandwidth.items()
+    )
+    arithmetic = f"float32 {units.giga(peaks.flops, 'FLOP')}, int8 {units.giga(peaks.integer_ops, 'OP')}"
+    return f"{arithmetic}; {', '.join(bandwidths)}"
+
+
+def _row(name: str, value: str) -> None:
+    # Row by row, since the peaks take seconds.
+    print(f"{name:<18} {value}", flush=True)

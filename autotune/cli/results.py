@@ -1,0 +1,91 @@
+"""The table that ends a tuning, drawn from the library's manifest."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from statistics import geometric_mean
+
+from rich import box
+from rich.table import Table
+from rich.text import Text
+
+from autotune.core.manifest import (
+    REPORT_FILE,
+    TRIALS_FILE,
+    KernelRecord,
+    ModelRecord,
+    read_manifest,
+    read_model_record,
+)
+from autotune.util import units
+from autotune.util.console import plain_console
+
+NOTABLE_GAIN = 1.03
+
+
+def print_results(library: Path) -> None:
+    manifest = read_manifest(library)
+    console = plain_console()
+    for threads in manifest.thread_counts:
+        kernels = [kernel for kernel in manifest.kernels if kernel.threads == threads]
+        console.print(f"\n{units.plural(threads, 'thread')}, {manifest.machine.isa}", style="bold")
+        console.print(_table(kernels, ruled=console.is_terminal))
+        console.print(_total(kernels))
+    if failed := sum(kernel.failed_trials for kernel in manifest.kernels):
+        console.print(f"\n{units.plural(failed, 'trial')} failed; {library / TRIALS_FILE} has the causes.")
+    if (model := read_model_record(library)) and model.thread_counts:
+        console.print(f"\n{_model_total(model)}")
+    console.print(f"\nThe report is {library / REPORT_FILE}", soft_wrap=True)
+    console.print(f"Wrote {library}", soft_wrap=True)
+
+
+def _table(kernels: Sequence[KernelRecord], ruled: bool) -> Table:
+    table = Table(box=box.SIMPLE_HEAD if ruled else None, show_edge=False, pad_edge=False, padding=(0, 1))
+    table.collapse_padding = ruled
+    for heading in ("problem", "winner"):
+        table.add_column(heading, overflow="fold")
+    for heading in ("time", "speed", "of peak", "gain", "trials"):
+        table.add_column(heading, justify="right", no_wrap=True)
+    for kernel in kernels:
+        seconds, default_seconds, roofline = kernel.seconds, kernel.default_seconds, kernel.roofline_seconds
+        is_notable = seconds and default_seconds and default_seconds > NOTABLE_GAIN * seconds
+        table.add_row(
+            kernel.label,
+            kernel.description,
+            units.call_time(seconds),
+            _speed(kernel),
+            f"{roofline / seconds:.0%}" if seconds and roofline else units.UNKNOWN,
+            Text(units.gain(seconds, default_seconds), style="green" if is_notable else ""),
+            str(kernel.trials),
+        )
+    return table
+
+
+def _speed(kernel: KernelRecord) -> str:
+    if not kernel.seconds:
+        return units.UNKNOWN
+    work, unit = (kernel.flops, "OP" if kernel.integer else "FLOP") if kernel.flops else (kernel.bytes, "B")
+    return units.giga(work / kernel.seconds, unit)
+
+
+def _total(kernels: Sequence[KernelRecord]) -> str:
+    pairs = [
+        (kernel.count * kernel.seconds, kernel.count * kernel.default_seconds)
+        for kernel in kernels
+        if kernel.seconds and kernel.default_seconds
+    ]
+    if not pairs:
+        return "Nothing was measured."
+    tuned, default = map(sum, zip(*pairs, strict=True))
+    subject = "The workload takes" if len(pairs) == len(kernels) else "What was measured takes"
+    return (
+        f"{subject} {units.call_time(tuned)}, against {units.call_time(default)} with the defaults. "
+        f"Geometric mean gain: {geometric_mean(before / after for after, before in pairs):.2f}×."
+    )
+
+
+def _model_total(model: ModelRecord) -> str:
+    times = (
+        f"{units.call_time(model.seconds(count))} on {units.plural(count, 'thread')}"
+        for count in model.thread_counts
+    )
+    return f"The whole model takes {', '.join(times)}."

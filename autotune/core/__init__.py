@@ -1,0 +1,1 @@
+"""Number types, the op schema, search spaces, the machine and stored records."""

@@ -1,0 +1,181 @@
+"""What bench.json records. Reading it needs neither the ops nor any peer."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from autotune.core.manifest import AtLeastOne, NotNegative, Positive
+from autotune.util.errors import AutotuneError, InputError
+
+FORMAT = 1
+BENCH_FILE = "bench.json"
+MODEL_TOLERANCE = 1e-4  # relative L2, in float32
+
+
+class Timing(msgspec.Struct, frozen=True, kw_only=True):
+    form: str  # how the contestant was called; for a library of ours, the source of its variant
+    seconds: Positive
+    spread: NotNegative  # the interquartile range of the samples, as a share of `seconds`
+    correct: bool
+    exact: bool | None = None  # for 8-bit work; a peer whose sums saturate is correct, but not exact
+
+
+class Step(msgspec.Struct, frozen=True, kw_only=True):
+    """Calls of a float32 problem, in our library."""
+
+    label: str
+    count: int
+    timing: Timing
+
+
+class Race(msgspec.Struct, frozen=True, kw_only=True):
+    problem: dict[str, Any]  # a workload entry
+    label: str
+    count: int = 1  # calls per run of the user's program
+    groups: list[str]  # the rows of the summary that it counts in
+    ours: Timing
+    peers: dict[str, Timing]
+    untuned: Timing | None = None  # ours again, from a library without this problem's winner
+    one_thread: Timing | None = None  # ours again, where the race has more threads
+    float32: Timing | None = None  # ours on an 8-bit problem's float32 form, without Winograd
+    float32_model: list[Step] = []  # what a float32 model runs for all its calls; nothing if it fuses them
+    failures: dict[str, str] = {}  # what a peer raised, by its name
+
+    @property
+    def fastest_peer(self) -> str | None:
+        """A peer whose output was wrong still counts, so that no comparison can flatter us."""
+        return min(self.peers, key=lambda name: self.peers[name].seconds, default=None)
+
+    @property
+    def ratio(self) -> float | None:
+        """The fastest peer's time over ours: above 1, we win."""
+        peer = self.fastest_peer
+        return self.peers[peer].seconds / self.ours.seconds if peer else None
+
+    @property
+    def untuned_ratio(self) -> float | None:
+        """The share of its tuned speed that the problem gets without its winner."""
+        return self.ours.seconds / self.untuned.seconds if self.untuned else None
+
+    @property
+    def we_are_correct(self) -> bool:
+        timings = self.ours, self.untuned, self.one_thread, self.float32
+        return all(x.correct for x in (*timings, *(step.timing for step in self.float32_model)) if x)
+
+
+class Cost(msgspec.Struct, frozen=True, kw_only=True):
+    """A time that is no kernel's: of a call itself, of packing weights, of the import."""
+
+    work: str
+    seconds: float
+    against: str
+    their_seconds: float
+
+
+class Run(msgspec.Struct, frozen=True, kw_only=True):
+    """The races at one thread count."""
+
+    threads: int
+    cpu: str  # where they ran, which need not be where the library was tuned
+    versions: dict[str, str]  # of the peers, by name
+    races: list[Race]
+    costs: list[Cost] = []
+
+    def updated_by(self, part: "Run") -> "Run":
+        """This run with some of its problems raced again, unless machine or peers have changed since."""
+        if (self.cpu, self.versions) != (part.cpu, part.versions):
+            return part
+        races = {msgspec.json.encode(race.problem): race for race in (*self.races, *part.races)}
+        return msgspec.structs.replace(self, races=list(races.values()))
+
+
+class ModelTiming(msgspec.Struct, frozen=True, kw_only=True):
+    seconds: Positive
+    spread: NotNegative
+    error: NotNegative | None  # relative L2 against ONNX Runtime's unoptimized graph, if that ran
+
+
+class Start(msgspec.Struct, frozen=True, kw_only=True):
+    """In a fresh process: the imports, loading a model, and its first run."""
+
+    seconds: Positive
+    numpy_seconds: NotNegative  # the part that is NumPy's import
+    peak_bytes: AtLeastOne  # resident
+
+
+class ModelRace(msgspec.Struct, frozen=True, kw_only=True):
+    """The whole model, at one thread count."""
+
+    threads: int
+    cpu: str
+    versions: dict[str, str]
+    quantized: bool
+    ours: ModelTiming
+    peers: dict[str, ModelTiming]
+    libraries: dict[str, ModelTiming] = {}  # others of ours, by their path
+    failures: dict[str, str] = {}
+    start: Start
+    peer_starts: dict[str, Start] = {}
+
+    @property
+    def fastest_peer(self) -> str | None:
+        return min(self.peers, key=lambda name: self.peers[name].seconds, default=None)
+
+    @property
+    def we_are_correct(self) -> bool:
+        """No bound holds for a quantized model, where one rounding that differs grows through the layers."""
+        return self.quantized or (self.ours.error or 0) <= MODEL_TOLERANCE
+
+
+class Bench(msgspec.Struct, frozen=True, kw_only=True):
+    format: int = FORMAT
+    runs: dict[int, Run] = {}  # by thread count
+    models: dict[int, ModelRace] = {}  # likewise
+
+
+class _Header(msgspec.Struct):
+    format: int
+
+
+def read_bench(folder: Path) -> Bench:
+    """The results in a library's folder; no runs if it was never raced."""
+    path = folder / BENCH_FILE
+    try:
+        text = path.read_bytes()
+        found = msgspec.json.decode(text, type=_Header).format
+        if found > FORMAT:
+            raise InputError(f"{path} has format {found}, and this autotune reads up to {FORMAT}; upgrade it")
+        return msgspec.json.decode(text, type=Bench)
+    except FileNotFoundError:
+        return Bench()
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}") from None
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise InputError(f"{path} is damaged ({error}); delete it and run `autotune bench`") from None
+
+
+def record_run(folder: Path, run: Run, *, partial: bool = False) -> None:
+    """Puts the run in the place of its thread count's last one; a partial run replaces only its races."""
+    bench = read_bench(folder)
+    runs = bench.runs
+    if partial and run.threads in runs:
+        run = runs[run.threads].updated_by(run)
+    _write(folder, Bench(runs=dict(sorted((runs | {run.threads: run}).items())), models=bench.models))
+
+
+def record_model_race(folder: Path, race: ModelRace) -> None:
+    bench = read_bench(folder)
+    _write(folder, Bench(runs=bench.runs, models=dict(sorted((bench.models | {race.threads: race}).items()))))
+
+
+def _write(folder: Path, bench: Bench) -> None:
+    path, draft = folder / BENCH_FILE, folder / f".{BENCH_FILE}.draft"
+    try:
+        draft.write_bytes(msgspec.json.format(msgspec.json.encode(bench), indent=2) + b"\n")
+        draft.replace(path)
+    except OSError as error:
+        with suppress(OSError):
+            draft.unlink()
+        raise AutotuneError(f"{path} cannot be written: {error.strerror}") from None

@@ -1,0 +1,70 @@
+"""The options of a tuning, checked before any work is done."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping
+from typing import SupportsFloat
+
+from autotune.core.machine import ISAS, Isa, Machine
+from autotune.util.errors import InputError
+
+MAX_THREADS = 1024
+
+_UNIT_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600}
+
+
+def budget_seconds(budget: float | str) -> float:
+    if not isinstance(budget, str) and isinstance(budget, SupportsFloat):
+        seconds = float(budget)
+    elif match := re.fullmatch(r"(\d+\.?\d*|\.\d+) *([smh]?)", str(budget).strip().lower()):
+        seconds = float(match[1]) * _UNIT_SECONDS[match[2]]
+    else:
+        seconds = math.nan
+    if not 0 <= seconds < math.inf:
+        raise InputError(f"--budget {budget}: expected a time such as 90s, 5m or 1h")
+    return seconds
+
+
+def thread_counts(threads: int | str | Iterable[int] | None, machine: Machine, measuring: bool) -> list[int]:
+    if threads is None:
+        return sorted({1, machine.cores})
+    given = threads if isinstance(threads, Iterable) and not isinstance(threads, str) else [threads]
+    text = ",".join(map(str, given))
+    words = [word.strip() for word in text.split(",")]
+    if not all(re.fullmatch("[0-9]{1,9}", word) and 1 <= int(word) <= MAX_THREADS for word in words):
+        raise InputError(f"--threads {text}: expected counts from 1 to {MAX_THREADS}, such as 4 or 1,4")
+    counts = sorted(set(map(int, words)))
+    if measuring and counts[-1] > machine.cores:
+        raise InputError(
+            f"--threads {text}: this process may use {machine.cores} CPU{'s' * (machine.cores > 1)}, "
+            f"so {counts[-1]} threads cannot be timed; ask for fewer, or add --budget 0"
+        )
+    return counts
+
+
+def chosen_isa(name: str | None, machine: Machine, measuring: bool) -> Isa:
+    if name is None:
+        return machine.isas[-1]
+    isa = ISAS.get(name.strip().lower())
+    if isa is None:
+        raise InputError(f"--isa {name}: expected one of {', '.join(ISAS)}")
+    if measuring and not machine.supports(isa):
+        raise InputError(
+            f"--isa {name}: this CPU cannot run it, so it cannot be timed; "
+            f"add --budget 0, or choose one of {', '.join(isa.name for isa in machine.isas)}"
+        )
+    return isa
+
+
+def dimensions(given: Mapping[str, int] | Iterable[str]) -> dict[str, int]:
+    """From NAME=N, or from a mapping."""
+    pairs = given.items() if isinstance(given, Mapping) else (text.rpartition("=")[::2] for text in given)
+    dims: dict[str, int] = {}
+    for name, size in pairs:
+        if not (name.strip() and str(size).strip().isdecimal() and 0 < float(size) < 2**31):
+            raise InputError(
+                f"--dim {f'{name}=' * bool(name)}{size}: expected NAME=N, with a whole N of at least 1"
+            )
+        if dims.setdefault(name.strip(), int(size)) != int(size):
+            raise InputError(f"--dim {name} is given twice, with different sizes")
+    return dims

@@ -1,0 +1,179 @@
+"""Q and DQ. An op in operator form is spelled as DQ, float32 and Q, so the same passes serve both."""
+
+from functools import partial
+
+import numpy as np
+from onnx import TensorProto
+
+from autotune.core.fields import Shape
+from autotune.graph.ir import Integers, Tensor
+from autotune.graph.onnx.inputs import dtype_name
+from autotune.graph.onnx.readers import layers, pointwise
+from autotune.graph.onnx.readers.context import Context, Reader, axis_of, broadcast_shape, require_floats
+from autotune.ops.quant import require_short_sum
+from autotune.ops.quantized import BYTE_TYPES, Quant
+from autotune.util.errors import InputError
+
+
+def _parameter(node: Context, index: int, shape: Shape, axis: int) -> Tensor:
+    """A scale or a zero point, shaped to broadcast against data of that shape."""
+    given, block = node.input(index), node.attributes.get("block_size")
+    if given.value is not None and given.size and (given.value == given.value.flat[0]).all():
+        return Tensor.constant(np.asarray(given.value.flat[0]))
+    if given.size == 1:
+        return node.reshape(given, ())
+    axis = axis_of(axis, len(shape))
+    if block:
+        blocks = np.arange(shape[axis]) // block
+        given = Tensor.constant(node.constant(index, "scale and zero point in blocks").take(blocks, axis))
+    elif len(given.shape) == 1:
+        given = node.reshape(given, (-1, *[1] * (len(shape) - 1 - axis)))
+    if broadcast_shape(shape, given.shape) != shape:
+        raise InputError(f"its scale or zero point does not suit the shape {list(shape)}")
+    return given
+
+
+def _zero_point(node: Context, index: int, shape: Shape, dtype: str, axis: int) -> Tensor:
+    if not (given := node.optional(index)):
+        return Tensor.constant(np.zeros((), dtype))
+    if given.dtype != dtype:
+        raise InputError(f"its zero point is {given.dtype}, but its data is {dtype}")
+    return _parameter(node, index, shape, axis)
+
+
+def _quant(scale: Tensor, zero_point: Tensor) -> Quant | None:
+    """If the kernels can take them. Other forms are spelled in float32."""
+    if scale.scalar is None or zero_point.scalar is None or zero_point.dtype not in BYTE_TYPES:
+        return None
+    is_ordinary = 0 < scale.scalar < np.inf
+    return Quant(zero_point.dtype, scale.scalar, int(zero_point.scalar)) if is_ordinary else None
+
+
+def _quantize(node: Context, x: Tensor, index: int, usual: str = "uint8", axis: int = 1) -> Tensor:
+    """With the scale at that input, and the zero point after it."""
+    dtype = given.dtype if (given := node.optional(index + 1)) else usual
+    if dtype not in BYTE_TYPES:
+        raise InputError(f"it gives {dtype}, but only int8 and uint8 are supported")
+    scale = require_floats(_parameter(node, index, x.shape, axis))
+    zero_point = _zero_point(node, index + 1, x.shape, dtype, axis)
+    if quant := _quant(scale, zero_point):
+        return node.quantize(x, quant)
+    steps = node.apply("round", node.apply("divide", x, scale))
+    return node.quantize(node.apply("add", steps, node.as_floats(zero_point)), Quant(dtype))
+
+
+def _dequantize(node: Context, index: int, axis: int = 1) -> Tensor:
+    x = node.input(index)
+    if "int" not in x.dtype:
+        raise InputError(f"it works on {x.dtype}, but only integers are supported")
+    scale = require_floats(_parameter(node, index + 1, x.shape, axis))
+    zero_point = _zero_point(node, index + 2, x.shape, x.dtype, axis)
+    if x.value is not None and scale.value is not None and zero_point.value is not None:
+        steps = x.value.astype(np.int64) - zero_point.value.astype(np.int64)
+        result = node.apply("multiply", Tensor.constant(np.asarray(steps, np.float32)), scale)
+        result.integers = Integers(x.value, scale.value, zero_point.value.astype(np.int64))
+        return result
+    if quant := _quant(scale, zero_point):
+        return node.add("dequantize", [x], x.shape, dtype="float32", quant=quant)
+    floats = node.as_floats(x)
+    if zero_point.scalar != 0:
+        floats = node.apply("subtract", floats, node.as_floats(zero_point))
+    return node.apply("multiply", floats, scale)
+
+
+def quantize(node: Context) -> Tensor:
+    _require_float32(node, "precision")
+    usual = dtype_name(node.attributes.get("output_dtype") or TensorProto.UINT8)
+    return _quantize(node, node.floats(0), 1, usual, node.attributes.get("axis", 1))
+
+
+def dequantize(node: Context) -> Tensor:
+    _require_float32(node, "output_dtype")
+    return _dequantize(node, 0, node.attributes.get("axis", 1))
+
+
+def _require_float32(node: Context, attribute: str) -> None:
+    if (dtype := dtype_name(node.attributes.get(attribute) or TensorProto.FLOAT)) != "float32":
+        raise InputError(f"its {attribute} is {dtype}, but only float32 is supported")
+
+
+def cast(node: Context) -> Tensor:
+    x, to = node.input(0), dtype_name(node.attributes["to"])
+    if to == x.dtype:
+        return x
+    if to != "float32":
+        raise InputError("only casts from int8, uint8 and int32 to float32 are supported")
+    return node.as_floats(x)
+
+
+def _bias(node: Context, index: int, factor: float = 1.0) -> Tensor | None:
+    """It counts in units of the scales at inputs 1 and 4."""
+    if not node.optional(index):
+        return None
+    unit = node.constant(1, "scale").astype(np.float64).reshape(()) * node.constant(4, "scale").reshape(-1)
+    return Tensor.constant((node.constant(index, "bias") * unit * factor).astype(np.float32))
+
+
+def qlinear_conv(node: Context) -> Tensor:
+    floats = node.with_inputs(_dequantize(node, 0), _dequantize(node, 3, axis=0), _bias(node, 8))
+    return _quantize(node, layers.conv(floats), 6)
+
+
+def qlinear_matmul(node: Context) -> Tensor:
+    return _quantize(
+        node, layers.matmul(node.with_inputs(_dequantize(node, 0, -2), _dequantize(node, 3, -1))), 6, axis=-2
+    )
+
+
+def qgemm(node: Context) -> Tensor:
+    weights = _dequantize(node, 3, axis=0 if node.attributes.get("transB") else 1)
+    bias = _bias(node, 6, node.attributes.get("alpha", 1.0))
+    product = layers.gemm(node.with_inputs(_dequantize(node, 0), weights, bias))
+    return _quantize(node, product, 7, node.input(0).dtype) if node.optional(7) else product
+
+
+def _qlinear_pointwise(op: str, arity: int, node: Context) -> Tensor:
+    floats = node.with_inputs(*(_dequantize(node, 3 * index) for index in range(arity)))
+    return _quantize(node, pointwise.READERS[op](floats), 3 * arity, node.input(0).dtype)
+
+
+def qlinear_global_average(node: Context) -> Tensor:
+    x = _dequantize(node, 0)
+    axes = range(1, len(x.shape) - 1) if node.attributes.get("channels_last") else range(2, len(x.shape))
+    return _quantize(node, node.mean(x, axes), 3, node.input(0).dtype)
+
+
+def matmul_integer(node: Context) -> Tensor:
+    a, b = node.input(0), node.input(1)
+    if a.dtype not in BYTE_TYPES or b.dtype not in BYTE_TYPES:
+        raise InputError(f"it works on {a.dtype} and {b.dtype}, but only int8 and uint8 are supported")
+    shape = layers.product_shape(a.shape, b.shape)
+    first, second = _sole_quant(node, 0, -2), _sole_quant(node, 1, -1)
+    require_short_sum(a.shape[-1], first.reach * second.reach)
+    zero_points = {"a_zero_point": first.zero_point, "b_zero_point": second.zero_point}
+    return node.add("matmul", [a, b], shape, dtype="int32", zero_points=zero_points)
+
+
+def _sole_quant(node: Context, index: int, axis: int) -> Quant:
+    x = node.input(index)
+    if (zero_point := _zero_point(node, index + 2, x.shape, x.dtype, axis).scalar) is None:
+        raise InputError("each of its zero points must be one constant")
+    return Quant(x.dtype, 1.0, int(zero_point))
+
+
+READERS: dict[str, Reader] = {
+    "QuantizeLinear": quantize,
+    "DequantizeLinear": dequantize,
+    "Cast": cast,
+    "QLinearConv": qlinear_conv,
+    "QLinearMatMul": qlinear_matmul,
+    "MatMulInteger": matmul_integer,
+    "com.microsoft.QuantizeLinear": quantize,
+    "com.microsoft.DequantizeLinear": dequantize,
+    "com.microsoft.QGemm": qgemm,
+    "com.microsoft.QLinearGlobalAveragePool": qlinear_global_average,
+    **{
+        f"com.microsoft.QLinear{op}": partial(_qlinear_pointwise, op, arity)
+        for op, arity in (("Add", 2), ("Mul", 2), ("Sigmoid", 1), ("LeakyRelu", 1))
+    },
+}

@@ -1,0 +1,1 @@
+"""Ordinary, depthwise and transposed convolutions."""

@@ -1,0 +1,1 @@
+"""Functions, expressions, batch norm and conversions: one loop over the elements."""

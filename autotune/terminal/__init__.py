@@ -1,1 +1,0 @@
-"""What the commands print: progress on standard error, results on standard output."""

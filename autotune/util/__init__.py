@@ -1,0 +1,1 @@
+"""Child processes, signals, staging folders and terminal output."""

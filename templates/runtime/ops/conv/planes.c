@@ -1,0 +1,43 @@
+/* A 1x1 convolution in NCHW needs no change of layout: the weights are A, and an image's planes are B. */
+#include "runtime/ops/conv/conv.h"
+
+static void select_image(struct contraction *c, size_t image, const void *context) {
+  (void)context;
+  c->b += image * c->blocking->depth * c->b_stride;
+  c->c += image * c->rows * c->c_stride;
+  if (c->residual) c->residual += image * c->rows * c->c_stride;
+}
+
+static void run(const struct conv_plan *plan, const struct images *images, const struct team *team) {
+  const struct geometry *g = &images->geometry;
+  const at_layer *layer = plan->base.layer;
+  const struct contraction first = {
+      .blocking = &plan->blocking,
+      .rows = g->out_channels,
+      .locate = locate_rows,
+      .a = layer->weight,
+      .a_stride = g->in_channels,
+      .b = images->input,
+      .b_stride = plan->blocking.columns,
+      .c = images->output,
+      .c_stride = plan->blocking.columns,
+      .row_bias = layer->bias,
+      .residual = images->residual,
+      .activation = &layer->activation,
+  };
+  contract(&first, (struct batch){g->batch, select_image, NULL}, team, plan_tasks(&plan->base));
+}
+
+static at_status prepare(struct conv_plan *plan) {
+  const struct geometry *g = &plan->geometry;
+  blocking_init(&plan->blocking, plan->base.choice.variant, g->out_channels, g->y.in * g->x.in, 1, g->in_channels,
+                MUST_PACK_B);
+  plan->base.scratch_bytes = plan->blocking.scratch_bytes;
+  return AT_OK;
+}
+
+static bool applies(const struct conv_plan *plan, const struct variant *variant) {
+  return plan->base.layer->options.layout == AT_NCHW && plan->geometry.groups == 1 && conv_gemm.applies(plan, variant);
+}
+
+const struct conv_algorithm conv_planes = {"planes", applies, prepare, run};

@@ -1,0 +1,187 @@
+/* Addition, multiplication and unary functions have kernels on bytes. Anything else is staged:
+ * dequantized, worked in float32 and quantized again, a piece at a time while it is in L1.
+ */
+#include "runtime/ops/elementwise/map_i8.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "runtime/ops/elementwise/bytes.h"
+#include "runtime/ops/elementwise/lookup.h"
+
+enum { STAGED_FLOATS = 1024, LONG_ROW = 4096 };
+
+struct repeated_row {
+  float factors[LONG_ROW];
+  uint8_t bytes[LONG_ROW];
+};
+
+static void run_staged(const struct map_plan *plan, const struct map_args *args, void *scratch) {
+  const struct map_kernel *kernel = plan->base.choice.variant->kernel;
+  struct map_input inputs[AT_MAX_INPUTS];
+  struct map_args floats = *args;
+  float *spare = scratch;
+  for (size_t i = 0; i < kernel->arity; i++) {
+    inputs[i] = args->inputs[i];
+    if (!is_byte(plan->input_quants[i].dtype)) continue;
+    const size_t count = (args->scalars >> i & 1 ? 1 : args->columns) * (inputs[i].stride ? args->rows : 1);
+    dequantize_bytes(spare, inputs[i].data, count, &plan->input_quants[i]);
+    inputs[i].data = spare;
+    spare += STAGED_FLOATS;
+  }
+  const bool rounds = is_byte(plan->output_quant.dtype);
+  floats.inputs = inputs;
+  if (rounds) floats.output = spare;
+  kernel->run(&floats);
+  if (rounds) quantize_floats(args->output, spare, args->rows * args->columns, &plan->output_quant);
+}
+
+/* Runs rows that repeat one input as fewer and longer ones, each `times` as wide. `row` is that input, as long. */
+static void run_widened(const struct map_kernel *kernel, const struct map_args *args, size_t repeating,
+                        const void *row, size_t times) {
+  struct map_input inputs[2];
+  struct map_args wide = *args;
+  wide.inputs = inputs;
+  wide.rows = args->rows / times;
+  wide.columns = wide.output_stride = args->columns * times;
+  inputs[repeating] = (struct map_input){row, 0};
+  inputs[!repeating] = (struct map_input){args->inputs[!repeating].data, wide.columns};
+  kernel->run(&wide);
+
+  const size_t done = wide.rows * wide.columns;
+  inputs[!repeating].data = (const uint8_t *)inputs[!repeating].data + done;
+  wide.output = (uint8_t *)wide.output + done;
+  wide.rows = 1;
+  wide.columns = args->rows * args->columns - done;
+  if (wide.columns) kernel->run(&wide);
+}
+
+/* A row that repeats, as a per-channel gate does, is written out to make long rows. */
+static void run_binary(const struct map_plan *plan, const struct map_args *args, void *scratch, bool multiplies) {
+  enum { LEAST_REUSE = 4 };
+  const struct map_kernel *kernel = plan->base.choice.variant->kernel;
+  const size_t repeating = !args->inputs[1].stride;
+  if (args->scalars || args->inputs[repeating].stride || !args->inputs[!repeating].stride ||
+      args->columns > LONG_ROW || args->rows < LEAST_REUSE) {
+    kernel->run(args);
+    return;
+  }
+  const size_t times = min_size(divide_up(LONG_ROW / 4, args->columns), args->rows / LEAST_REUSE);
+  struct repeated_row *row = scratch;
+  struct byte_terms terms = plan->terms;
+  struct map_args own = *args;
+  own.terms = &terms;
+  copy_rows(row->bytes, args->columns, args->inputs[repeating].data, 0, times, args->columns);
+  if (multiplies && repeating) {
+    const at_quant scaled = {plan->input_quants[1].dtype, terms.scales[0], terms.zero_points[1]};
+    dequantize_bytes(row->factors, row->bytes, times * args->columns, &scaled);
+    terms.factors = row->factors;
+    terms.mode = (terms.mode & SIGNED_FIRST) | HAS_FACTORS;
+  }
+  run_widened(kernel, &own, repeating, row->bytes, times);
+}
+
+static void run_sum(const struct map_plan *plan, const struct map_args *args, void *scratch) {
+  run_binary(plan, args, scratch, false);
+}
+
+static void run_product(const struct map_plan *plan, const struct map_args *args, void *scratch) {
+  run_binary(plan, args, scratch, true);
+}
+
+/* Rounded to 16 bits, so that its product with a byte is exact in float32. */
+static double shortened(double ratio) {
+  int exponent;
+  const double fraction = frexp(ratio, &exponent);
+  return ldexp(rint(ldexp(fraction, 16)), exponent - 16);
+}
+
+/* False if the scales are so far apart that the kernel's order of operations would be inexact. */
+static bool prepare_sum(struct byte_terms *terms, const at_quant *in, const at_quant *out, double sign) {
+  const double largest_ratio = 32, affordable_error = 0x1p-8;
+  const double ratios[] = {(double)in[0].scale / out->scale, sign * in[1].scale / out->scale};
+  if (fmax(ratios[0], fabs(ratios[1])) > largest_ratio) return false;
+  double error = 0, offset = 0;
+  for (size_t i = 0; i < 2; i++) error += quant_reach(&in[i]) * fabs(shortened(ratios[i]) - ratios[i]);
+  if (error <= affordable_error) terms->mode |= SHORT_SCALES;
+  for (size_t i = 0; i < 2; i++) {
+    terms->scales[i] = scale_ratio(terms->mode & SHORT_SCALES ? shortened(ratios[i]) : ratios[i]);
+    offset -= (double)terms->scales[i] * in[i].zero_point;
+  }
+  terms->offset = (float)offset;
+  return true;
+}
+
+/* Gives the name of the kernel on bytes that serves the function, if there is one. */
+static const char *prepare_terms(struct map_plan *plan, const at_elementwise_desc *desc) {
+  const at_quant *in = plan->input_quants, *out = &plan->output_quant;
+  struct byte_terms *terms = &plan->terms;
+  const size_t last = desc->input_count - 1;
+  if (last > 1 || !is_byte(in[0].dtype) || !is_byte(in[last].dtype) || !is_byte(out->dtype)) return NULL;
+  if (!last) {
+    terms->table = plan->table;
+    if (desc->table)
+      memcpy(plan->table, desc->table, sizeof plan->table);
+    else
+      fill_table(plan->table, desc->function, in, out);
+    return "lookup";
+  }
+  *terms = (struct byte_terms){
+      .mode = (in[0].dtype == AT_INT8 ? SIGNED_FIRST : 0) | (in[1].dtype == AT_INT8 ? SIGNED_SECOND : 0),
+      .scales = {scale_ratio(fmin((double)in[0].scale * in[1].scale / out->scale, 512))}, /* which saturates */
+      .zero_points = {in[0].zero_point, in[1].zero_point},
+      .rounding = rounding_of(out),
+  };
+  if (!strcmp(desc->function, "multiply")) return "multiply";
+  const double sign = !strcmp(desc->function, "add") - !strcmp(desc->function, "subtract");
+  return sign && prepare_sum(terms, in, out, sign) ? "add" : NULL;
+}
+
+at_status quantized_map_choose(struct map_plan *plan, const at_elementwise_desc *desc, struct signature *signature) {
+  const char *kernel = prepare_terms(plan, desc);
+  if (desc->table && !plan->terms.table) return invalid("a table needs one 8-bit input and an 8-bit output");
+  char *end = signature->kind + (kernel ? sprintf(signature->kind, "8-bit %s %.100s", kernel, desc->function)
+                                        : (int)strlen(signature->kind));
+  for (size_t i = 0; i < desc->input_count; i++) end += sprintf(end, " %s", dtype_name(plan->input_quants[i].dtype));
+  sprintf(end, ">%s", dtype_name(plan->output_quant.dtype));
+  if (!kernel) {
+    plan->run_rectangle = run_staged;
+    plan->piece = STAGED_FLOATS;
+    plan->further_cost = build.quantize->cost + desc->input_count * build.dequantize->cost;
+    plan->base.scratch_bytes = (desc->input_count + 1) * STAGED_FLOATS * sizeof(float);
+  } else if (desc->input_count == 2) {
+    plan->run_rectangle = strcmp(kernel, "multiply") ? run_sum : run_product;
+    plan->base.scratch_bytes = sizeof(struct repeated_row);
+  }
+  return map_plan_choose(plan, signature);
+}
+
+static at_status build_conversion(struct map_plan *plan, const at_quantize_desc *desc, bool quantizes) {
+  const at_quant *quant = &desc->quant;
+  TRY(shape_check(&desc->input, "x"));
+  TRY(quant_check_bytes(quant, "q"));
+  TRY(plan_set_output(&plan->base, &desc->input, quantizes ? quant->dtype : AT_FLOAT32));
+  plan_add_input(&plan->base, &desc->input, quantizes ? AT_FLOAT32 : quant->dtype, false);
+  broadcast_init(&plan->broadcast, &desc->input, &desc->input, 1);
+  plan->terms = quantizes ? quantizing_terms(quant) : dequantizing_terms(quant);
+  struct signature signature = signature_of_shape(&desc->input);
+  name_kind(&signature, &plan->base, quantizes ? "quantize" : "dequantize", "map");
+  return map_plan_choose(plan, &signature);
+}
+
+static at_status build_quantize(at_plan *plan, const void *desc) {
+  return build_conversion((struct map_plan *)plan, desc, true);
+}
+
+static at_status build_dequantize(at_plan *plan, const void *desc) {
+  return build_conversion((struct map_plan *)plan, desc, false);
+}
+
+at_status at_quantize_plan(const at_quantize_desc *desc, at_plan **plan) {
+  return plan_create(build_quantize, sizeof(struct map_plan), desc, sizeof *desc, plan);
+}
+
+at_status at_dequantize_plan(const at_dequantize_desc *desc, at_plan **plan) {
+  return plan_create(build_dequantize, sizeof(struct map_plan), desc, sizeof *desc, plan);
+}

@@ -1,0 +1,117 @@
+/* A layer in a file, which is mapped rather than read. docs/formats.md describes the format. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "runtime/ops/layer/layer.h"
+
+enum { FORMAT_VERSION = 1 };
+static const char magic[8] = "ATLAYER\n";
+
+struct header {
+  char magic[8];
+  uint32_t version, packed_count;
+  uint64_t checksum; /* of the rest of the header, and the entries after it */
+  uint64_t file_bytes;
+  struct layer_options options;
+  char activation[32];
+  float parameters[2];
+};
+
+/* The bias, the weights and each entry's data follow the entries, each at a multiple of 64 bytes. */
+struct entry {
+  struct packing packing;
+  uint64_t bytes;
+};
+
+_Static_assert(sizeof(struct header) == 256 && sizeof(struct entry) == 24, "a change needs a new format version");
+
+static size_t index_bytes(const struct header *header) {
+  return sizeof *header + header->packed_count * sizeof(struct entry);
+}
+
+static uint64_t checksum_of(const struct header *header) {
+  uint64_t hash = UINT64_C(0xcbf29ce484222325); /* FNV-1a */
+  for (size_t i = offsetof(struct header, file_bytes); i < index_bytes(header); i++)
+    hash = (hash ^ ((const unsigned char *)header)[i]) * UINT64_C(0x100000001b3);
+  return hash;
+}
+
+static size_t padded(size_t bytes) { return round_up(bytes, CACHE_LINE); }
+
+static size_t bytes_before_packed(const struct header *header) {
+  return padded(index_bytes(header)) + padded(layer_bias_bytes(&header->options)) +
+         padded(layer_weight_bytes(&header->options));
+}
+
+static bool write_layer(FILE *file, const void *context) {
+  const at_layer *layer = context;
+  const struct packed *const all = layer->packed; /* the list only ever grows at its head */
+  uint32_t count = 0;
+  for (const struct packed *packed = all; packed; packed = packed->next) count++;
+  struct header *header = calloc(1, sizeof *header + count * sizeof(struct entry));
+  if (!header) return false;
+  *header = (struct header){.version = FORMAT_VERSION, .packed_count = count, .options = layer->options};
+  memcpy(header->magic, magic, sizeof magic);
+  memcpy(header->activation, layer->activation.name, sizeof header->activation);
+  memcpy(header->parameters, layer->activation.parameters, sizeof header->parameters);
+  header->file_bytes = bytes_before_packed(header);
+  struct entry *entry = (struct entry *)(header + 1);
+  for (const struct packed *packed = all; packed; packed = packed->next) {
+    *entry++ = (struct entry){packed->packing, packed->bytes};
+    header->file_bytes += padded(packed->bytes);
+  }
+  header->checksum = checksum_of(header);
+
+  bool written = put_padded(file, header, index_bytes(header)) &&
+                 put_padded(file, layer->bias, layer_bias_bytes(&layer->options)) &&
+                 put_padded(file, layer->weight, layer_weight_bytes(&layer->options));
+  for (const struct packed *packed = all; written && packed; packed = packed->next)
+    written = put_padded(file, packed->data, packed->bytes);
+  free(header);
+  return written;
+}
+
+at_status at_layer_save(const at_layer *layer, const char *path) {
+  if (!layer || !path) return invalid("the %s is NULL", layer ? "path" : "layer");
+  return replace_file(path, write_layer, layer);
+}
+
+static at_status check_file(const struct header *header, size_t bytes, const char *path) {
+  if (bytes < sizeof magic || memcmp(header->magic, magic, sizeof magic))
+    return fail(AT_BAD_FILE, "%s is not a saved layer", path);
+  if (bytes >= offsetof(struct header, checksum) && header->version > FORMAT_VERSION)
+    return fail(AT_BAD_FILE, "%s has format version %u, but this library reads up to %d; tune with a newer autotune",
+                path, header->version, FORMAT_VERSION);
+  if (bytes < sizeof *header || bytes < index_bytes(header))
+    return fail(AT_BAD_FILE, "%s is truncated: it ends within its header, after %zu bytes", path, bytes);
+  if (!header->version || header->checksum != checksum_of(header) || layer_options_check(&header->options) != AT_OK ||
+      header->activation[sizeof header->activation - 1])
+    return fail(AT_BAD_FILE, "%s is damaged: its header does not check out", path);
+  if (bytes < header->file_bytes)
+    return fail(AT_BAD_FILE, "%s is truncated: it has %zu of its %zu bytes", path, bytes, (size_t)header->file_bytes);
+
+  size_t end = bytes_before_packed(header);
+  const struct entry *entries = (const struct entry *)(header + 1);
+  for (size_t i = 0; i < header->packed_count && end <= bytes; i++) end += padded(min_size(entries[i].bytes, bytes));
+  return end == bytes ? AT_OK : fail(AT_BAD_FILE, "%s is damaged: its parts do not add up to its size", path);
+}
+
+static at_status load(at_layer *layer, const void *path) {
+  TRY(map_file(path, "a saved layer", &layer->file));
+  layer->borrows_weight = true;
+  const struct header *header = layer->file.data;
+  TRY(check_file(header, layer->file.bytes, path));
+  layer->options = header->options;
+  const at_activation activation = {*header->activation ? header->activation : NULL,
+                                    {header->parameters[0], header->parameters[1]}};
+  TRY(activation_resolve(&layer->activation, &activation));
+  layer->bias = (float *)((char *)layer->file.data + padded(index_bytes(header)));
+  layer->weight = layer->bias + padded(layer_bias_bytes(&layer->options)) / sizeof(float);
+  char *data = (char *)layer->file.data + bytes_before_packed(header);
+  const struct entry *entries = (const struct entry *)(header + 1);
+  for (size_t i = 0; i < header->packed_count; data += padded(entries[i++].bytes))
+    TRY(layer_adopt_packed(layer, entries[i].packing, data, entries[i].bytes));
+  return AT_OK;
+}
+
+at_status at_layer_load(const char *path, at_layer **layer) { return layer_new(load, path, layer); }

@@ -1,0 +1,175 @@
+#include "runtime/ops/layer/layer.h"
+
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+const char *layer_kind_name(int64_t kind) {
+  static const char *const names[] = {
+      [AT_LINEAR] = "linear",
+      [AT_CONV2D] = "conv2d",
+      [AT_BATCHNORM] = "batchnorm",
+      [AT_CONV_TRANSPOSE2D] = "conv_transpose2d",
+  };
+  return (uint64_t)kind < sizeof names / sizeof *names ? names[kind] : NULL;
+}
+
+const char *at_layer_op(const at_layer *layer) { return layer ? layer_kind_name(layer->options.kind) : NULL; }
+
+at_dtype at_layer_input_dtype(const at_layer *layer, size_t index) {
+  return !layer ? AT_FLOAT32 : index ? layer->options.residual.dtype : layer->options.input.dtype;
+}
+
+static at_shape weight_shape(const struct layer_options *o) {
+  if (o->kind == AT_BATCHNORM) return (at_shape){1, {o->out_channels}};
+  if (o->kind == AT_LINEAR) return (at_shape){2, {o->out_channels, o->in_channels}};
+  if (o->kind == AT_CONV2D)
+    return (at_shape){4, {o->out_channels, o->in_channels / o->groups, o->kernel[0], o->kernel[1]}};
+  return (at_shape){4, {o->in_channels, o->out_channels / o->groups, o->kernel[0], o->kernel[1]}};
+}
+
+at_status at_layer_describe(const at_layer *layer, at_layer_desc *desc) {
+  if (!layer) return invalid("the layer is NULL");
+  at_layer_desc ours;
+  TRY(read_descriptor(&ours, sizeof ours, desc));
+  const struct layer_options *o = &layer->options;
+  const struct activation *a = &layer->activation;
+  ours = (at_layer_desc){
+      .size = desc->size,
+      .kind = (at_layer_kind)o->kind,
+      .weight.shape = weight_shape(o),
+      .activation = {a->name[0] ? a->name : NULL, {a->parameters[0], a->parameters[1]}},
+      .groups = o->groups,
+      .layout = (at_layout)o->layout,
+      .forbid_winograd = o->forbid_winograd,
+      .input_quant = o->input,
+      .output_quant = o->output,
+      .residual_quant = o->residual,
+  };
+  memcpy(ours.stride, o->stride, sizeof ours.stride);
+  memcpy(ours.padding, o->padding, sizeof ours.padding);
+  memcpy(ours.dilation, o->dilation, sizeof ours.dilation);
+  memcpy(ours.output_padding, o->output_padding, sizeof ours.output_padding);
+  memcpy(desc, &ours, ours.size);
+  return AT_OK;
+}
+
+at_status layer_new(at_status (*fill)(at_layer *layer, const void *source), const void *source, at_layer **result) {
+  if (!result) return invalid("the place for the layer is NULL");
+  *result = NULL;
+  at_layer *layer = calloc(1, sizeof *layer);
+  if (!layer) return out_of_memory(sizeof *layer);
+  layer->references = 1;
+  const at_status status = fill(layer, source);
+  if (status == AT_OK)
+    *result = layer;
+  else
+    at_layer_free(layer);
+  return status;
+}
+
+void at_layer_free(at_layer *layer) {
+  if (!layer || --layer->references) return;
+  for (struct packed *packed = layer->packed, *next; packed; packed = next) {
+    next = packed->next;
+    if (!packed->mapped) free(packed->data);
+    free(packed);
+  }
+  if (!layer->borrows_weight) free(layer->weight);
+  if (!layer->file.data) free(layer->bias);
+  unmap_file(&layer->file);
+  free(layer);
+}
+
+at_status layer_adopt_packed(at_layer *layer, struct packing packing, void *data, size_t bytes) {
+  struct packed *packed = malloc(sizeof *packed);
+  if (!packed) return out_of_memory(sizeof *packed);
+  *packed = (struct packed){packing, bytes, data, true, layer->packed};
+  layer->packed = packed;
+  return AT_OK;
+}
+
+/* One lock for all layers, because a fork handler can then wait for it. */
+static pthread_mutex_t packing_lock = PTHREAD_MUTEX_INITIALIZER;
+static void lock_packing(void) { pthread_mutex_lock(&packing_lock); }
+static void unlock_packing(void) { pthread_mutex_unlock(&packing_lock); }
+
+__attribute__((constructor)) static void watch_forks(void) {
+  pthread_atfork(lock_packing, unlock_packing, unlock_packing);
+}
+
+static bool serves(const at_layer *layer, const struct packed *packed, const struct pack_request *request) {
+  if (memcmp(&packed->packing, &request->packing, sizeof request->packing)) return false;
+  if (!request->is_sound) return packed->bytes == request->bytes;
+  return !packed->mapped || request->is_sound(layer, request->context, packed->data, packed->bytes);
+}
+
+static const struct packed *find_or_pack(at_layer *layer, const struct pack_request *request) {
+  for (const struct packed *packed = layer->packed; packed; packed = packed->next)
+    if (serves(layer, packed, request)) return packed;
+  struct packed *packed = malloc(sizeof *packed);
+  void *data = packed ? allocate(request->bytes) : NULL;
+  if (!data) {
+    free(packed);
+    return NULL;
+  }
+  *packed = (struct packed){request->packing, request->pack(layer, request->context, data), data, false, layer->packed};
+  layer->packed = packed;
+  return packed;
+}
+
+at_status layer_pack(at_layer *layer, const struct pack_request *request, const void **data) {
+  lock_packing();
+  const struct packed *packed = find_or_pack(layer, request);
+  unlock_packing();
+  if (!packed) return out_of_memory(request->bytes);
+  layer->latest = packed;
+  *data = packed->data;
+  return AT_OK;
+}
+
+struct float_request {
+  struct pack_request request;
+  pack_function *pack;
+};
+
+static size_t pack_floats(const at_layer *layer, const void *context, void *packed) {
+  const struct float_request *floats = context;
+  floats->pack(layer, floats->request.packing, packed);
+  return floats->request.bytes;
+}
+
+at_status layer_packed(at_layer *layer, struct packing packing, size_t floats, pack_function *pack,
+                       const float **data) {
+  const size_t bytes = floats * sizeof(float);
+  const struct float_request request = {{packing, bytes, pack_floats, &request, NULL}, pack};
+  const void *packed;
+  TRY(layer_pack(layer, &request.request, &packed));
+  *data = packed;
+  return AT_OK;
+}
+
+at_status plan_use_layer(at_plan *plan, const at_linear_desc *desc, at_layer_kind kind) {
+  if (!desc->layer) return invalid("the layer is NULL");
+  if (desc->layer->options.kind != kind)
+    return invalid("the layer is %s, expected %s", at_layer_op(desc->layer), layer_kind_name(kind));
+  plan->layer = desc->layer;
+  plan->layer->references++;
+  return shape_check(&desc->input, "x");
+}
+
+void epilogue_text(const at_plan *plan, char text[EPILOGUE_TEXT_SIZE]) {
+  snprintf(text, EPILOGUE_TEXT_SIZE, "%s %s", ACTIVATION_TEXT(&plan->layer->activation),
+           plan->input_count > 1 ? dtype_name(plan->inputs[1].dtype) : "-");
+}
+
+at_status plan_set_layer_operands(at_plan *plan, const at_linear_desc *desc, const at_shape *output) {
+  const struct layer_options *o = &plan->layer->options;
+  if (desc->residual && is_quantized(o) && !is_byte(o->residual.dtype))
+    return invalid("residual is given, but this quantized layer was made without a quant for it");
+  TRY(plan_set_output(plan, output, o->output.dtype));
+  plan_add_input(plan, &desc->input, o->input.dtype, false);
+  if (desc->residual) plan_add_input(plan, output, o->residual.dtype, true);
+  return AT_OK;
+}

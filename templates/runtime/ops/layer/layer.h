@@ -1,0 +1,137 @@
+/* A layer: its own copy of the weights, and each packed form that a plan has asked for. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "runtime/ops/epilogue/epilogue.h"
+#include "runtime/core/files.h"
+#include "runtime/core/plan.h"
+
+/* Names a packed layout. Two with equal fields have equal bytes, in any library: saved
+ * layers rely on that, so a changed layout takes a new form. */
+struct packing {
+  uint32_t form;
+  uint32_t width; /* outputs side by side */
+  uint32_t lanes; /* the last, narrower group of outputs is padded to a multiple of this */
+  uint32_t detail; /* whatever else a form depends on */
+};
+
+enum {
+  FORM_PANELS = 1,
+  FORM_DEPTHWISE,
+  FORM_WINOGRAD2,
+  FORM_WINOGRAD4,
+  FORM_PHASES,
+  FORM_CELLS,
+  FORM_DEPTHWISE_PAIRS,
+  FORM_INTEGER_WINOGRAD,
+  FORM_DEPTHWISE_QUADS,
+};
+
+struct packed {
+  struct packing packing;
+  size_t bytes;
+  void *data;
+  bool mapped; /* from a file, and not ours to free */
+  struct packed *next;
+};
+
+/* A linear layer is described as a 1x1 convolution; batch norm as one with two inputs, mean and scale. */
+struct layer_options {
+  int64_t kind, layout, forbid_winograd;
+  int64_t out_channels, in_channels, groups; /* the channels of all groups together */
+  int64_t kernel[2], stride[2], dilation[2], padding[4], output_padding[2];
+  at_quant input, output, residual; /* a layer is quantized if its input is */
+  uint32_t unused;
+};
+
+/* Kernels load whole vectors of the bias, so zeros follow it. */
+enum { BIAS_PADDING = 64 };
+
+struct at_layer {
+  atomic_size_t references;
+  struct layer_options options;
+  struct activation activation;
+  union {
+    float *weight;
+    uint8_t *weight_bytes; /* int8, in a quantized layer */
+  };
+  float *bias; /* in a quantized layer, the multipliers follow it */
+  struct packed *_Atomic packed;
+  const struct packed *_Atomic latest; /* that a plan asked for, which the timing harness evicts */
+  struct mapping file;                 /* if it was loaded from one, which then holds the bias too */
+  bool borrows_weight;
+};
+
+/* Makes an empty layer for `fill` to fill, and cleans up after a failure. */
+at_status layer_new(at_status (*fill)(at_layer *layer, const void *source), const void *source, at_layer **result);
+
+/* As at_layer_create, but the weights stay where they are. They must be aligned, and outlive the layer. */
+at_status layer_create_in_place(const at_layer_desc *desc, at_layer **layer);
+
+/* Adds a packed layout that lies in a mapped file. */
+at_status layer_adopt_packed(at_layer *layer, struct packing packing, void *data, size_t bytes);
+
+const char *layer_kind_name(int64_t kind);
+at_status layer_options_check(const struct layer_options *options);
+at_status check_range(const char *name, const int64_t *values, size_t count, int64_t least);
+at_status check_layout(int64_t layout);
+
+static inline bool is_quantized(const struct layer_options *o) { return o->input.dtype != AT_FLOAT32; }
+
+/* The length of each sum. */
+static inline size_t layer_terms(const struct layer_options *o) {
+  return o->in_channels / o->groups * o->kernel[0] * o->kernel[1];
+}
+
+static inline size_t layer_weight_bytes(const struct layer_options *o) {
+  return o->out_channels * layer_terms(o) * dtype_bytes(o->input.dtype);
+}
+
+static inline size_t layer_bias_bytes(const struct layer_options *o) {
+  return (1 + is_quantized(o)) * (o->out_channels + BIAS_PADDING) * sizeof(float);
+}
+
+/* A quantized layer works out sum * multiplier + bias in units of this: the output's steps, unless a
+ * function needs the real value first. */
+static inline double layer_unit(const at_layer *layer) {
+  return is_byte(layer->options.output.dtype) && !layer->activation.function ? layer->options.output.scale : 1;
+}
+
+static inline float *layer_multipliers(const at_layer *layer) {
+  return layer->bias + layer->options.out_channels + BIAS_PADDING;
+}
+
+static inline float *batchnorm_mean(const at_layer *layer) { return layer->weight; }
+static inline float *batchnorm_scale(const at_layer *layer) { return layer->weight + layer->options.out_channels; }
+
+struct pack_request {
+  struct packing packing;
+  size_t bytes; /* exactly; or with is_sound, at the most */
+  size_t (*pack)(const at_layer *layer, const void *context, void *packed); /* gives the bytes that it used */
+  const void *context;
+  /* For a layout that holds offsets, which a damaged file must not send astray. Else NULL. */
+  bool (*is_sound)(const at_layer *layer, const void *context, const void *packed, size_t bytes);
+};
+
+/* Finds the weights in that packing, and makes them if this is the first time. */
+at_status layer_pack(at_layer *layer, const struct pack_request *request, const void **packed);
+
+/* The same for a known number of floats. */
+typedef void pack_function(const at_layer *layer, struct packing packing, void *packed);
+at_status layer_packed(at_layer *layer, struct packing packing, size_t floats, pack_function *pack,
+                       const float **packed);
+
+/* Checks the descriptor's layer and input, and makes the plan keep the layer alive. */
+at_status plan_use_layer(at_plan *plan, const at_linear_desc *desc, at_layer_kind kind);
+
+/* The part of a signature that tells the activation and the residual. */
+enum { EPILOGUE_TEXT_SIZE = ACTIVATION_TEXT_SIZE + 16 };
+void epilogue_text(const at_plan *plan, char text[EPILOGUE_TEXT_SIZE]);
+
+/* Sets the output, and the inputs: x, and the residual if there is one. */
+at_status plan_set_layer_operands(at_plan *plan, const at_linear_desc *desc, const at_shape *output);
+
+static inline const void *residual_of(const at_plan *plan, const struct run *run) {
+  return plan->input_count > 1 ? run->inputs[1] : NULL;
+}
