@@ -11,7 +11,7 @@ from autotune.core.manifest import MANIFEST_FILE, TRIALS_FILE, encode_record, en
 from autotune.graph import Program, is_model, read_model
 from autotune.library import Winner, model_record, reserved, write_library
 from autotune.library.model import model_files
-from autotune.measure import ProcessRig
+from autotune.measure import ProcessRunner
 from autotune.measure.results import WeightsIn
 from autotune.report import write_report
 from autotune.search import (
@@ -25,7 +25,7 @@ from autotune.search import (
     trials_of,
     warn_of_former_winners,
 )
-from autotune.search.defaults import vet_defaults
+from autotune.search.defaults import verify_defaults
 from autotune.util import interrupts
 from autotune.util.errors import AutotuneError, InputError
 from autotune.workload import Workload, check_name, read_workload
@@ -96,7 +96,7 @@ def tune(
                     x if x.trials else Study(store, x.problem, x.target, count=x.count, setup=setup)
                     for x in studies
                 ]
-        vet_defaults(studies, compiler, target_isa)
+        verify_defaults(studies, compiler, target_isa)
         watcher.doing(f"Writing {folder}" + " from the best so far" * stopped)
         _write(folder, studies, work, program, compiler, target_isa, counts)
     if failure:
@@ -143,9 +143,9 @@ def _search(
     try:
         with (
             interrupts.searching(),
-            ProcessRig(compiler, studies[0].target.isa, weights_in=weights_in) as rig,
+            ProcessRunner(compiler, studies[0].target.isa, weights_in=weights_in) as runner,
         ):
-            Tuner(studies, rig, seed=seed, watcher=watcher).run(seconds)
+            Tuner(studies, runner, seed=seed, watcher=watcher).run(seconds)
     except KeyboardInterrupt:
         if interrupts.insisted():
             raise

@@ -10,7 +10,7 @@ import autotune
 from autotune.codegen import Compiler
 from autotune.core.machine import host
 from autotune.measure.builds import Builds
-from autotune.measure.harness import Core
+from autotune.measure.harness import Harness
 from tests.cases import PROBLEMS
 from tests.tools import write
 
@@ -78,4 +78,4 @@ def builds(library):
 
 @pytest.fixture(scope="session")
 def core(builds):
-    return Core(builds.core(host().caches))
+    return Harness(builds.core(host().caches))

@@ -8,7 +8,7 @@ import pytest
 
 import autotune
 from autotune.codegen import Compiler
-from autotune.measure import ProcessRig
+from autotune.measure import ProcessRunner
 from autotune.workload import problem_from_entry
 from tests.tools import target
 
@@ -45,6 +45,6 @@ def test_an_op_of_ones_own_is_verified_and_runs(library, tmp_path, name, printed
 )
 def test_every_variant_of_those_ops_is_right_on_ragged_shapes(library, entry):
     problem = problem_from_entry(entry, EXAMPLES)
-    with ProcessRig(Compiler.find(), target().isa) as rig:
+    with ProcessRunner(Compiler.find(), target().isa) as runner:
         for variant in problem.space(target(2)):
-            assert rig.verify(problem, 2, variant) is None, variant
+            assert runner.verify(problem, 2, variant) is None, variant

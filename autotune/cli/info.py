@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 from autotune.codegen import Compiler
 from autotune.core.machine import host
-from autotune.measure import ProcessRig
+from autotune.measure import ProcessRunner
 from autotune.measure.results import Peaks
 from autotune.util import units
 from autotune.util.errors import InputError
@@ -28,9 +28,9 @@ def print_info(cc: str | None) -> None:
         return
     compiler.require_target(best, must_run=True)
     _row("Compiler", compiler.version)
-    with ProcessRig(compiler, best) as rig:
+    with ProcessRunner(compiler, best) as runner:
         for threads in sorted({1, machine.cores}):
-            _row(f"Peaks, {units.plural(threads, 'thread')}", _peaks(rig.peaks(threads)))
+            _row(f"Peaks, {units.plural(threads, 'thread')}", _peaks(runner.peaks(threads)))
 
 
 def _peaks(peaks: Peaks) -> str:

@@ -106,7 +106,7 @@ class ObjectCache:
             checksums.trim(self._folder.parent)
         build, inputs = self._recipes[product]
         _in_parallel(self.intact, [path for path in inputs if not checksums.is_intact(path)])
-        with contextlib.suppress(FileNotFoundError), staging.draft(self._folder / "drafts") as folder:
+        with contextlib.suppress(FileNotFoundError), staging.folder(self._folder / "drafts") as folder:
             try:
                 build(folder, folder / product.name)
             except (CompileError, ToolError):

@@ -187,6 +187,14 @@ class Problem(Op, ABC):
         """Changes with whatever decides the problem's code or its answer, beyond autotune's own files."""
         return ""
 
+    def plan_files(self) -> Sequence[str]:
+        """The plain C, under templates/, that plans the problem and loops around its kernels."""
+        return ()
+
+    def packing(self, variant: Variant, isa: Isa) -> str:
+        """Names the layout in which the variant wants a layer's weights. Empty if it packs none."""
+        return ""
+
     def tile(self, variant: Variant) -> str:
         """How much of the work a variant holds in registers, apart from the width of those."""
         return f"unroll {variant['unroll']}" if "unroll" in variant else "any"

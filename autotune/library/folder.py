@@ -69,7 +69,7 @@ def renew_files(
     The folder itself stays, since it may be a mount point or somebody's working directory.
     """
     try:
-        with staging.draft(folder) as aside:
+        with staging.folder(folder) as aside:
 
             def record(written: Mapping[str, Path]) -> None:
                 (aside / MARKER).write_text(inventory.amended(folder, written))
@@ -96,7 +96,7 @@ def replace_folder(
     """No file is overwritten: a process that has the old library mapped keeps running."""
     real = _real(folder)
     try:
-        with staging.draft(real.parent) as aside:
+        with staging.folder(real.parent) as aside:
             new = aside / "new"
             write_files(new, files)
             if finish:
@@ -206,7 +206,7 @@ def _end_halted_swap(folder: Path) -> None:
     if not (old / MARKER).exists():
         return
     if (folder / MARKER).exists():
-        with staging.draft(folder.parent) as trash:
+        with staging.folder(folder.parent) as trash:
             old.rename(trash / "old")
     else:
         old.rename(folder)

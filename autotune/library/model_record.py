@@ -7,7 +7,7 @@ from autotune.codegen import Compiler
 from autotune.core.machine import Caches, Isa, host
 from autotune.core.manifest import MODEL_FILE, ModelRecord, StepRecord, encode_record
 from autotune.graph import Program, read_model
-from autotune.library.profiling import rehearse
+from autotune.library.profiling import pack_and_profile
 from autotune.measure.results import WeightsIn
 from autotune.util.errors import InputError
 from autotune.workload import Workload
@@ -39,7 +39,7 @@ def record_model(
     library: Path, program: Program, compiler: Compiler, isa: Isa, thread_counts: Sequence[int]
 ) -> None:
     """Packs and times the model where this machine can run it. Elsewhere it packs when it is loaded."""
-    seconds = rehearse(library, thread_counts) if host().runs(isa, compiler.architecture) else {}
+    seconds = pack_and_profile(library, thread_counts) if host().runs(isa, compiler.architecture) else {}
     record = ModelRecord(
         source=str(program.source.resolve()),
         dims=dict(program.dims),

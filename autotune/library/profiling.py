@@ -19,7 +19,9 @@ from autotune.util.errors import AutotuneError
 _RUNS = 5
 
 
-def rehearse(library: Path, thread_counts: Sequence[int], timed: bool = True) -> dict[int, list[float]]:
+def pack_and_profile(
+    library: Path, thread_counts: Sequence[int], timed: bool = True
+) -> dict[int, list[float]]:
     """The seconds of each step, by thread count. A process of its own keeps the library out of ours."""
     if Elf(shared_object(library)).architecture != platform.machine():
         return {}

@@ -11,7 +11,7 @@ from autotune.library.binaries import compiled_files
 from autotune.library.binding import BUILD_FILE, SHARED_OBJECTS
 from autotune.library.folder import held, renew_files
 from autotune.library.model import PACKED_FILE, WEIGHTS_FILE
-from autotune.library.profiling import rehearse
+from autotune.library.profiling import pack_and_profile
 from autotune.library.tree import SourceTree
 from autotune.util.errors import InputError
 
@@ -40,5 +40,5 @@ def rebuild(folder: Path, cc: str | None = None, tell: Callable[[str], None] = l
         outdated += folder.glob(f"__pycache__/{Path(BUILD_FILE).stem}.*")  # Python may take it for current
         renew_files(folder, files, drop_first=outdated, drop_last=list(folder.glob(SHARED_OBJECTS)))
         if (folder / WEIGHTS_FILE).exists() and not (folder / PACKED_FILE).exists() and host().supports(isa):
-            rehearse(folder, manifest.thread_counts or [1], timed=False)
+            pack_and_profile(folder, manifest.thread_counts or [1], timed=False)
     return compiler

@@ -43,7 +43,7 @@ def write_wheel(library: Path, out: Path, version: str | None = None) -> Path:
         for name in ("METADATA", "WHEEL")
     }
     try:
-        with staging.draft(out) as draft:
+        with staging.folder(out) as draft:
             write_files(draft / "contents", {**files, **metadata})
             packed = _pack(draft / "contents", draft)
             return packed.replace(out / packed.name)

@@ -10,7 +10,7 @@ from autotune.codegen.objects import ObjectCache
 from autotune.codegen.render import Source, plain_files, render, render_unit
 from autotune.core.machine import Caches, Isa
 from autotune.library.sources import HARNESS, headers, library_sources, run_time_arguments
-from autotune.measure.harness import Candidate, CoreFiles
+from autotune.measure.harness import Candidate, HarnessFiles
 from autotune.ops import Problem, Variant
 
 
@@ -26,14 +26,14 @@ class Builds:
         self._cache = ObjectCache(compiler, headers(PYTHON_PREFIX))
         self._loadable: dict[Unit, Path] = {}
 
-    def core(self, caches: Caches) -> CoreFiles:
+    def core(self, caches: Caches) -> HarnessFiles:
         harness = [Source(path, text) for path, text in plain_files(".c").items() if path.startswith(HARNESS)]
         sources = [*library_sources(self._isa, caches, [1], []), exports_source(PYTHON_PREFIX), *harness]
         plain = plain_files(".h")
         own = re.sub(rf"\b{INTERNAL_PREFIX}_", f"{PYTHON_PREFIX}_", plain["harness/harness.h"])
         text = declarations(api_header(PYTHON_PREFIX) + plain["runtime/core/variant.h"] + own)
         text += "extern const void *candidate_kernel;\n"
-        return CoreFiles(self._cache.link(self._cache.compile_all(sources)), text)
+        return HarnessFiles(self._cache.link(self._cache.compile_all(sources)), text)
 
     def candidate(self, problem: Problem, threads: int, variant: Variant) -> Candidate:
         arguments = run_time_arguments(problem.arguments(variant), threads)

@@ -9,8 +9,8 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
-from autotune.measure.fixture import TestBed
-from autotune.measure.harness import Candidate, Core, CoreFiles, PlanError
+from autotune.measure.fixture import Fixture
+from autotune.measure.harness import Candidate, Harness, HarnessFiles, PlanError
 from autotune.measure.results import WeightsIn
 from autotune.ops import Problem, Variant
 from autotune.util.errors import InputError
@@ -21,24 +21,24 @@ _SPREADING_TRIES = 25  # about a second, which cores that share their multiplier
 class Server:
     """Each public method is a request."""
 
-    core: Core
-    bed: TestBed
+    core: Harness
+    fixture: Fixture
 
-    def start(self, files: CoreFiles) -> None:
-        self.core = Core(files)
+    def start(self, files: HarnessFiles) -> None:
+        self.core = Harness(files)
 
     def load(self, problem: Problem, weights_in: WeightsIn) -> None:
-        vars(self).pop("bed", None)  # two large problems may not fit at once
-        self.bed = TestBed(self.core, problem, weights_in)
+        vars(self).pop("fixture", None)  # two large problems may not fit at once
+        self.fixture = Fixture(self.core, problem, weights_in)
 
     def verify(self, threads: int, variant: Variant, candidate: Candidate) -> str | None:
         try:
-            return self.bed.verify(threads, variant, candidate)
+            return self.fixture.verify(threads, variant, candidate)
         except PlanError as error:
             return f"it did not run: {error}"
 
     def time(self, threads: int, candidates: Sequence[Candidate], rounds: int) -> list[list[float]]:
-        return self.bed.time(threads, candidates, rounds)
+        return self.fixture.time(threads, candidates, rounds)
 
     def peaks(self, probes: Path, threads: int, sizes: Sequence[int]) -> list[float]:
         lib, kernel = self.core.lib, self.core.kernel(probes)

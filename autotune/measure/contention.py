@@ -12,7 +12,7 @@ _CROWDED_SHARE = 0.15  # of the time, spent ready to run but waiting
 _MEMORY_SECONDS = 0.2  # a short timing can slip between a neighbour's turns
 
 
-class Crowding:
+class Contention:
     def __init__(self) -> None:
         self._share = 0.0
         self._watched = self._crowded = 0.0  # seconds

@@ -8,7 +8,7 @@ import numpy as np
 
 from autotune.measure.comparison import mismatch, poison
 from autotune.measure.guarded import guarded, guarded_copy
-from autotune.measure.harness import Candidate, Core, Plan
+from autotune.measure.harness import Candidate, Harness, Plan
 from autotune.measure.results import WeightsIn
 from autotune.ops import Array, Problem, Variant
 
@@ -20,8 +20,8 @@ _MOST_WARM_UPS = 6
 _SETTLED = 0.97  # of the call before
 
 
-class TestBed:
-    def __init__(self, core: Core, problem: Problem, weights_in: WeightsIn = "l2") -> None:
+class Fixture:
+    def __init__(self, core: Harness, problem: Problem, weights_in: WeightsIn = "l2") -> None:
         self.problem = problem
         self._weights_in = weights_in
         self._core = core

@@ -12,7 +12,7 @@ from autotune.ops import Array, Call, Constant, Operand, Variant
 
 
 @dataclass(frozen=True)
-class CoreFiles:
+class HarnessFiles:
     shared_object: Path
     declarations: str
 
@@ -29,8 +29,8 @@ class PlanError(Exception):
     """The library refused to plan or to run a problem."""
 
 
-class Core:
-    def __init__(self, files: CoreFiles) -> None:
+class Harness:
+    def __init__(self, files: HarnessFiles) -> None:
         self.ffi: Any = cffi.FFI()
         self.ffi.cdef(files.declarations)
         self.lib: Any = self.ffi.dlopen(str(files.shared_object))
@@ -113,7 +113,7 @@ class Core:
 
 @dataclass(frozen=True)
 class Plan:
-    core: Core
+    core: Harness
     handle: Any
     variant: object  # the C records that the handle points at
     weights: Any  # its layer's, packed

@@ -41,7 +41,7 @@ class Peaks:
         return max(problem.flops() / rate, bytes_moved / self.bandwidth[level])
 
 
-class Rig(Protocol):
+class Runner(Protocol):
     """Compiles, verifies and times variants. Tests of the search replace it with recorded timings."""
 
     def verify(self, problem: Problem, threads: int, variant: Variant) -> Failure | None:

@@ -1,4 +1,4 @@
-"""The rig that measures real code: it compiles here, and runs candidates in a child process."""
+"""The runner that measures real code: it compiles here, and runs candidates in a child process."""
 
 from collections.abc import Hashable, Sequence
 from contextlib import nullcontext
@@ -7,7 +7,7 @@ from typing import Any, Self
 from autotune.codegen import CompileError, Compiler
 from autotune.core.machine import Isa, host
 from autotune.measure.builds import Builds
-from autotune.measure.contention import Crowding
+from autotune.measure.contention import Contention
 from autotune.measure.process import KILLED, Child
 from autotune.measure.results import CandidateError, Failure, Peaks, WeightsIn
 from autotune.ops import Problem, Variant
@@ -18,7 +18,7 @@ _SLOWEST_FLOPS, _SLOWEST_BYTES = 3e8, 2e7
 _LONGEST_DETAIL = 2000
 
 
-class ProcessRig:
+class ProcessRunner:
     def __init__(
         self, compiler: Compiler, isa: Isa, patience: float = 10.0, weights_in: WeightsIn = "l2"
     ) -> None:
@@ -27,7 +27,7 @@ class ProcessRig:
         self._patience = patience
         self._weights_in = weights_in
         self._child: Child | None = None
-        self._crowding = Crowding()
+        self._contention = Contention()
         self._loaded: Problem | None = None
         self._verdicts: dict[Hashable, Failure | None] = {}
 
@@ -36,7 +36,7 @@ class ProcessRig:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._crowding.warn_if_usual()
+        self._contention.warn_if_usual()
         if self._child:
             self._child.close()
 
@@ -54,12 +54,12 @@ class ProcessRig:
                 raise CandidateError(failure)
         candidates = [self._builds.candidate(problem, threads, variant) for variant in variants]
         calls = (rounds + 1) * len(variants)
-        with self._crowding.watching(self._running_child().pid) if threads > 1 else nullcontext():
+        with self._contention.watching(self._running_child().pid) if threads > 1 else nullcontext():
             samples: list[list[float]] = self._ask(problem, calls, "time", threads, candidates, rounds)
         return samples
 
     def is_crowded(self) -> bool:
-        return self._crowding.is_high
+        return self._contention.is_high
 
     def peaks(self, threads: int) -> Peaks:
         caches = host().caches

@@ -25,7 +25,7 @@ class NoPlaceError(Exception):
     """With this entry, the file would be refused as a workload."""
 
 
-class Tally:
+class CallCounts:
     def __init__(self, path: str) -> None:
         self.path = path
         self._offsets: dict[bytes, int] = {}  # where each entry was last seen

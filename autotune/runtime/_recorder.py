@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from ._arrays import Array
-from ._call_counts import NoPlaceError, Tally
+from ._call_counts import CallCounts, NoPlaceError
 from ._entries import problem_of
 from ._native import lib, text
 from ._workloads import entry_text, excess
@@ -33,7 +33,7 @@ class Recorder:
         # Later libraries and child processes must find the same file, whatever their working folder is.
         with contextlib.suppress(OSError):  # the folder is gone, which the first call will report
             os.environ[_VARIABLE] = os.path.realpath(os.path.expanduser(os.environ[_VARIABLE]))
-        self._tally = Tally(os.environ[_VARIABLE])
+        self._counts = CallCounts(os.environ[_VARIABLE])
         self._stopped = False
         self._warned: dict[str, object] = {}
 
@@ -63,7 +63,7 @@ class Recorder:
             return
         try:
             if not address.fault:
-                return self._tally.add(address.entry)
+                return self._counts.add(address.entry)
         except NoPlaceError as error:
             address.fault = str(error)
         except OSError as error:
@@ -72,7 +72,7 @@ class Recorder:
         self._warn_once("left out", f"a call of {address.op} is left out, as others may be: {address.fault}")
 
     def _warn_once(self, kind: str, message: str) -> None:
-        message = f"{_VARIABLE}={self._tally.path}: {message}"
+        message = f"{_VARIABLE}={self._counts.path}: {message}"
         if self._warned.setdefault(kind, message) is not message:  # one step, so one thread
             return
         try:

@@ -6,9 +6,9 @@ from statistics import median
 from autotune.search.proposals import Candidate
 from autotune.search.records import Key, Trial, key
 from autotune.search.rounds import clearly_beats, ratio
-from autotune.search.timer import Track
+from autotune.search.timer import Timer
 
-HEAT_SIZE = 4
+BATCH_SIZE = 4
 HOPELESS = 1.25  # times the fastest of the heat
 NOTICEABLE_GAIN = 0.01
 
@@ -18,13 +18,13 @@ SCORING = (0.010, 1, 5)
 CONFIRMING = (0.040, 2, 12)
 
 
-def run_heat(track: Track, candidates: Sequence[Candidate], deadline: float) -> None:
+def compare_batch(timer: Timer, candidates: Sequence[Candidate], deadline: float) -> None:
     """Adds a trial for each of the verified candidates. One that clearly beats the leader replaces it."""
-    study, state = track.study, track.study.state
+    study, state = timer.study, timer.study.state
     waiting = list(candidates)
     while waiting and state.leader is None:
         first = waiting.pop(0)
-        for times in track.time([first], rounds=1).values():
+        for times in timer.time([first], rounds=1).values():
             study.add(Trial(dict(first.variant), first.origin, times[0]))
     if not waiting or (leader := state.leader) is None:
         return
@@ -35,22 +35,22 @@ def run_heat(track: Track, candidates: Sequence[Candidate], deadline: float) -> 
 
     def run(stage: tuple[float, int, int], entrants: list[Candidate]) -> list[Candidate]:
         seconds, least, most = stage
-        rounds = track.rounds_within(seconds, 1, least, most)
-        for name, times in track.time([reference, *entrants], rounds).items():
+        rounds = timer.rounds_within(seconds, 1, least, most)
+        for name, times in timer.time([reference, *entrants], rounds).items():
             rows[name] += times
         return [entrant for entrant in entrants if not study.has_failed(entrant.variant)]
 
     def can_go_on(entrants: list[Candidate]) -> bool:
-        return bool(entrants) and state.leader is leader and track.clock() < deadline
+        return bool(entrants) and state.leader is leader and timer.clock() < deadline
 
     def row(entrant: Candidate) -> list[float]:
         return rows[key(entrant.variant)]
 
     running = run(SCREENING, waiting)
     if state.leader is not leader:  # it failed, so these times have no reference
-        run_heat(track, running, deadline)
+        compare_batch(timer, running, deadline)
         return
-    running = [entrant for entrant in running if track.may_replace(entrant.variant, leader.variant)]
+    running = [entrant for entrant in running if timer.may_replace(entrant.variant, leader.variant)]
     # Noise only ever slows a kernel, so each is given the benefit of its best round.
     fastest = min(min(row(entrant)) for entrant in (reference, *running))
     running = [entrant for entrant in running if min(row(entrant)) < HOPELESS * fastest]
@@ -72,8 +72,8 @@ def run_heat(track: Track, candidates: Sequence[Candidate], deadline: float) -> 
         study.trials[key(entrant.variant)]
         for entrant in running
         if state.leader is leader
-        and track.may_replace(entrant.variant, leader.variant)
-        and clearly_beats(row(entrant)[chosen_after:], pacer[chosen_after:], track.least_gain())
+        and timer.may_replace(entrant.variant, leader.variant)
+        and clearly_beats(row(entrant)[chosen_after:], pacer[chosen_after:], timer.least_gain())
     ]
     if victors:
         state.leader = min(victors, key=lambda trial: trial.lag)

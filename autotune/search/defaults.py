@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from autotune.codegen import Compiler
 from autotune.core.machine import Isa, host
-from autotune.measure import Failure, ProcessRig
+from autotune.measure import Failure, ProcessRunner
 from autotune.search import Study
 from autotune.util.errors import InputError
 
@@ -14,7 +14,7 @@ _log = logging.getLogger(__name__)
 _VERBS = {"compile": "does not compile", "crash": "crashed", "timeout": "hung", "wrong": "is wrong"}
 
 
-def vet_defaults(studies: Sequence[Study], compiler: Compiler, isa: Isa) -> None:
+def verify_defaults(studies: Sequence[Study], compiler: Compiler, isa: Isa) -> None:
     """Verifies the defaults that would ship without a trial, or because every trial failed."""
     doubtful = [study for study in studies if not (study.problem.is_proven or study.best())]
     for study in doubtful:
@@ -28,9 +28,9 @@ def vet_defaults(studies: Sequence[Study], compiler: Compiler, isa: Isa) -> None
         names = ", ".join(dict.fromkeys(study.problem.op for study in doubtful))
         _log.warning("warning: this machine cannot run %s, so nothing has verified %s", isa.name, names)
         return
-    with ProcessRig(compiler, isa) as rig:
+    with ProcessRunner(compiler, isa) as runner:
         for study in doubtful:
-            if failure := rig.verify(study.problem, study.threads, study.space.default):
+            if failure := runner.verify(study.problem, study.threads, study.space.default):
                 raise _refusal(study, failure)
 
 

@@ -8,7 +8,7 @@ from autotune.search.proposals import Candidate
 from autotune.search.records import Key, Trial, Verdict, key
 from autotune.search.rounds import clearly_beats, ratio, spread
 from autotune.search.study import Study
-from autotune.search.timer import Track
+from autotune.search.timer import Timer
 
 MOST_CHALLENGERS = 5
 WITHIN_REACH = 1.05  # times the leader
@@ -21,16 +21,16 @@ LEAST_BATCHES = 3 * CHOOSING_ROUNDS[0] + 2 * FRESH_ROUNDS[0]
 MOST_BATCHES = (MOST_CHALLENGERS + 2) * CHOOSING_ROUNDS[1] + 2 * FRESH_ROUNDS[1]
 
 
-def hold_final(track: Track, seconds: float) -> None:
+def hold_final(timer: Timer, seconds: float) -> None:
     """Settles the study's winner and its time, in about that many seconds."""
-    study, state = track.study, track.study.state
+    study, state = timer.study, timer.study.state
     while (leader := state.leader) and not study.is_settled():  # a finalist that fails voids the final
-        places = int(CHOOSING_SHARE * seconds / track.pace) // (2 * CHOOSING_ROUNDS[0])
+        places = int(CHOOSING_SHARE * seconds / timer.pace) // (2 * CHOOSING_ROUNDS[0])
         finalists = _finalists(study, leader, max(3, places))
         if len(finalists) == 1 and state.verdict and state.verdict.winner == leader.variant:
             state.verdict = replace(state.verdict, trials=len(study.trials))
         else:
-            _decide(track, leader, finalists, seconds)
+            _decide(timer, leader, finalists, seconds)
 
 
 def _finalists(study: Study, leader: Trial, places: int) -> dict[Key, Trial]:
@@ -44,13 +44,13 @@ def _finalists(study: Study, leader: Trial, places: int) -> dict[Key, Trial]:
     return dict(list(unique.items())[:places])
 
 
-def _decide(track: Track, leader: Trial, finalists: dict[Key, Trial], seconds: float) -> None:
-    study = track.study
+def _decide(timer: Timer, leader: Trial, finalists: dict[Key, Trial], seconds: float) -> None:
+    study = timer.study
     default = key(study.space.default)
 
     def run(names: list[Key], share: float, limits: tuple[int, int]) -> dict[Key, list[float]]:
         entrants = [Candidate(finalists[name].variant, finalists[name].origin) for name in names]
-        return track.time(entrants, track.rounds_within(share * seconds, len(names), *limits))
+        return timer.time(entrants, timer.rounds_within(share * seconds, len(names), *limits))
 
     winner, ratio_to_default = key(leader.variant), leader.ratio
     choosing: dict[Key, list[float]] = {winner: []}
@@ -58,7 +58,7 @@ def _decide(track: Track, leader: Trial, finalists: dict[Key, Trial], seconds: f
         choosing = run(list(finalists), CHOOSING_SHARE, CHOOSING_ROUNDS)
         if len(choosing) < len(finalists):
             return
-        if not track.is_crowded():
+        if not timer.is_crowded():
             field = [geometric_mean(times) for times in zip(*choosing.values(), strict=True)]
             winner = min(choosing, key=lambda name: ratio(choosing[name], field))
 

@@ -13,7 +13,7 @@ from autotune.search.identity import Identity, digest
 from autotune.search.records import Claims, Key, State, Trial, Verdict, key
 from autotune.search.sharing import merge
 from autotune.search.store import Store
-from autotune.search.study_log import Ledger
+from autotune.search.study_log import StudyLog
 from autotune.util.errors import AutotuneError
 
 FORMER_WINNERS = 3
@@ -46,7 +46,7 @@ class Study:
 
         self._identity = Identity.of(problem, target, self.space, setup)
         self.name = self._identity.name_among(store.names, retune)
-        self._ledger = Ledger(store, self.name, {"entry": problem.entry(), "threads": target.threads})
+        self._log = StudyLog(store, self.name, {"entry": problem.entry(), "threads": target.threads})
         if self.name in store.names:
             self._load()
 
@@ -64,7 +64,7 @@ class Study:
         winners: dict[Key, Variant] = {}
         names = [name for name in self._identity.relatives(self._store.names) if name != self.name]
         for name in names[:FORMER_STUDIES]:
-            if leader := Ledger(self._store, name).notes(State).leader:
+            if leader := StudyLog(self._store, name).notes(State).leader:
                 winner = self.space.snap(leader.variant)
                 winners[key(winner)] = winner
             if len(winners) == FORMER_WINNERS:
@@ -111,7 +111,7 @@ class Study:
     def add(self, trial: Trial) -> None:
         self.trials[key(trial.variant)] = trial
         self._choose_leader_if_none()
-        self._ledger.add(trial, self.space.axes)
+        self._log.add(trial, self.space.axes)
 
     def sync(self) -> None:
         """Takes in what other runs have found, and stores what has changed in the state."""
@@ -122,16 +122,16 @@ class Study:
         # A note for each field, so that a run which only spent time cannot undo another's new leader.
         for name, value in asdict(self.state).items():
             if value != getattr(theirs, name) and (name != "spent" or value > theirs.spent):
-                self._ledger.note(name, value)
+                self._log.note(name, value)
         self._stored = copy(self.state)
 
     def claim(self, work: Variant | str) -> bool:
         """Whether no other machine has lately begun this work. If two ask at once, both may get it."""
         if not self.is_shared:
             return True
-        claims, mine = self._ledger.notes(Claims).claims, digest(work)
+        claims, mine = self._log.notes(Claims).claims, digest(work)
         if mine not in claims:
-            self._ledger.note("claims", [*claims, mine][-CLAIMS_KEPT:])
+            self._log.note("claims", [*claims, mine][-CLAIMS_KEPT:])
         return mine not in claims
 
     def similarity(self, other: "Study") -> float:
@@ -141,8 +141,8 @@ class Study:
 
     def _read(self) -> State:
         """Takes in the store's new trials, and returns its state."""
-        state = self._ledger.notes(State)  # first, so that the trials which it counts are all there
-        for trial in self._ledger.new_trials():
+        state = self._log.notes(State)  # first, so that the trials which it counts are all there
+        for trial in self._log.new_trials():
             if not self.has_failed(trial.variant):
                 self.trials[key(trial.variant)] = trial
         if state.leader:  # damage may have taken its trial

@@ -19,7 +19,7 @@ _log = logging.getLogger(__name__)
 Notes = TypeVar("Notes", bound=msgspec.Struct)
 
 
-class Ledger:
+class StudyLog:
     def __init__(self, store: Store, name: str, subject: Mapping[str, Any] | None = None) -> None:
         """`subject` tells those who browse the store what the study is about."""
         self._store = store

@@ -1,9 +1,9 @@
-"""The rig as one study uses it: a failure becomes a trial, and the cost of a round is learnt."""
+"""The runner as one study uses it: a failure becomes a trial, and the cost of a round is learnt."""
 
 from collections.abc import Callable, Sequence
 
 from autotune.core.threads import share_work_alike
-from autotune.measure.results import CandidateError, Failure, Rig
+from autotune.measure.results import CandidateError, Failure, Runner
 from autotune.ops import Variant
 from autotune.search.proposals import Candidate
 from autotune.search.records import Key, Trial, key
@@ -16,15 +16,15 @@ SHORTEST_BATCH = 1e-3
 LEAST_GAIN_IN_A_CROWD = 0.15
 
 
-class Track:
-    def __init__(self, study: Study, rig: Rig, clock: Clock, call_seconds: float) -> None:
+class Timer:
+    def __init__(self, study: Study, runner: Runner, clock: Clock, call_seconds: float) -> None:
         self.study = study
         self.clock = clock
         self.pace = max(call_seconds, SHORTEST_BATCH)  # seconds that one variant adds to one round
-        self._rig = rig
+        self._runner = runner
 
     def verify(self, candidate: Candidate) -> bool:
-        failure = self._rig.verify(self.study.problem, self.study.threads, candidate.variant)
+        failure = self._runner.verify(self.study.problem, self.study.threads, candidate.variant)
         if failure:
             self._record(candidate, failure)
         return failure is None
@@ -34,7 +34,7 @@ class Track:
         variants = [candidate.variant for candidate in candidates]
         start = self.clock()
         try:
-            times = self._rig.time(self.study.problem, self.study.threads, variants, rounds)
+            times = self._runner.time(self.study.problem, self.study.threads, variants, rounds)
         except CandidateError as error:
             if len(candidates) == 1:
                 self._record(candidates[0], error.failure)
@@ -46,7 +46,7 @@ class Track:
 
     def is_crowded(self) -> bool:
         """One thread's clock leaves a neighbour's turns out. That of a team cannot."""
-        return self.study.threads > 1 and self._rig.is_crowded()
+        return self.study.threads > 1 and self._runner.is_crowded()
 
     def may_replace(self, challenger: Variant, leader: Variant) -> bool:
         """Fewer threads and smaller tasks really win in a crowd, and then lose on the idle machine."""

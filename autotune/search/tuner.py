@@ -6,17 +6,17 @@ import secrets
 import time
 from collections.abc import Iterator, Sequence
 
-from autotune.measure.results import Rig
+from autotune.measure.results import Runner
 from autotune.ops import Variant
 from autotune.search import final
-from autotune.search.batch import HEAT_SIZE, run_heat
+from autotune.search.batch import BATCH_SIZE, compare_batch
 from autotune.search.budget import EXPLORING, SEEDING, TIMING, Planner
 from autotune.search.compiles import CompileRation
 from autotune.search.proposals import Candidate, Proposer
 from autotune.search.records import key
 from autotune.search.sharing import claimed_first
 from autotune.search.study import Study
-from autotune.search.timer import Clock, Track
+from autotune.search.timer import Clock, Timer
 from autotune.search.watcher import Watcher
 
 _log = logging.getLogger(__name__)
@@ -32,7 +32,7 @@ class Tuner:
     def __init__(
         self,
         studies: Sequence[Study],
-        rig: Rig,
+        runner: Runner,
         *,
         seed: int = 0,
         watcher: Watcher | None = None,
@@ -40,14 +40,16 @@ class Tuner:
         proposer: type[Proposer] = Proposer,
     ) -> None:
         self._studies = studies
-        self._rig = rig
+        self._runner = runner
         # Machines that were given the same command must not make the same random choices.
         self._seed = seed + secrets.randbits(32) * any(study.is_shared for study in studies)
         self._watcher = watcher or Watcher()
         self._clock = clock
         self._proposer = proposer
         self._compiles = CompileRation()
-        self._planner = Planner({count: rig.peaks(count) for count in {study.threads for study in studies}})
+        self._planner = Planner(
+            {count: runner.peaks(count) for count in {study.threads for study in studies}}
+        )
         self._deadline = 0.0
         self._reserved = 0.0  # seconds before the deadline that belong to later visits
 
@@ -118,14 +120,14 @@ class Tuner:
 
     def _visit(self, study: Study, allowance: float, explore: bool) -> None:
         """Heats, then a final, in about `allowance` seconds."""
-        track = Track(study, self._rig, self._clock, self._planner.call_seconds(study))
+        timer = Timer(study, self._runner, self._clock, self._planner.call_seconds(study))
         state, start, spent_before = study.state, self._clock(), study.state.spent
         state.peaks = self._planner.peaks[study.threads]
         self._compiles.begin_visit()
 
         def final_seconds() -> float:
             wanted = FINAL_SHARE * (allowance if explore else self._clock() - start)
-            return min(max(wanted, final.LEAST_BATCHES * track.pace), final.MOST_BATCHES * track.pace)
+            return min(max(wanted, final.LEAST_BATCHES * timer.pace), final.MOST_BATCHES * timer.pace)
 
         def last_call() -> float:
             return start + allowance - final_seconds()
@@ -142,40 +144,40 @@ class Tuner:
         ideas = itertools.chain(proposer.seeds(), proposer.explore(is_affordable) if explore else ())
         candidates = _left_to_us(study, ideas)
         is_exhausted = False
-        while not (is_exhausted or _has_converged(study)) and self._has_time(track, 0, last_call()):
-            entrants, is_exhausted = self._gather(track, candidates, last_call())
-            run_heat(track, entrants, last_call())
+        while not (is_exhausted or _has_converged(study)) and self._has_time(timer, 0, last_call()):
+            entrants, is_exhausted = self._gather(timer, candidates, last_call())
+            compare_batch(timer, entrants, last_call())
             save()
-        final.hold_final(track, final_seconds())
+        final.hold_final(timer, final_seconds())
         state.converged = _has_converged(study) or (explore and is_exhausted)
         save()
         self._watcher.settled(study, self._left())
 
     def _gather(
-        self, track: Track, candidates: Iterator[Candidate], deadline: float
+        self, timer: Timer, candidates: Iterator[Candidate], deadline: float
     ) -> tuple[list[Candidate], bool]:
         """Verified entrants for one heat, and whether the candidates have run out."""
-        study = track.study
+        study = timer.study
         entrants: list[Candidate] = []
-        for _ in range(HEAT_SIZE):
+        for _ in range(BATCH_SIZE):
             self._watcher.advanced(study, self._left())
             if (candidate := next(candidates, None)) is None:
                 return entrants, True
             start = self._clock()
-            if track.verify(candidate):
+            if timer.verify(candidate):
                 entrants.append(candidate)
             if candidate.origin != "default":  # the library's core holds it, and it pays for the loading
                 unit = study.problem.unit(candidate.variant, study.target.isa)
                 self._compiles.record(unit, self._clock() - start)
-            if not self._has_time(track, len(entrants), deadline):
+            if not self._has_time(timer, len(entrants), deadline):
                 break
         return entrants, False
 
-    def _has_time(self, track: Track, entrants: int, deadline: float) -> bool:
+    def _has_time(self, timer: Timer, entrants: int, deadline: float) -> bool:
         """Whether one more can be verified and run twice, with these and the leader."""
-        if not entrants and not track.study.trials:
+        if not entrants and not timer.study.trials:
             return True  # the default is timed, come what may
-        return self._clock() + track.pace * (1 + 2 * (entrants + 2)) < deadline
+        return self._clock() + timer.pace * (1 + 2 * (entrants + 2)) < deadline
 
     def _left(self) -> float:
         return max(0.0, self._deadline - self._clock())

@@ -33,16 +33,16 @@ def locked(path: Path) -> Iterator[bool]:
 
 
 @contextmanager
-def draft(parent: Path) -> Iterator[Path]:
+def folder(parent: Path) -> Iterator[Path]:
     """An empty folder on the file system of `parent`, which lasts as long as the block."""
     clear_abandoned(parent)
     with ExitStack() as stack:
         work = None
         while work is None:
             parent.mkdir(parents=True, exist_ok=True)
-            folder = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent))
+            made = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent))
             with suppress(FileNotFoundError):  # another run cleared it away before we had locked it
-                work = stack.enter_context(_occupied(folder))
+                work = stack.enter_context(_occupied(made))
         work.mkdir()
         yield work
 

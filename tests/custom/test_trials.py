@@ -5,7 +5,7 @@ import re
 import pytest
 
 from autotune.codegen import Compiler
-from autotune.measure import ProcessRig
+from autotune.measure import ProcessRunner
 from autotune.util.errors import InputError
 from tests.custom.tools import edited, problem_of, with_variants
 from tests.tools import target
@@ -75,9 +75,9 @@ FAULTS = {
 
 
 @pytest.fixture(scope="module")
-def rig(library):
-    with ProcessRig(Compiler.find(), target().isa, patience=5) as rig:
-        yield rig
+def runner(library):
+    with ProcessRunner(Compiler.find(), target().isa, patience=5) as runner:
+        yield runner
 
 
 # Each of these costs a new child, or a wait.
@@ -87,7 +87,7 @@ DEAR = ["beyond", "before", "hangs"]
 @pytest.mark.parametrize(
     "faults", [[x for x in FAULTS if x not in DEAR], pytest.param(DEAR, marks=pytest.mark.slow)]
 )
-def test_each_fault_fails_its_own_trial(rig, tmp_path, faults):
+def test_each_fault_fails_its_own_trial(runner, tmp_path, faults):
     preamble = f"{{% set faults = {STATEMENTS} %}}" + "{{ '#define BREAK\\n' if fault == 'header' }}"
     problem = problem_of(
         tmp_path,
@@ -97,12 +97,12 @@ def test_each_fault_fails_its_own_trial(rig, tmp_path, faults):
     )
     for fault in faults:
         cause, detail = FAULTS[fault]
-        failure = rig.verify(problem, 1, {"fault": fault})
+        failure = runner.verify(problem, 1, {"fault": fault})
         assert failure and failure.cause == cause and re.search(detail, failure.detail), (fault, failure)
-    assert rig.verify(problem, 1, {"fault": "none"}) is None
+    assert runner.verify(problem, 1, {"fault": "none"}) is None
 
 
-def test_an_exception_in_the_reference_comes_back_from_the_child(rig, tmp_path):
+def test_an_exception_in_the_reference_comes_back_from_the_child(runner, tmp_path):
     problem = problem_of(tmp_path, python=edited("x * self.factor", "{}['key']"))
     with pytest.raises(InputError, match=r"scale.py:25: KeyError: 'key'"):
-        rig.verify(problem, 1, {"unroll": 1})
+        runner.verify(problem, 1, {"unroll": 1})

@@ -9,7 +9,7 @@ from autotune.codegen import Compiler
 from autotune.codegen.compiler import FLAGS
 from autotune.codegen.render import TEMPLATES
 from autotune.core.machine import ISAS, host
-from autotune.measure import ProcessRig
+from autotune.measure import ProcessRunner
 from autotune.ops import FUNCTIONS
 from autotune.workload import read_workload
 from tests.custom.tools import PYTHON, edited, problem_of, project
@@ -68,6 +68,6 @@ def test_the_first_example_and_the_reductions_are_right(library, tmp_path):
                 workload=f'[[kernel]]\nop = "scale.py:Scale"\nsize = {width.lanes}',
             )
         )
-    with ProcessRig(Compiler.find(), target().isa) as rig:
+    with ProcessRunner(Compiler.find(), target().isa) as runner:
         for problem in problems:
-            assert rig.verify(problem, 1, problem.default(target())) is None
+            assert runner.verify(problem, 1, problem.default(target())) is None

@@ -18,7 +18,7 @@ from autotune.report import report
 from autotune.report.folder import read_folder
 from autotune.search import Study, open_store
 from autotune.search.records import State
-from autotune.search.study_log import Ledger
+from autotune.search.study_log import StudyLog
 from autotune.util.errors import InputError
 from autotune.workload import read_workload
 from tests.formats.layers import pattern
@@ -87,7 +87,7 @@ def test_a_stores_trials_and_winners_come_back_and_seed_new_studies(v1, kind, ca
     with open_store(v1 / "store", restore_database(v1) if kind == "database" else None) as store:
         assert sorted(store.names) == sorted(stored["name"] for stored in studies)
         for problem, stored in zip(problems, studies, strict=True):
-            ledger = Ledger(store, stored["name"])
+            ledger = StudyLog(store, stored["name"])
             assert_holds(as_json(ledger.new_trials()), stored["trials"])
             assert_holds(as_json(ledger.notes(State)), stored["state"])
             study = Study(store, problem, target(), setup=["a later release"])

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from autotune.core.machine import host
 from autotune.measure.comparison import mismatch, poison
 from autotune.measure.guarded import guarded, guarded_copy
-from autotune.measure.harness import Core
+from autotune.measure.harness import Harness
 from autotune.ops import Conv2d, ConvTranspose2d
 from tests.cases import compiled_units
 from tests.references import convolve, convolve_transposed, in_layout
@@ -35,7 +35,7 @@ def pairs(high):
 @pytest.fixture(scope="module")
 def run(builds):
     # With a tiny L2, even small images take several bands.
-    core = Core(builds.core(dataclasses.replace(host().caches, l2=4096)))
+    core = Harness(builds.core(dataclasses.replace(host().caches, l2=4096)))
 
     def forced(problem, variant, inputs, weight, bias, at_start=False):
         """Takes NCHW and gives the problem's layout. The batch may be empty, which no problem's can."""

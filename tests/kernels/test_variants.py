@@ -18,7 +18,7 @@ ISA = target().isa
 @pytest.fixture
 def check(core, builds):
     def verify(problem, forced, threads=1):
-        prepared = fixture.TestBed(core, problem)
+        prepared = fixture.Fixture(core, problem)
         for variant in forced:
             wrong = prepared.verify(threads, variant, builds.candidate(problem, threads, variant))
             assert wrong is None, (problem, variant)

@@ -8,7 +8,7 @@ import pytest
 
 from autotune.ops import Function
 from autotune.runtime import _call_counts
-from autotune.runtime._call_counts import NoPlaceError, Tally
+from autotune.runtime._call_counts import CallCounts, NoPlaceError
 from autotune.runtime._workloads import MAX_COUNT, entry_text
 from autotune.workload import read_workload
 
@@ -29,9 +29,9 @@ def counts(file):
 
 def test_a_later_run_adds_to_the_counts_in_place(file):
     file.touch()  # as mktemp leaves it
-    add(Tally(file), 1, *[2] * 9)
+    add(CallCounts(file), 1, *[2] * 9)
     size = file.stat().st_size
-    add(Tally(file), 2, 1, 2)
+    add(CallCounts(file), 2, 1, 2)
     assert (counts(file), file.stat().st_size) == ({1: 2, 2: 11}, size)
 
 
@@ -45,7 +45,7 @@ def test_a_later_run_adds_to_the_counts_in_place(file):
     ids=["named", "from Windows", "formatted"],
 )
 def test_an_edit_meanwhile_is_kept_and_loses_no_call(file, edit):
-    add(tally := Tally(file), 1, 2)
+    add(tally := CallCounts(file), 1, 2)
     file.write_bytes(edited := edit(file.read_text()).encode())
     add(tally, 2, 3, 2)
     assert counts(file) == {1: 1, 2: 3, 3: 1}
@@ -53,14 +53,14 @@ def test_an_edit_meanwhile_is_kept_and_loses_no_call(file, edit):
 
 
 def test_a_removed_file_starts_again(file):
-    add(tally := Tally(file), 1, 2)
+    add(tally := CallCounts(file), 1, 2)
     file.unlink()
     add(tally, 2)
     assert counts(file) == {2: 1}
 
 
 def test_no_entry_lies_in_two_pages(file):
-    add(Tally(file), *range(1, 300))
+    add(CallCounts(file), *range(1, 300))
     content = file.read_bytes()
     pages = [content[start : start + 4096] for start in range(0, len(content), 4096)]
     assert len(pages) > 3 and all(page.rstrip().endswith(b"# calls") for page in pages)
@@ -68,7 +68,7 @@ def test_no_entry_lies_in_two_pages(file):
 
 
 def test_a_full_disk_leaves_the_file_as_it_was(file, monkeypatch):
-    add(tally := Tally(file), 1)
+    add(tally := CallCounts(file), 1)
     before, write = file.read_bytes(), os.pwrite
 
     def write_what_fits(descriptor, data, offset):
@@ -84,7 +84,7 @@ def test_a_full_disk_leaves_the_file_as_it_was(file, monkeypatch):
 
 def test_a_file_at_its_limit_takes_no_new_entry_but_counts_on(file, monkeypatch):
     monkeypatch.setattr(_call_counts, "MAX_ENTRIES", 2)
-    add(tally := Tally(file), 1, 2)
+    add(tally := CallCounts(file), 1, 2)
     with pytest.raises(NoPlaceError, match="limit of 2 entries"):
         add(tally, 3)
     file.write_text(file.read_text().replace("1".ljust(16), str(MAX_COUNT), 1))
@@ -96,10 +96,10 @@ def test_a_lock_that_is_never_released_ends_the_wait(file, monkeypatch):
     monkeypatch.setattr(_call_counts, "_PATIENCE_SECONDS", 0)
     with file.open("w") as holder, pytest.raises(OSError, match="has been locked"):
         fcntl.flock(holder, fcntl.LOCK_EX)
-        add(Tally(file), 1)
+        add(CallCounts(file), 1)
 
 
 def test_a_pipe_is_refused_without_waiting_for_its_reader(file):
     os.mkfifo(file)
     with pytest.raises(OSError, match="not a regular file"):
-        add(Tally(file), 1)
+        add(CallCounts(file), 1)

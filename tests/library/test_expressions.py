@@ -97,7 +97,7 @@ def verify(core, builds, expr, compiled=None):
     problem = Expression("f", expr, (20011,))
     variant = {**problem.default(target()), "unroll": 1}
     candidate = builds.candidate(Expression("f", compiled or expr, problem.shape), 1, variant)
-    return fixture.TestBed(core, problem).verify(1, variant, candidate)
+    return fixture.Fixture(core, problem).verify(1, variant, candidate)
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from autotune.codegen import Compiler
-from autotune.measure import CandidateError, ProcessRig, builds
+from autotune.measure import CandidateError, ProcessRunner, builds
 from autotune.measure.comparison import mismatch
 from autotune.ops import Function
 from tests.tools import target
@@ -31,7 +31,7 @@ FAILS_LATER = 20
 
 
 @pytest.fixture(scope="module")
-def rig(library):
+def runner(library):
     render_unit = builds.render_unit
     bodies = {unroll: fault[0] for unroll, fault in FAULTS.items()}
     bodies[FAILS_LATER] = LOOP + "static int calls; if (calls++) __builtin_trap();"
@@ -40,26 +40,29 @@ def rig(library):
         source, body = render_unit(unit, isa), bodies.get(getattr(unit.kernel, "unroll", None), LOOP)
         return dataclasses.replace(source, text=source.text.replace(LOOP, body))
 
-    with pytest.MonkeyPatch.context() as patch, ProcessRig(Compiler.find(), target().isa, patience=2) as rig:
+    with (
+        pytest.MonkeyPatch.context() as patch,
+        ProcessRunner(Compiler.find(), target().isa, patience=2) as runner,
+    ):
         patch.setattr(builds, "render_unit", spoiled)
-        yield rig
+        yield runner
 
 
 @pytest.mark.parametrize("unroll", FAULTS)
-def test_a_bad_candidate_gets_its_cause_and_the_rig_goes_on(rig, unroll):
+def test_a_bad_candidate_gets_its_cause_and_the_rig_goes_on(runner, unroll):
     _, cause, detail = FAULTS[unroll]
     bad = {**GOOD, "unroll": unroll}
-    failure = rig.verify(PROBLEM, 1, bad)
+    failure = runner.verify(PROBLEM, 1, bad)
     assert failure.cause == cause and detail in failure.detail
     with pytest.raises(CandidateError):
-        rig.time(PROBLEM, 1, [GOOD, bad], 1)
-    assert rig.verify(PROBLEM, 1, {**GOOD, "chunks": unroll}) is None  # a new variant, so not remembered
+        runner.time(PROBLEM, 1, [GOOD, bad], 1)
+    assert runner.verify(PROBLEM, 1, {**GOOD, "chunks": unroll}) is None  # a new variant, so not remembered
 
 
-def test_a_crash_while_timing_is_reported_and_the_rig_goes_on(rig):
+def test_a_crash_while_timing_is_reported_and_the_rig_goes_on(runner):
     with pytest.raises(CandidateError, match="crash"):
-        rig.time(PROBLEM, 1, [{**GOOD, "unroll": FAILS_LATER}], 1)
-    assert np.shape(rig.time(PROBLEM, 1, [GOOD, GOOD], 3)) == (2, 3)
+        runner.time(PROBLEM, 1, [{**GOOD, "unroll": FAILS_LATER}], 1)
+    assert np.shape(runner.time(PROBLEM, 1, [GOOD, GOOD], 3)) == (2, 3)
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""A made-up op with a known landscape, and a rig that replays its timings on a fake clock."""
+"""A made-up op with a known landscape, and a runner that replays its timings on a fake clock."""
 
 import math
 import random
@@ -94,7 +94,7 @@ def listed(**microseconds: float) -> Listed:
 
 
 @dataclass
-class FakeRig:
+class FakeRunner:
     noise: float = 0.0  # of each batch
     drift: float = 0.0  # of the machine's speed, from round to round
     compile_seconds: float = 0.0
@@ -159,7 +159,7 @@ def search(
     folder: Path,
     problems: Sequence[Any] | Mapping[Any, int],
     budget: float,
-    rig: FakeRig | None = None,
+    runner: FakeRunner | None = None,
     *,
     threads: Sequence[int] = (1,),
     seed: int = 0,
@@ -167,12 +167,12 @@ def search(
     **options: Any,
 ) -> list[Study]:
     """One run of the tuner on the store in `folder`."""
-    rig = rig or FakeRig()
+    runner = runner or FakeRunner()
     with open_store(folder, url) as store:
         studies = [
             Study(store, problem, Target(ISAS["avx2"], Caches(), thread_count), count=count, **options)
             for problem, count in Counter(problems).items()
             for thread_count in threads
         ]
-        Tuner(studies, rig, seed=seed, clock=rig.clock).run(budget)
+        Tuner(studies, runner, seed=seed, clock=runner.clock).run(budget)
     return studies

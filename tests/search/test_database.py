@@ -12,7 +12,7 @@ import pytest
 
 from autotune.search import StoreError, open_store
 from autotune.util.errors import AutotuneError, InputError
-from tests.search.fakes import Blocked, FakeRig, listed, search
+from tests.search.fakes import Blocked, FakeRunner, listed, search
 from tests.search.postgres import PASSWORD, TELLTALES
 
 PROBLEM = listed(default=100, a=90, b=80, c=120)
@@ -89,7 +89,7 @@ def test_a_missing_driver_names_the_extra(url, monkeypatch):
     assert "kernel-autotune[postgres]" in refusal(url, InputError)
 
 
-class Troubled(FakeRig):
+class Troubled(FakeRunner):
     def verify(self, *arguments):
         if len(self.verified) == 2:
             self.trouble()
@@ -97,20 +97,20 @@ class Troubled(FakeRig):
 
 
 def test_a_run_outlasts_a_dropped_connection(server, url):
-    rig = Troubled()
+    runner = Troubled()
     others = "pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()"
-    rig.trouble = lambda: server.execute(f"SELECT pg_terminate_backend(pid) FROM {others}", url)
-    (study,) = search(None, [Blocked()], 0.25, rig, url=url)
+    runner.trouble = lambda: server.execute(f"SELECT pg_terminate_backend(pid) FROM {others}", url)
+    (study,) = search(None, [Blocked()], 0.25, runner, url=url)
     assert len(study.trials) > 2
     assert search(None, [Blocked()], 0, url=url)[0].trials == study.trials
 
 
 @pytest.mark.slow  # Optuna tries again for some seconds
 def test_a_lost_database_ends_the_search_with_one_message(server, url, caplog):
-    rig = Troubled()
-    rig.trouble = lambda: server.execute(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
+    runner = Troubled()
+    runner.trouble = lambda: server.execute(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
     with pytest.raises(
         StoreError, match=r"cannot use the store in postgresql://tuner:\*\*\*@.*does not exist"
     ):
-        search(None, [Blocked()], 5, rig, url=url)
+        search(None, [Blocked()], 5, runner, url=url)
     assert not caplog.text

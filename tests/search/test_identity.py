@@ -10,7 +10,7 @@ from autotune.core.space import choices
 from autotune.ops import Space
 from autotune.search import Study, open_store, setup_of, warn_of_former_winners
 from autotune.search.records import Trial
-from tests.search.fakes import Blocked, FakeRig, search
+from tests.search.fakes import Blocked, FakeRunner, search
 
 MACHINE = Machine("Zen", "x86_64", frozenset(), Caches(), 8)
 GCC = Compiler("cc", "cc (Debian 12.2.0-14) 12.2.0", "x86_64-linux-gnu")
@@ -68,9 +68,9 @@ def test_neither_the_usable_cores_nor_the_compilers_name_does(tmp_path):
 )
 def test_the_old_winner_is_tried_right_after_the_default(tmp_path, problem, options):
     (old,) = search(tmp_path, [Blocked()], 1)
-    rig = FakeRig(luck=lambda variant: 3)
-    (new,) = search(tmp_path, [problem], 0.2, rig, **options)
-    assert [variant for _, _, variant in rig.verified[:2]] == [old.space.default, old.winner()]
+    runner = FakeRunner(luck=lambda variant: 3)
+    (new,) = search(tmp_path, [problem], 0.2, runner, **options)
+    assert [variant for _, _, variant in runner.verified[:2]] == [old.space.default, old.winner()]
     assert all(trial.seconds > 2 * old.best().seconds for trial in new.trials.values())
 
 

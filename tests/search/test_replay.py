@@ -13,7 +13,7 @@ from autotune.bench.search.exhaustive import exhaust
 from autotune.core.machine import ISAS, Caches, Target
 from autotune.ops import Space
 from autotune.search.records import key
-from tests.search.fakes import Blocked, FakeRig
+from tests.search.fakes import Blocked, FakeRunner
 
 RECORDINGS = sorted(Path(__file__).with_name("recorded").glob("*.json"))
 TARGET = Target(ISAS["avx2"], Caches(), 1)
@@ -40,8 +40,8 @@ class Recorded(Blocked):
 
 
 def regret(problem, proposer, seed):
-    rig = FakeRig(noise=0.02, drift=0.5)
-    study = search(rig, problem, TARGET, proposer, seed, rig.clock)
+    runner = FakeRunner(noise=0.02, drift=0.5)
+    study = search(runner, problem, TARGET, proposer, seed, runner.clock)
     assert len(study.trials) == TRIALS
     return problem.ratios[key(study.winner())] / min(problem.ratios.values())
 
@@ -58,6 +58,6 @@ def test_forty_trials_end_near_the_best_and_ahead_of_random_ones(path):
 
 def test_timing_a_whole_space_finds_its_best_through_noise():
     problem = Recorded(path=min(RECORDINGS, key=lambda path: path.stat().st_size))
-    found = exhaust(FakeRig(noise=0.05, drift=1), problem, problem.space(TARGET))
+    found = exhaust(FakeRunner(noise=0.05, drift=1), problem, problem.space(TARGET))
     assert found.keys() == problem.ratios.keys()
     assert problem.ratios[next(iter(found))] < 1.01 * min(problem.ratios.values())

@@ -9,11 +9,11 @@ import pytest
 
 from autotune.search.records import State, Trial, Verdict, key
 from autotune.search.sharing import merge
-from tests.search.fakes import Blocked, FakeRig, search
+from tests.search.fakes import Blocked, FakeRunner, search
 
 
 @dataclass
-class Machine(FakeRig):
+class Machine(FakeRunner):
     start: float = 0.0
 
     def run(self, fleet, turn, *arguments, **options):
@@ -58,7 +58,7 @@ def test_two_machines_split_the_work(url, problems):
     assert all(study.best() == study.state.verdict for studies in (stored, *results) for study in studies)
     assert [study.winner() for study in stored] in [[study.winner() for study in each] for each in results]
 
-    again, more = FakeRig(), FakeRig()
+    again, more = FakeRunner(), FakeRunner()
     search(None, problems, 1, again, url=url)
     search(None, problems, 1.8, more, url=url)
     assert again.now == 0

@@ -12,7 +12,7 @@ from optuna.storages.journal import JournalFileBackend
 from autotune.search import open_store
 from autotune.search.records import key
 from autotune.util.errors import AutotuneError, InputError
-from tests.search.fakes import Blocked, FakeRig, listed, search
+from tests.search.fakes import Blocked, FakeRunner, listed, search
 
 PROBLEM = listed(default=100, a=90, b=80, c=120)
 
@@ -26,8 +26,8 @@ def test_optuna_itself_reads_a_journal(tmp_path: Path) -> None:
 def test_retune_starts_a_new_study_and_keeps_the_old(tmp_path: Path) -> None:
     (old,) = search(tmp_path, [PROBLEM], 5)
     content = (tmp_path / f"{old.name}.log").read_bytes()
-    rig = FakeRig(luck=lambda variant: 0.5 if variant["name"] == "c" else 1)
-    search(tmp_path, [PROBLEM], 5, rig, retune=True)
+    runner = FakeRunner(luck=lambda variant: 0.5 if variant["name"] == "c" else 1)
+    search(tmp_path, [PROBLEM], 5, runner, retune=True)
     assert search(tmp_path, [PROBLEM], 0)[0].winner() == {"name": "c"}
     assert (tmp_path / f"{old.name}.log").read_bytes() == content
 
@@ -114,7 +114,7 @@ def test_a_damaged_format_file_costs_nothing(tmp_path, caplog):
     "damage", [Path.unlink, lambda path: path.write_bytes(path.read_bytes() + b'{"op_code":4,')]
 )
 def test_damage_during_a_run_loses_nothing(tmp_path, caplog, damage):
-    class Vandal(FakeRig):
+    class Vandal(FakeRunner):
         def verify(self, *arguments):
             if len(self.verified) == 12:
                 damage(*tmp_path.glob("*.log"))
@@ -151,9 +151,9 @@ def test_a_write_that_is_cut_short_is_one_message_and_no_damage(tmp_path, caplog
 def test_two_processes_share_a_store(tmp_path, caplog):
     code = """
 print(flush=True); input()
-rig = FakeRig(noise=0.02)
-search(folder, [Blocked()], 0.8, rig, seed=int(sys.argv[2]))
-print([dict(variant) for _, _, variant in rig.verified])"""
+runner = FakeRunner(noise=0.02)
+search(folder, [Blocked()], 0.8, runner, seed=int(sys.argv[2]))
+print([dict(variant) for _, _, variant in runner.verified])"""
     runs = [_python(code, tmp_path, seed) for seed in range(2)]
     for run in runs:
         run.stdout.readline()

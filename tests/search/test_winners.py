@@ -10,14 +10,14 @@ from autotune.measure.results import Failure
 from autotune.search import manifest_of, trials_of
 from autotune.search.records import key
 from autotune.util.errors import AutotuneError
-from tests.search.fakes import Blocked, FakeRig, listed, search
+from tests.search.fakes import Blocked, FakeRunner, listed, search
 
 
 def test_a_noisy_search_ends_near_the_best_and_ahead_of_random(tmp_path: Path) -> None:
     ours, randoms = [], []
     for size in range(400, 404):
         problem = Blocked(size)
-        (study,) = search(tmp_path, [problem], 2.5, FakeRig(noise=0.03, drift=0.5), seed=size)
+        (study,) = search(tmp_path, [problem], 2.5, FakeRunner(noise=0.03, drift=0.5), seed=size)
         times = [problem.seconds(variant) for variant in study.space]
         ours.append(problem.seconds(study.winner()) / min(times))
         randoms.append(min(random.Random(size).sample(times, len(study.trials))) / min(times))
@@ -26,10 +26,10 @@ def test_a_noisy_search_ends_near_the_best_and_ahead_of_random(tmp_path: Path) -
 
 
 def test_no_variant_is_tried_twice_even_over_two_runs(tmp_path: Path) -> None:
-    rig = FakeRig(noise=0.02)
-    search(tmp_path, [Blocked()], 1, rig)
-    (study,) = search(tmp_path, [Blocked()], 2, rig)
-    tried = [key(variant) for _, _, variant in rig.verified]
+    runner = FakeRunner(noise=0.02)
+    search(tmp_path, [Blocked()], 1, runner)
+    (study,) = search(tmp_path, [Blocked()], 2, runner)
+    tried = [key(variant) for _, _, variant in runner.verified]
     assert len(tried) == len(set(tried)) == len(study.trials)
     assert {trial.origin for trial in study.trials.values()} >= {"default", "favourite", "neighbour", "tpe"}
 
@@ -52,30 +52,32 @@ def test_a_search_starts_from_the_default_and_the_winner_of_a_similar_problem(tm
 
 @pytest.mark.parametrize("lucky_batch", range(8))
 def test_one_lucky_sample_does_not_win(tmp_path: Path, lucky_batch: int) -> None:
-    rig = FakeRig()
-    rig.luck = lambda variant: 80 / 110 if variant["name"] == "b" and rig.batches["b"] == lucky_batch else 1
-    (study,) = search(tmp_path, [listed(default=130, b=110, a=100)], 5, rig)
+    runner = FakeRunner()
+    runner.luck = lambda variant: (
+        80 / 110 if variant["name"] == "b" and runner.batches["b"] == lucky_batch else 1
+    )
+    (study,) = search(tmp_path, [listed(default=130, b=110, a=100)], 5, runner)
     assert study.winner() == {"name": "a"}
     best = study.best()
     assert best and (best.seconds, best.default_seconds) == pytest.approx((100e-6, 130e-6))
 
 
 def test_a_gain_within_the_noise_leaves_the_default(tmp_path: Path) -> None:
-    (study,) = search(tmp_path, [listed(default=100, a=99.9, b=100.1)], 5, FakeRig(noise=0.05, drift=1))
+    (study,) = search(tmp_path, [listed(default=100, a=99.9, b=100.1)], 5, FakeRunner(noise=0.05, drift=1))
     assert study.winner() == {"name": "default"}
 
 
 def test_a_hopeless_candidate_is_dropped_after_screening(tmp_path: Path) -> None:
-    rig = FakeRig()
-    search(tmp_path, [listed(default=5000, slow=9000, close=5100)], 5, rig)
-    assert rig.batches["slow"] == 1 < rig.batches["close"]
+    runner = FakeRunner()
+    search(tmp_path, [listed(default=5000, slow=9000, close=5100)], 5, runner)
+    assert runner.batches["slow"] == 1 < runner.batches["close"]
 
 
 def test_bad_candidates_are_reported_with_their_causes(tmp_path: Path) -> None:
     failures = {cause: Failure(cause, f"a {cause}") for cause in ("compile", "timeout", "wrong")}
-    rig = FakeRig(fails_to_verify=failures, fails_when_timed=lambda variant: variant["name"] == "crash")
+    runner = FakeRunner(fails_to_verify=failures, fails_when_timed=lambda variant: variant["name"] == "crash")
     problem = listed(default=100, compile=1, crash=1, good=70, timeout=1, wrong=1)
-    search(tmp_path, [problem], 5, rig)
+    search(tmp_path, [problem], 5, runner)
     studies = search(tmp_path, [problem], 0)
     statuses = {trial.variant["name"]: trial.status for trial in trials_of(studies)}
     assert statuses == {"default": "ok", "good": "ok"} | {cause: cause for cause in (*failures, "crash")}
@@ -85,23 +87,25 @@ def test_bad_candidates_are_reported_with_their_causes(tmp_path: Path) -> None:
 
 @pytest.mark.parametrize("healthy_batches", [1, 3, 10, 25, 45])
 def test_a_leader_that_crashes_later_does_not_win(tmp_path: Path, healthy_batches: int) -> None:
-    rig = FakeRig()
-    rig.fails_when_timed = lambda variant: variant["name"] == "a" and rig.batches["a"] >= healthy_batches
-    (study,) = search(tmp_path, [listed(default=100, a=50, b=80, c=90, d=95, e=99, f=120)], 5, rig)
+    runner = FakeRunner()
+    runner.fails_when_timed = lambda variant: (
+        variant["name"] == "a" and runner.batches["a"] >= healthy_batches
+    )
+    (study,) = search(tmp_path, [listed(default=100, a=50, b=80, c=90, d=95, e=99, f=120)], 5, runner)
     assert study.winner() == {"name": "b"}
 
 
 def test_a_broken_default_is_replaced(tmp_path: Path) -> None:
-    rig = FakeRig(fails_to_verify={"default": Failure("wrong", "off by one")})
-    (study,) = search(tmp_path, [listed(default=100, a=150, b=120)], 5, rig)
+    runner = FakeRunner(fails_to_verify={"default": Failure("wrong", "off by one")})
+    (study,) = search(tmp_path, [listed(default=100, a=150, b=120)], 5, runner)
     best = study.best()
     assert best and (best.winner, best.default_seconds) == ({"name": "b"}, None)
 
 
 def test_a_problem_that_nothing_computes_is_an_error(tmp_path: Path) -> None:
     names = ["".join(pair) for pair in itertools.product("abcdefgh", repeat=2)]
-    rig = FakeRig(fails_to_verify=dict.fromkeys(names, Failure("wrong", "off by one")))
-    (study,) = search(tmp_path, [listed(**dict.fromkeys(names, 100))], 60, rig)
+    runner = FakeRunner(fails_to_verify=dict.fromkeys(names, Failure("wrong", "off by one")))
+    (study,) = search(tmp_path, [listed(**dict.fromkeys(names, 100))], 60, runner)
     assert len(study.trials) < len(names)
     with pytest.raises(AutotuneError, match=r"default failed \(wrong\): off by one"):
         study.winner()

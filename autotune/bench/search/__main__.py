@@ -14,7 +14,7 @@ from autotune.bench.search.exhaustive import exhaust, race, save
 from autotune.bench.search.neighbour import busy_neighbour, one_core
 from autotune.codegen import Compiler
 from autotune.core.machine import Target, host
-from autotune.measure import ProcessRig, Rig
+from autotune.measure import ProcessRunner, Runner
 from autotune.ops import Problem, Variant
 from autotune.search.records import key
 from autotune.util.console import plain_console
@@ -48,44 +48,44 @@ def main(
     machine = host()
     target = Target(machine.isas[-1], machine.caches, 1)
     problems, outcomes = list(read_workload(workload).counts), []
-    with one_core(), ProcessRig(Compiler.find(), target.isa) as rig:
+    with one_core(), ProcessRunner(Compiler.find(), target.isa) as runner:
         for problem in problems:
             print(f"{problem.label()}: {len(problem.space(target)):,} variants", file=sys.stderr)
-            outcomes.append(_outcome(rig, problem, target, seeds, record))
+            outcomes.append(_outcome(runner, problem, target, seeds, record))
     _print(outcomes)
     if machine.cores > 1:
-        with ProcessRig(Compiler.find(), target.isa) as rig:
+        with ProcessRunner(Compiler.find(), target.isa) as runner:
             team = replace(target, threads=machine.cores)
-            slowest = max(_slowest_noisy_winner(rig, problem, team) for problem in problems)
+            slowest = max(_slowest_noisy_winner(runner, problem, team) for problem in problems)
         print(f"On {team.threads} threads, with the neighbour on one of their cores: {slowest:.3f}")
 
 
-def _outcome(rig: Rig, problem: Problem, target: Target, seeds: int, record: Path | None) -> Outcome:
+def _outcome(runner: Runner, problem: Problem, target: Target, seeds: int, record: Path | None) -> Outcome:
     space = problem.space(target)
-    whole = exhaust(rig, problem, space)
+    whole = exhaust(runner, problem, space)
     if record:
         record.mkdir(parents=True, exist_ok=True)
         save(record / f"{name_from_stem(problem.label().replace('×', 'x'))}.json", space, whole)
     rivals = [dict(name) for name in whole][:_RIVALS]
     ours, random = (
-        [search(rig, problem, target, proposer, seed).winner() for seed in range(seeds)]
+        [search(runner, problem, target, proposer, seed).winner() for seed in range(seeds)]
         for proposer in (OurProposer, RandomProposer)
     )
-    noisy = _noisy_winners(rig, problem, target)
-    ratios = race(rig, problem, space.default, [*rivals, *ours, *random, *noisy], _JUDGING_ROUNDS)
+    noisy = _noisy_winners(runner, problem, target)
+    ratios = race(runner, problem, space.default, [*rivals, *ours, *random, *noisy], _JUDGING_ROUNDS)
     best = min(ratios.values())
     regrets = ([ratios[key(winner)] / best for winner in winners] for winners in (ours, random, noisy))
     return Outcome(problem.label(), len(space), 1 / best, *regrets)
 
 
-def _noisy_winners(rig: Rig, problem: Problem, target: Target) -> list[Variant]:
+def _noisy_winners(runner: Runner, problem: Problem, target: Target) -> list[Variant]:
     with busy_neighbour():
-        return [search(rig, problem, target, OurProposer, seed).winner() for seed in range(_NOISY_SEEDS)]
+        return [search(runner, problem, target, OurProposer, seed).winner() for seed in range(_NOISY_SEEDS)]
 
 
-def _slowest_noisy_winner(rig: Rig, problem: Problem, target: Target) -> float:
-    winners = _noisy_winners(rig, problem, target)
-    ratios = race(rig, problem, problem.default(target), winners, _JUDGING_ROUNDS, target.threads)
+def _slowest_noisy_winner(runner: Runner, problem: Problem, target: Target) -> float:
+    winners = _noisy_winners(runner, problem, target)
+    ratios = race(runner, problem, problem.default(target), winners, _JUDGING_ROUNDS, target.threads)
     return max(ratios[key(winner)] for winner in winners)
 
 

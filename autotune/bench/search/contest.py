@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from autotune.core.machine import Target
-from autotune.measure import Rig
+from autotune.measure import Runner
 from autotune.ops import Problem, Variant
 from autotune.search import Study, Tuner, open_store
 from autotune.search.proposals import Candidate, Proposer
@@ -36,7 +36,7 @@ class RandomProposer(OurProposer):
 
 
 def search(
-    rig: Rig,
+    runner: Runner,
     problem: Problem,
     target: Target,
     proposer: type[Proposer],
@@ -46,5 +46,5 @@ def search(
     """A study of its own, with no other problem's winners to start from."""
     with tempfile.TemporaryDirectory() as folder, open_store(Path(folder)) as store:
         study = Study(store, problem, target)
-        Tuner([study], rig, seed=seed, clock=clock, proposer=proposer).run(_AMPLE_SECONDS)
+        Tuner([study], runner, seed=seed, clock=clock, proposer=proposer).run(_AMPLE_SECONDS)
     return study

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from statistics import geometric_mean
 
-from autotune.measure import Rig
+from autotune.measure import Runner
 from autotune.ops import Problem, Space, Variant
 from autotune.search.records import Key, key
 from autotune.search.rounds import ratio
@@ -16,7 +16,7 @@ _GROUP = 15  # variants that take turns with the default
 _STAGES = ((None, 3), (300, 7), (60, 15), (_GROUP, 45))
 
 
-def exhaust(rig: Rig, problem: Problem, space: Space) -> dict[Key, float]:
+def exhaust(runner: Runner, problem: Problem, space: Space) -> dict[Key, float]:
     """Each variant's time over the default's, on one thread. The best come first."""
     order: list[Variant] = list(space)
     ratios: dict[Key, float] = {}
@@ -25,17 +25,22 @@ def exhaust(rig: Rig, problem: Problem, space: Space) -> dict[Key, float]:
         # Or a slow spell of the machine would fall on variants that are alike.
         random.Random(0).shuffle(field)
         for start in range(0, len(field), _GROUP):
-            ratios |= race(rig, problem, space.default, field[start : start + _GROUP], rounds)
+            ratios |= race(runner, problem, space.default, field[start : start + _GROUP], rounds)
         order[:places] = sorted(field, key=lambda variant: ratios[key(variant)])
     return {key(variant): ratios[key(variant)] for variant in order}
 
 
 def race(
-    rig: Rig, problem: Problem, default: Variant, variants: Sequence[Variant], rounds: int, threads: int = 1
+    runner: Runner,
+    problem: Problem,
+    default: Variant,
+    variants: Sequence[Variant],
+    rounds: int,
+    threads: int = 1,
 ) -> dict[Key, float]:
     """Times over the default's. Each is compared with its whole round, which is steadier than one batch."""
     unique = {key(variant): variant for variant in (default, *variants)}
-    rows = dict(zip(unique, rig.time(problem, threads, list(unique.values()), rounds), strict=True))
+    rows = dict(zip(unique, runner.time(problem, threads, list(unique.values()), rounds), strict=True))
     field = [geometric_mean(times) for times in zip(*rows.values(), strict=True)]
     scores = {name: ratio(times, field) for name, times in rows.items()}
     return {name: score / scores[key(default)] for name, score in scores.items()}

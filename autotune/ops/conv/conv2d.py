@@ -16,11 +16,11 @@ from autotune.ops.activation import Activation
 from autotune.ops.conv import depthwise, winograd
 from autotune.ops.conv.common import CHANNELS, GROUPS, HEIGHT, OUT_CHANNELS, WIDTH, Convolution
 from autotune.ops.gemm.space import (
-    contraction_groups,
-    contraction_unit,
     default_variant,
     defaults_by_width,
     favourites,
+    gemm_groups,
+    gemm_unit,
 )
 from autotune.ops.window import from_nhwc, to_nhwc
 
@@ -115,15 +115,13 @@ class Conv2d(Convolution):
                 products += [winograd.winograd_groups(target, name, tiles, columns)]
                 hints += [{"algorithm": name}, {"algorithm": name, "mc": 2}, {"algorithm": name, "mc": 16}]
         if self.applies({"algorithm": "planes"}):
-            groups = contraction_groups(
-                target, default_variant(target), columns, height * width, self.terms()
-            )
+            groups = gemm_groups(target, default_variant(target), columns, height * width, self.terms())
             products += [[[{"algorithm": "planes"}], *groups]]
             hints += [{"algorithm": "planes"}]
         names = ["gemm"] if self.applies({"algorithm": "gemm"}) else ["indirect", "direct"]
         algorithms = [setting for name in names if self.applies(setting := {"algorithm": name})]
         plain = default_variant(target) if default["algorithm"] in winograd.SIDES else default
-        groups = contraction_groups(target, plain, self.nhwc[0] * height * width, columns, self.terms())
+        groups = gemm_groups(target, plain, self.nhwc[0] * height * width, columns, self.terms())
         return Space(default, [*products, [algorithms, *groups]], [*hints, *algorithms, *favourites(target)])
 
     def unit(self, variant: Variant, isa: Isa) -> Unit:
@@ -152,4 +150,4 @@ class Conv2d(Convolution):
 
 def _unit(variant: Variant, isa: Isa) -> Unit:
     is_depthwise = variant["algorithm"] == "depthwise"
-    return depthwise.depthwise_unit(variant, isa) if is_depthwise else contraction_unit(variant, isa)
+    return depthwise.depthwise_unit(variant, isa) if is_depthwise else gemm_unit(variant, isa)

@@ -15,11 +15,11 @@ from autotune.core.space import Space, Variant
 from autotune.ops.activation import Activation
 from autotune.ops.conv.common import OUT_CHANNELS, Convolution
 from autotune.ops.gemm.space import (
-    contraction_groups,
-    contraction_unit,
     default_variant,
     defaults_by_width,
     favourites,
+    gemm_groups,
+    gemm_unit,
 )
 from autotune.ops.window import from_nhwc, to_nhwc
 from autotune.util.errors import InputError
@@ -94,12 +94,12 @@ class ConvTranspose2d(Convolution):
     def space(self, target: Target) -> Space:
         default = self.default(target)
         rows, columns = math.prod(self.nhwc[1:3]), self.out_channels // self.groups
-        groups = contraction_groups(target, default, rows, columns, self.terms())
+        groups = gemm_groups(target, default, rows, columns, self.terms())
         products = [[[{"algorithm": "phases"}], *groups]]
         if self.groups == 1 and columns < 2 * target.isa.lanes:
             shares = math.prod(self.weight_shape()[1:])
             products += [
-                [[{"algorithm": "scatter"}], *contraction_groups(target, default, rows, shares, self.nhwc[3])]
+                [[{"algorithm": "scatter"}], *gemm_groups(target, default, rows, shares, self.nhwc[3])]
             ]
         return Space(
             default, products, [{"algorithm": "phases"}, {"algorithm": "scatter"}, *favourites(target)]
@@ -112,5 +112,5 @@ class ConvTranspose2d(Convolution):
     def defaults(cls, target: Target) -> Iterator[Default]:
         few = default_variant(target, algorithm="scatter"), target.isa.lanes // 2
         for variant, columns in (few, *defaults_by_width(target, algorithm="phases")):
-            unit = contraction_unit(variant, target.isa)
+            unit = gemm_unit(variant, target.isa)
             yield Default("conv_transpose2d float32", variant, unit, at_most={OUT_CHANNELS: columns})

@@ -11,10 +11,10 @@ from autotune.core.problem import Array, Call, Constant, Operand
 from autotune.core.space import Variant
 from autotune.ops import activation
 from autotune.ops.activation import Activation
-from autotune.ops.gemm.space import Contraction
+from autotune.ops.gemm.space import Gemm
 
 
-class Layer(Contraction):
+class Layer(Gemm):
     activation: Activation
     residual: bool
 

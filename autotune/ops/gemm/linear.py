@@ -14,10 +14,10 @@ from autotune.ops.activation import Activation
 from autotune.ops.gemm.layer import Layer
 from autotune.ops.gemm.space import (
     PREFETCH_ROWS,
-    contraction_groups,
-    contraction_unit,
     default_variant,
     favourites,
+    gemm_groups,
+    gemm_unit,
 )
 
 _M = 0
@@ -53,7 +53,7 @@ class Linear(Layer):
 
     def space(self, target: Target) -> Space:
         default = self.default(target)
-        groups = contraction_groups(target, default, self.m, self.n, self.k)
+        groups = gemm_groups(target, default, self.m, self.n, self.k)
         return Space(default, [[*groups, *choices(pack_a=[False, True])]], favourites(target))
 
     @classmethod
@@ -69,7 +69,7 @@ class Linear(Layer):
             (default_variant(target, pack_a=False, mc=64), {_M: 256}),
             (default_variant(target, pack_a=False), {}),
         ):
-            yield Default("linear float32", variant, contraction_unit(variant, target.isa), at_most=at_most)
+            yield Default("linear float32", variant, gemm_unit(variant, target.isa), at_most=at_most)
 
     def signature(self) -> Signature:
         return Signature(self.kind("rows"), (self.m, self.n, self.k), self.epilogue_signature())

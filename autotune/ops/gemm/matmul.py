@@ -12,11 +12,11 @@ from autotune.core.problem import Array, Call, Default, Operand, Signature
 from autotune.core.space import Space, Variant, choices
 from autotune.ops.gemm.floats import max_rows
 from autotune.ops.gemm.space import (
-    Contraction,
-    contraction_groups,
-    contraction_unit,
+    Gemm,
     default_variant,
     favourites,
+    gemm_groups,
+    gemm_unit,
 )
 
 _M, _N, _K = range(3)
@@ -24,7 +24,7 @@ _WIDE_BLOCKS: Variant = {"pack_a": True, "kc": 768, "mc": 16, "nc": 64}
 
 
 @dataclass(frozen=True)
-class Matmul(Contraction):
+class Matmul(Gemm):
     op = "matmul"
 
     m: int
@@ -77,9 +77,7 @@ class Matmul(Contraction):
             *favourites(target),
             {"pack_a": not default["pack_a"]},
         ]
-        return Space(
-            default, [[*contraction_groups(target, default, rows, columns, self.k), *packing]], hints
-        )
+        return Space(default, [[*gemm_groups(target, default, rows, columns, self.k), *packing]], hints)
 
     @classmethod
     def defaults(cls, target: Target) -> Iterator[Default]:
@@ -87,7 +85,7 @@ class Matmul(Contraction):
         in_place = default_variant(target, pack_a=False, pack_b=False, prefetch=0)
 
         def row(variant: Variant, at_most: dict[int, int], least_n: int = 0) -> Default:
-            return Default("matmul float32", variant, contraction_unit(variant, isa), {_N: least_n}, at_most)
+            return Default("matmul float32", variant, gemm_unit(variant, isa), {_N: least_n}, at_most)
 
         # A single column is multiplied as its transpose, so it is not narrow.
         for bits, nv in [*((width.bits, 1) for width in reversed(isa.widths)), (isa.bits, 2)]:
@@ -100,9 +98,7 @@ class Matmul(Contraction):
         general = default_variant(target, **tile, pack_a=False, pack_b=True, mc=4)
         # An A beyond L3 would come from memory again for each block of columns, unless those are wide.
         beyond_l3 = dict.fromkeys((_M, _N, _K), math.isqrt(max(target.caches.l3, target.caches.l2) // 12))
-        yield Default(
-            "matmul float32", {**general, **_WIDE_BLOCKS}, contraction_unit(general, isa), beyond_l3
-        )
+        yield Default("matmul float32", {**general, **_WIDE_BLOCKS}, gemm_unit(general, isa), beyond_l3)
         yield row(general, {})
 
     def signature(self) -> Signature:

@@ -22,7 +22,7 @@ _ROWS_WITHOUT_SPILLS = 8  # of their pointers, on x86
 _EXACT_INTEGERS = 2**24
 
 
-class Contraction(Problem):
+class Gemm(Problem):
     def test_inputs(self, generator: np.random.Generator) -> list[Array]:
         # Sums of small integers are exact, so one dropped term shows however long the sum is.
         largest = max(1, min(4, math.isqrt(_EXACT_INTEGERS // (self.terms() + 2))))
@@ -36,7 +36,7 @@ class Contraction(Problem):
         return 0.0
 
     def unit(self, variant: Variant, isa: Isa) -> Unit:
-        return contraction_unit(variant, isa)
+        return gemm_unit(variant, isa)
 
     def describe(self, variant: Variant) -> str:
         nr = int(variant["nv"]) * int(variant["bits"]) // 32
@@ -62,7 +62,7 @@ class Contraction(Problem):
         raise NotImplementedError
 
 
-def contraction_unit(variant: Variant, isa: Isa) -> Unit:
+def gemm_unit(variant: Variant, isa: Isa) -> Unit:
     return tiles_unit(isa, *(int(variant[name]) for name in ("bits", "nv", "unroll", "prefetch")))
 
 
@@ -88,7 +88,7 @@ def defaults_by_width(target: Target, **overrides: Value) -> Iterator[tuple[Vari
     yield general, 0
 
 
-def contraction_groups(target: Target, default: Variant, rows: int, columns: int, terms: int) -> list[Group]:
+def gemm_groups(target: Target, default: Variant, rows: int, columns: int, terms: int) -> list[Group]:
     return [
         tile_group(target, default, rows, columns),
         *choices(
