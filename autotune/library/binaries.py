@@ -1,4 +1,4 @@
-"""From a library's C code to its lib/ and its Python binding."""
+"""Compiles a library's C code into its lib/ and its Python binding."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,18 +17,21 @@ def compiled_files(tree: SourceTree, compiler: Compiler) -> dict[str, str | byte
     exports = sources.pop(EXPORTS_FILE)
     *hidden, public = cache.compile_all([*sources.values(), exports])
     objects = [*hidden, public]
-    # A missing function should fail here, and not in its caller. A sanitizer's are the program's to supply.
-    is_sanitized = any("-fsanitize" in words for words in (compiler.command, *exports.flags))
+    # Report an undefined symbol now, not when the library is loaded. But the program supplies a sanitizer's.
+    is_sanitized = any("-fsanitize" in words for words in (compiler.command, *tree.common_flags()))
     strictness = () if is_sanitized else ("-Wl,-z,defs",)
     return {
         f"lib/lib{name}.so": cache.link(objects, f"-Wl,-soname,lib{name}.so", *strictness).read_bytes(),
         f"lib/lib{name}.a": _archive(objects, cache).read_bytes(),
-        **binding_files(tree, exports, hidden, cache),
+        **binding_files(tree, hidden, cache),
     }
 
 
 def _archive(objects: Sequence[Path], cache: ObjectCache) -> Path:
-    """As src/Makefile does it: hidden symbols become local, so two libraries link into one program."""
+    """Makes hidden symbols local, as src/Makefile does, so that two static libraries link into one program.
+
+    A prefix on each symbol would do that too, but then libraries could not share cached objects.
+    """
 
     def build(folder: Path, result: Path) -> None:
         whole = folder / "whole-library.o"

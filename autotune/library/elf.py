@@ -1,88 +1,77 @@
-"""The little that a library needs of the binutils, which a machine without a system compiler lacks."""
+"""Reads and edits ELF files, because a machine whose only compiler is Zig has no binutils."""
 
+import io
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from elftools.common.exceptions import ELFError
+from elftools.elf.elffile import ELFFile
 from numpy.typing import NDArray
 
 from autotune.util.errors import AutotuneError
 
-_IDENTITY = b"\x7fELF\x02\x01"  # 64 bits, little-endian
-_ARCHITECTURES = {62: "x86_64", 183: "aarch64"}
+_ARCHITECTURES = {"EM_X86_64": "x86_64", "EM_AARCH64": "aarch64"}
 
+# pyelftools cannot write, so localize_hidden() edits these three tables in place.
+_SECTION = np.dtype([("before", "V40"), ("link", "<u4"), ("info", "<u4"), ("after", "V16")])
+_SYMBOL = np.dtype([("name", "<u4"), ("info", "u1"), ("other", "u1"), ("section", "<u2"), ("after", "V16")])
+_RELOCATION = np.dtype([("before", "V12"), ("symbol", "<u4"), ("addend", "<i8")])
 
-def _record(**fields: str) -> np.dtype[Any]:
-    return np.dtype([(name, f"<{kind}") for name, kind in fields.items()])
-
-
-_HEADER = _record(
-    start="V18", machine="u2", before="V20", sections="u8", between="V12", count="u2", names="u2"
-)
-_SECTION = _record(
-    name="u4", type="u4", placement="V16", offset="u8", size="u8", link="u4", info="u4", layout="V16"
-)
-_SYMBOL = _record(name="u4", info="u1", visibility="u1", section="u2", value="u8", size="u8")
-_RELOCATION = _record(offset="u8", type="u4", symbol="u4", addend="i8")
-
-_SYMTAB, _RELA, _DYNSYM, _GROUP, _LLVM_ADDRSIG = 2, 4, 11, 17, 0x6FFF4C03
+_LLVM_ADDRSIG = ("SHT_LLVM_ADDRSIG", 0x6FFF4C03)  # pyelftools gives the number of a type that it cannot name
 _UNDEFINED, _COMMON, _HIDDEN = 0, 0xFFF2, 2
-_BINDING, _TYPE = 0xF0, 0x0F  # in a symbol's info; a binding of zero is local
+_BINDING, _TYPE = 0xF0, 0x0F  # masks of a symbol's info; a binding of zero is local
 
 
 class Elf:
-    """An object or a shared object. Its tables are views of `data`."""
+    """An object file or a shared object."""
 
     def __init__(self, path: Path) -> None:
         self.data = bytearray(path.read_bytes())
         try:
-            if not self.data.startswith(_IDENTITY):
-                raise ValueError
-            header = np.frombuffer(self.data, _HEADER, 1)[0]
-            self.architecture = _ARCHITECTURES[header["machine"]]
-            self._sections = np.frombuffer(self.data, _SECTION, header["count"], header["sections"])
-        except (ValueError, KeyError, OverflowError):
-            raise AutotuneError(f"{path} is no whole ELF file for x86-64 or AArch64") from None
+            self._file: Any = ELFFile(io.BytesIO(self.data))
+            self._sections = list(self._file.iter_sections())
+            self.architecture = _ARCHITECTURES[self._file["e_machine"]]
+        except (ELFError, KeyError, ValueError, OverflowError):
+            raise AutotuneError(f"{path} is not a complete ELF file for x86-64 or AArch64") from None
 
     def defined_globals(self) -> list[str]:
-        table = self._index_of(_SYMTAB)
-        names = self._strings_of(table)
         return [
-            names[symbol["name"] :].partition(b"\0")[0].decode()
-            for symbol in self._table(table, _SYMBOL)
-            if symbol["info"] & _BINDING and symbol["section"] != _UNDEFINED
+            symbol.name
+            for symbol in self._file.get_section_by_name(".symtab").iter_symbols()
+            if symbol["st_info"]["bind"] != "STB_LOCAL" and symbol["st_shndx"] != "SHN_UNDEF"
         ]
 
     def dynamic_strings(self) -> list[str]:
         """The names of all that a shared object imports and exports: symbols, versions and libraries."""
-        return self._strings_of(self._index_of(_DYNSYM)).decode(errors="replace").split("\0")
+        table = self._file.get_section_by_name(".dynstr")
+        if table is None:
+            raise AutotuneError("it is not a shared object")
+        return str(table.data(), errors="replace").split("\0")
 
     def localize_hidden(self) -> None:
-        """As objcopy --localize-hidden. Local symbols must come first, so all are numbered anew."""
-        table, sections = self._index_of(_SYMTAB), self._sections
-        symbols = self._table(table, _SYMBOL)
-        is_hidden = symbols["visibility"] & 3 == _HIDDEN
+        """Does to `data` what `objcopy --localize-hidden` does."""
+        symtab = self._file.get_section_index(".symtab")
+        headers = np.frombuffer(self.data, _SECTION, len(self._sections), self._file["e_shoff"])
+        symbols = self._table(symtab, _SYMBOL)
+        is_hidden = symbols["other"] & 3 == _HIDDEN
         symbols["info"][is_hidden & ~np.isin(symbols["section"], (_UNDEFINED, _COMMON))] &= _TYPE
+
+        # ELF wants the local symbols first, so sort them and update whatever refers to one by its number.
         is_global = symbols["info"] & _BINDING != 0
         order = np.argsort(is_global, kind="stable")
         symbols[:], renumbered = symbols[order], np.argsort(order)
-        sections["info"][table] = np.count_nonzero(~is_global)
-        for index in np.flatnonzero(sections["link"] == table).tolist():
-            if sections["type"][index] == _RELA:
+        headers["info"][symtab] = np.count_nonzero(~is_global)
+        for index in np.flatnonzero(headers["link"] == symtab).tolist():
+            kind = self._sections[index]["sh_type"]
+            if kind == "SHT_RELA":
                 targets = self._table(index, _RELOCATION)["symbol"]
                 targets[:] = renumbered[targets]
-            elif sections["type"][index] == _GROUP:
-                sections["info"][index] = renumbered[sections["info"][index]]
-            elif sections["type"][index] == _LLVM_ADDRSIG:
-                sections["link"][index] = 0  # which tells the linker that its numbers are stale
-
-    def _index_of(self, kind: int) -> int:
-        types: list[int] = self._sections["type"].tolist()
-        return types.index(kind)
+            elif kind == "SHT_GROUP":
+                headers["info"][index] = renumbered[headers["info"][index]]
+            elif kind in _LLVM_ADDRSIG:
+                headers["link"][index] = 0  # tells the linker that this section's numbers are stale
 
     def _table(self, index: int, record: np.dtype[Any]) -> NDArray[Any]:
         section = self._sections[index]
-        return np.frombuffer(self.data, record, section["size"] // record.itemsize, section["offset"])
-
-    def _strings_of(self, table: int) -> bytes:
-        return self._table(self._sections["link"][table], np.dtype("u1")).tobytes()
+        return np.frombuffer(self.data, record, section["sh_size"] // record.itemsize, section["sh_offset"])

@@ -6,13 +6,13 @@ from pathlib import Path
 from autotune.codegen import CompileError, Compiler
 from autotune.core.machine import ISAS, host
 from autotune.core.manifest import MANIFEST_FILE, read_manifest
-from autotune.library import inventory
+from autotune.library import inventory, version1
 from autotune.library.binaries import compiled_files
 from autotune.library.binding import BUILD_FILE, SHARED_OBJECTS
 from autotune.library.folder import held, renew_files
 from autotune.library.model import PACKED_FILE, WEIGHTS_FILE
 from autotune.library.profiling import pack_and_profile
-from autotune.library.tree import SourceTree
+from autotune.library.tree import read_tree
 from autotune.util.errors import InputError
 
 
@@ -28,7 +28,8 @@ def rebuild(folder: Path, cc: str | None = None, tell: Callable[[str], None] = l
                 "which this autotune does not know; upgrade it"
             )
         compiler.require_target(isa)
-        tree = SourceTree.read(folder, manifest.name)
+        read = version1.read_tree if version1.is_version1(folder) else read_tree
+        tree = read(folder, manifest.name)
         tell(f"Compiling {len(tree.sources())} files in {folder / 'src'}")
         try:
             files = compiled_files(tree, compiler)

@@ -14,6 +14,7 @@ from autotune.core.manifest import read_manifest
 from autotune.library.binding import API_MODE_SUFFIX, shared_object
 from autotune.library.elf import Elf
 from autotune.library.model import PACKED_FILE, WEIGHTS_FILE
+from autotune.library.tree import require_files
 from autotune.util import children, staging
 from autotune.util.errors import AutotuneError, InputError
 
@@ -28,9 +29,9 @@ def write_wheel(library: Path, out: Path, version: str | None = None) -> Path:
     manifest = read_manifest(library)
     native = shared_object(library)
     tag = _tag(native)
-    for needed in ("__init__.py", *[WEIGHTS_FILE] * (library / WEIGHTS_FILE).parent.is_dir()):
-        if not (library / needed).is_file():
-            raise InputError(f"{library / needed} is missing; `autotune tune` writes it again")
+    require_files(library / "__init__.py")
+    if (library / WEIGHTS_FILE).parent.is_dir():
+        require_files(library / WEIGHTS_FILE)
     paths = sorted({native, *(path for pattern in _CONTENTS for path in library.glob(pattern))})
     files = {f"{manifest.name}/{path.relative_to(library)}": path.read_bytes() for path in paths}
     project = canonicalize_name(manifest.name).strip("-")
@@ -66,7 +67,7 @@ def _tag(native: Path) -> str:
     try:
         code = Elf(native)
         needs = [name for name in code.dynamic_strings() if re.search(r"\.so(\.|$)|^GLIBC_", name)]
-    except (AutotuneError, ValueError, IndexError):
+    except AutotuneError:
         raise InputError(f"{native} is damaged; `autotune build` writes it again") from None
     minors = [int(name.split(".")[1]) for name in needs if name.startswith("GLIBC_2.")]
     is_manylinux = minors and all(map(_OF_MANYLINUX.fullmatch, needs))

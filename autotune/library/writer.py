@@ -5,7 +5,7 @@ from pathlib import Path
 
 from autotune import runtime
 from autotune.codegen import Compiler
-from autotune.codegen.api import api_header, exports_source
+from autotune.codegen.api import PYTHON_PREFIX, api_header, declarations, exports_source
 from autotune.codegen.compiler import FLAGS, LINK_FLAGS
 from autotune.codegen.objects import ObjectCache
 from autotune.codegen.render import Source, plain_files, render
@@ -14,7 +14,7 @@ from autotune.library.binaries import compiled_files
 from autotune.library.folder import replace_folder
 from autotune.library.own_ops import OwnOp, kept_apart, origins_file, own_ops
 from autotune.library.sources import Winner, headers, library_sources, ships
-from autotune.library.tree import CALLS_FILE, SourceTree
+from autotune.library.tree import BINDING_API_FILE, BINDING_EXPORTS_FILE, CALLS_FILE, SourceTree
 from autotune.ops import FUNCTIONS, Problem, ScalarFunction
 
 
@@ -51,6 +51,10 @@ def write_library(
         **{f"src/{path}": text for path, text in headers().items() if ships(path)},
         **{f"src/{source.path}": source.text for source in sources},
         "src/Makefile": render("package/Makefile.j2", name=name, isa=isa, flags=FLAGS, link_flags=LINK_FLAGS),
+        BINDING_API_FILE: declarations(api_header(PYTHON_PREFIX)),
+        BINDING_EXPORTS_FILE: exports_source(PYTHON_PREFIX).text.replace(
+            f'#include "{PYTHON_PREFIX}.h"\n', declarations(api_header(PYTHON_PREFIX))
+        ),
         CALLS_FILE: plain_files(".c")["package/calls.c"],
     }
     files: dict[str, str | bytes] = {

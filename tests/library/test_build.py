@@ -12,7 +12,7 @@ from autotune.core.machine import ISAS, host
 from autotune.library import folder, inventory
 from autotune.library.binding import shared_object
 from autotune.library.rebuild import rebuild
-from autotune.library.tree import SourceTree
+from autotune.library.tree import read_tree
 from autotune.library.wheel import write_wheel
 from tests.graph.builder import Builder, assert_close, write
 from tests.tools import run_python
@@ -90,7 +90,7 @@ def test_weights_that_edited_code_packed_go_when_the_edit_does(tuned, copy):
 
 def test_the_makefiles_flags_count(copy):
     edit(copy / "src/Makefile", "CFLAGS ?= -O2", "CFLAGS ?= -O2\nCFLAGS += '-DGREETING=a b' \\\n -g # why")
-    flags = {source.path: source.flags for source in SourceTree.read(copy, "net").sources()}
+    flags = {source.path: source.flags for source in read_tree(copy, "net").sources()}
     assert flags["tables.c"] == ("-DGREETING=a b", "-g")
     kernel = next(path for path in flags if path.startswith("kernels/"))
     assert flags[kernel] == (*flags["tables.c"], *host().isas[-1].flags)
@@ -110,6 +110,8 @@ def test_without_its_marker_and_its_calls_a_library_builds_in_abi_mode(copy):
         (lambda path: edit(path / "src/tables.c", "winners[] =", "winners[] ?"), r"tables\.c:\d+"),
         (lambda path: (path / "src/runtime/core/cores.c").unlink(), "undefined"),
         (lambda path: shutil.rmtree(path / "src"), "src/Makefile is missing"),
+        (lambda path: (path / "_api.h").unlink(), r"_api\.h is missing"),
+        (lambda path: edit(path / "_api.h", ";", "?"), "cffi cannot read"),
         (lambda path: edit(path / "src/Makefile", "-O2", "$(MINE)"), "CFLAGS must be a plain list"),
         (lambda path: edit(path / "manifest.json", '"isa": "', '"isa": "later_'), "does not know"),
         (lambda path: edit(path / "manifest.json", '"format": 1', '"format": 99'), "upgrade"),
