@@ -60,13 +60,13 @@ class ObjectCache:
                     self.compiler.run(["-include", header, *arguments], cwd=folder)
                     return
             self.compiler.run(arguments, cwd=folder)
-            if header:  # so the shortcut was at fault: Clang refuses one whose header has a new date
+            if header:  # The precompiled header was at fault. Clang refuses one if its source has a new date.
                 Path(f"{header}.gch").unlink(missing_ok=True)
 
         return self.product(digest(*flags, *files, *files.values()) + ".o", build)
 
     def link(self, objects: Sequence[Path], *flags: str) -> Path:
-        """A shared library. Its name changes with its content, so a process never meets a stale one."""
+        """A shared library. Its name changes with its content, so dlopen never returns a stale one."""
 
         def build(folder: Path, result: Path) -> None:
             self.compiler.run([*objects, *flags, *LINK_FLAGS, "-o", result], cwd=folder)
@@ -89,7 +89,7 @@ class ObjectCache:
                     raise ToolError("its files keep vanishing or changing")
                 self._build(product)
             except CompileError as error:
-                # A file that is missing once may be the first to go in a deletion of the whole cache.
+                # Try again after the first missing file, since someone may be deleting the whole cache.
                 if missed_a_file or not (missed_a_file := bool(_MISSING.search(str(error)))):
                     raise
             except (OSError, ToolError) as error:
@@ -106,7 +106,7 @@ class ObjectCache:
             checksums.trim(self._folder.parent)
         build, inputs = self._recipes[product]
         _in_parallel(self.intact, [path for path in inputs if not checksums.is_intact(path)])
-        with contextlib.suppress(FileNotFoundError), staging.folder(self._folder / "drafts") as folder:
+        with contextlib.suppress(FileNotFoundError), staging.folder(self._folder / "staging") as folder:
             try:
                 build(folder, folder / product.name)
             except (CompileError, ToolError):

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from autotune.ops import Array
+from autotune.core.problem import Array
 
-# Not NaN, which a clamp may rightly pass on; and no kernel gives this by chance.
+# Fills an output before a run. NaN would not do, since it can be the right answer.
 _POISON = 0x5B
 
 
@@ -18,7 +18,7 @@ def mismatch(output: Array, expected: Array, allowed: Array | float) -> str | No
         wrong = np.asarray(output != expected.astype(output.dtype))
         if wrong.any():
             wrong = wrong & ~(np.abs(output - expected) <= allowed) & ~(np.isnan(output) & np.isnan(expected))
-            wrong = wrong & ~np.isinf(allowed)  # no bound, so NaN is as good as any number
+            wrong = wrong & ~np.isinf(allowed)  # where there is no bound, even NaN is accepted
     if not wrong.any():
         return None
     first = tuple(map(int, np.unravel_index(np.argmax(wrong), wrong.shape)))

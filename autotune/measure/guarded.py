@@ -1,4 +1,4 @@
-"""Arrays that end at an unmapped page, so that a kernel which oversteps them crashes."""
+"""Arrays that end at an unmapped page, so that a kernel which reads or writes past them crashes."""
 
 import math
 import mmap
@@ -8,7 +8,7 @@ from typing import Any
 import cffi
 import numpy as np
 
-from autotune.ops import Array
+from autotune.core.problem import Array
 
 _PROT_NONE = 0
 

@@ -14,7 +14,7 @@ from autotune.util.errors import AutotuneError
 # References are computed between timings, and a BLAS's idle threads would spin through them.
 _ONE_BLAS_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
-# No kernel does this to itself: it is the work of a user, or of a system that is short of memory.
+# SIGKILL comes from a user or from the out-of-memory killer, so it is not the kernel's fault.
 KILLED = Failure("crash", children.ending(-signal.SIGKILL))
 
 
@@ -53,7 +53,7 @@ class Child:
             self.close()
             raise CandidateError(Failure("crash", children.ending(status))) from None
         except BaseException:
-            self.close()  # or the answer to this request would be taken for that to the next
+            self.close()  # otherwise its late answer would be read as the answer to the next request
             raise
         if not succeeded:
             raise answer if isinstance(answer, AutotuneError) else AutotuneError(f"cannot measure: {answer}")

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
-from autotune.ops import Problem, Variant
+from autotune.core.problem import Problem
+from autotune.core.space import Variant
 
 Cause = Literal["compile", "crash", "timeout", "wrong"]
 # Where a layer finds its weights; "l2" is wherever the last call left them.
@@ -56,7 +57,7 @@ class Runner(Protocol):
         Raises CandidateError for a variant that does not verify, crashes or hangs.
         """
 
-    def is_crowded(self) -> bool:
+    def has_contention(self) -> bool:
         """Whether other programs took the cores during the latest timings on several threads."""
 
     def peaks(self, threads: int) -> Peaks: ...

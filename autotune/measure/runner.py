@@ -6,14 +6,15 @@ from typing import Any, Self
 
 from autotune.codegen import CompileError, Compiler
 from autotune.core.machine import Isa, host
+from autotune.core.problem import Problem
+from autotune.core.space import Variant
 from autotune.measure.builds import Builds
 from autotune.measure.contention import Contention
 from autotune.measure.process import KILLED, Child
 from autotune.measure.results import CandidateError, Failure, Peaks, WeightsIn
-from autotune.ops import Problem, Variant
 from autotune.util.errors import AutotuneError
 
-# Far below what the worst sane variant does on a busy machine, so only a hang meets the limit.
+# These rates set the time limit. They are far below any working variant's, so only a hang reaches it.
 _SLOWEST_FLOPS, _SLOWEST_BYTES = 3e8, 2e7
 _LONGEST_DETAIL = 2000
 
@@ -29,7 +30,7 @@ class ProcessRunner:
         self._child: Child | None = None
         self._contention = Contention()
         self._loaded: Problem | None = None
-        self._verdicts: dict[Hashable, Failure | None] = {}
+        self._failures: dict[Hashable, Failure | None] = {}
 
     def __enter__(self) -> Self:
         self._running_child()
@@ -42,9 +43,9 @@ class ProcessRunner:
 
     def verify(self, problem: Problem, threads: int, variant: Variant) -> Failure | None:
         key = problem, threads, frozenset(variant.items())
-        if key not in self._verdicts:
-            self._verdicts[key] = self._verdict(problem, threads, variant)
-        return self._verdicts[key]
+        if key not in self._failures:
+            self._failures[key] = self._find_failure(problem, threads, variant)
+        return self._failures[key]
 
     def time(
         self, problem: Problem, threads: int, variants: Sequence[Variant], rounds: int
@@ -58,13 +59,13 @@ class ProcessRunner:
             samples: list[list[float]] = self._ask(problem, calls, "time", threads, candidates, rounds)
         return samples
 
-    def is_crowded(self) -> bool:
+    def has_contention(self) -> bool:
         return self._contention.is_high
 
     def peaks(self, threads: int) -> Peaks:
         caches = host().caches
         capacity = {"l1": caches.l1 * threads, "l2": caches.l2 * threads, "l3": caches.l3}
-        # Just beyond L2 stands for L3, of which other programs and machines hold an unknown share.
+        # Measure L3 with twice the size of L2, since other programs and VMs hold an unknown share of L3.
         sizes = {"l1": caches.l1 // 2, "l2": caches.l2 // 2, "l3": 2 * caches.l2}
         sizes["memory"] = min(max(4 * caches.l3, 64 << 20), 256 << 20) // threads
         try:
@@ -77,7 +78,7 @@ class ProcessRunner:
             raise AutotuneError("cannot measure the machine's peaks: out of memory")
         return Peaks(flops, dict(zip(sizes, rates, strict=True)), capacity, integer_ops)
 
-    def _verdict(self, problem: Problem, threads: int, variant: Variant) -> Failure | None:
+    def _find_failure(self, problem: Problem, threads: int, variant: Variant) -> Failure | None:
         try:
             candidate = self._builds.candidate(problem, threads, variant)
             wrong = self._ask(problem, 1, "verify", threads, variant, candidate)

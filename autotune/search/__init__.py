@@ -1,4 +1,4 @@
-"""Optuna studies, the budget, the finals and the store."""
+"""Optuna studies, the budget, the choice of winners and the store."""
 
 from autotune.search.identity import setup_of
 from autotune.search.store import StoreError, open_store

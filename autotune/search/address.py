@@ -1,4 +1,4 @@
-"""A database's URL, and how to speak of it without giving its password away."""
+"""A database's URL, and how to show it in messages without its password."""
 
 import re
 from urllib.parse import unquote, unquote_plus

@@ -1,4 +1,4 @@
-"""A heat: a few new candidates run against the leader, and the slow ones drop out early."""
+"""A comparison batch: a few new candidates run interleaved with the leader, and slow ones drop out early."""
 
 from collections.abc import Sequence
 from statistics import median
@@ -9,13 +9,13 @@ from autotune.search.rounds import clearly_beats, ratio
 from autotune.search.timer import Timer
 
 BATCH_SIZE = 4
-HOPELESS = 1.25  # times the fastest of the heat
+HOPELESS = 1.25  # times the fastest of the batch
 NOTICEABLE_GAIN = 0.01
 
 # For each stage: the seconds that a variant may use, and the least and most rounds.
 SCREENING = (0.003, 1, 2)
 SCORING = (0.010, 1, 5)
-CONFIRMING = (0.040, 2, 12)
+PROMOTING = (0.040, 2, 12)
 
 
 def compare_batch(timer: Timer, candidates: Sequence[Candidate], deadline: float) -> None:
@@ -29,53 +29,55 @@ def compare_batch(timer: Timer, candidates: Sequence[Candidate], deadline: float
     if not waiting or (leader := state.leader) is None:
         return
 
-    reference = Candidate(leader.variant, leader.origin)
-    rows: dict[Key, list[float]] = {key(entrant.variant): [] for entrant in (reference, *waiting)}
-    pacer = rows[key(leader.variant)]
+    rows: dict[Key, list[float]] = {key(each.variant): [] for each in (*waiting, Candidate.of(leader))}
+    leader_row = rows[key(leader.variant)]
 
-    def run(stage: tuple[float, int, int], entrants: list[Candidate]) -> list[Candidate]:
+    def row(candidate: Candidate) -> list[float]:
+        return rows[key(candidate.variant)]
+
+    def score(candidate: Candidate) -> float:
+        return ratio(row(candidate), leader_row)
+
+    def run(stage: tuple[float, int, int], running: list[Candidate]) -> list[Candidate]:
         seconds, least, most = stage
         rounds = timer.rounds_within(seconds, 1, least, most)
-        for name, times in timer.time([reference, *entrants], rounds).items():
+        for name, times in timer.time([Candidate.of(leader), *running], rounds).items():
             rows[name] += times
-        return [entrant for entrant in entrants if not study.has_failed(entrant.variant)]
+        return [each for each in running if not study.has_failed(each.variant)]
 
-    def can_go_on(entrants: list[Candidate]) -> bool:
-        return bool(entrants) and state.leader is leader and timer.clock() < deadline
-
-    def row(entrant: Candidate) -> list[float]:
-        return rows[key(entrant.variant)]
+    def can_go_on(running: list[Candidate]) -> bool:
+        return bool(running) and state.leader is leader and timer.clock() < deadline
 
     running = run(SCREENING, waiting)
-    if state.leader is not leader:  # it failed, so these times have no reference
+    if state.leader is not leader:  # The leader failed, so there is nothing to compare these times with.
         compare_batch(timer, running, deadline)
         return
-    running = [entrant for entrant in running if timer.may_replace(entrant.variant, leader.variant)]
-    # Noise only ever slows a kernel, so each is given the benefit of its best round.
-    fastest = min(min(row(entrant)) for entrant in (reference, *running))
-    running = [entrant for entrant in running if min(row(entrant)) < HOPELESS * fastest]
+    running = [each for each in running if timer.may_replace(each.variant, leader.variant)]
+    # Noise can only slow a kernel down, so each candidate is judged by its best round here.
+    fastest = min(map(min, [leader_row, *map(row, running)]))
+    running = [each for each in running if min(row(each)) < HOPELESS * fastest]
     if can_go_on(running):
         running = run(SCORING, running)
-    running = [entrant for entrant in running if ratio(row(entrant), pacer) < 1 - NOTICEABLE_GAIN / 2]
-    running = sorted(running, key=lambda entrant: ratio(row(entrant), pacer))[:2]
-    # The rounds that singled a challenger out flatter it, so only later ones may promote it.
-    chosen_after = len(pacer)
-    running = run(CONFIRMING, running) if can_go_on(running) else []
+    running = sorted((each for each in running if score(each) < 1 - NOTICEABLE_GAIN / 2), key=score)[:2]
+    # These two were picked for their good rounds, so only fresh rounds can show fairly that they are faster.
+    fresh = slice(len(leader_row), None)
+    running = run(PROMOTING, running) if can_go_on(running) else []
 
-    for entrant in waiting:
-        if not study.has_failed(entrant.variant):
-            lag = ratio(row(entrant), pacer)
-            variant, seconds = dict(entrant.variant), median(row(entrant))
-            move = dict(key(variant) - key(leader.variant))
-            study.add(Trial(variant, entrant.origin, seconds, lag, lag * leader.ratio, move))
-    victors = [
-        study.trials[key(entrant.variant)]
-        for entrant in running
+    for each in waiting:
+        if not study.has_failed(each.variant):
+            move = dict(key(each.variant) - key(leader.variant))
+            seconds, relative = median(row(each)), score(each)
+            study.add(
+                Trial(dict(each.variant), each.origin, seconds, relative, relative * leader.ratio, move)
+            )
+    faster = [
+        each
+        for each in running
         if state.leader is leader
-        and timer.may_replace(entrant.variant, leader.variant)
-        and clearly_beats(row(entrant)[chosen_after:], pacer[chosen_after:], timer.least_gain())
+        and timer.may_replace(each.variant, leader.variant)
+        and clearly_beats(row(each)[fresh], leader_row[fresh], timer.least_gain())
     ]
-    if victors:
-        state.leader = min(victors, key=lambda trial: trial.lag)
-        if state.leader.lag < 1 - NOTICEABLE_GAIN:
+    if faster:
+        state.leader = study.trials[key(min(faster, key=score).variant)]
+        if state.leader.ratio_to_leader < 1 - NOTICEABLE_GAIN:
             state.improved_at = len(study.trials)

@@ -8,21 +8,21 @@ from autotune.measure.results import Peaks
 from autotune.search.study import Study
 
 EVEN_SHARE = 0.3  # of the budget, so that the smallest problem is tuned too
-LEAST_ROOM = 0.15  # the roofline is an estimate, and Winograd passes it
+LEAST_ROOM = 0.15  # assumed even at the roofline, which is an estimate that Winograd can beat
 SEEDING_MARGIN = 1.5
 UNMEASURED_SLOWDOWN = 1.5  # over the roofline
 
 
 @dataclass(frozen=True)
 class Cost:
-    """A rough price of some work on a problem: what any problem pays, and so many of its calls."""
+    """An estimate of how long some work takes: fixed seconds, plus a number of the problem's calls."""
 
     seconds: float
     calls: int
 
 
-SEEDING = Cost(0.8, 40)  # loading the problem, its seeds and a final
-EXPLORING = Cost(0.15, 30)  # the shortest second visit that is worth its final
+SEEDING = Cost(0.8, 40)  # loading the problem, timing its seeds and confirming the best
+EXPLORING = Cost(0.15, 30)  # the shortest second visit that is worth a confirmation
 TIMING = Cost(0.0, 10)  # loading the problem and timing its default
 
 
@@ -49,10 +49,10 @@ class Planner:
         unspent = budget - sum(study.state.spent for study in studies)
         return min(budget, max(owed, unspent))
 
-    def claims(self, studies: Sequence[Study], seconds: float) -> dict[Study, float]:
-        """Divides `seconds` so as to bring each study nearer to its share. A useless sliver goes to none."""
+    def allocate(self, studies: Sequence[Study], seconds: float) -> dict[Study, float]:
+        """Divides `seconds` to bring each study nearer to its share. A part too short to use is left out."""
         shares = self._shares(studies, seconds + sum(study.state.spent for study in studies))
-        # Each is owed an even part at least, as its first visit may have gone on compiles that all reuse.
+        # Each gets at least an even part, since its first visit may have paid for compiles that all reuse.
         owed = {
             study: max(share - study.state.spent, EVEN_SHARE * seconds / len(studies))
             for study, share in shares.items()
@@ -76,20 +76,20 @@ class Planner:
     def in_visiting_order(self, studies: Sequence[Study]) -> list[Study]:
         """Quick problems first, so that slow ones start from their winners.
 
-        A problem's thread counts stay together, since loading its arrays is dear.
+        A problem's thread counts stay together, since loading its arrays is slow.
         """
         return sorted(studies, key=lambda s: (s.problem.flops(), s.problem.bytes(), s.name))
 
     def _shares(self, studies: Sequence[Study], seconds: float) -> dict[Study, float]:
-        # The root, because the returns of a longer search diminish.
-        weights = {study: math.sqrt(self._stake(study)) for study in studies}
+        # Take the square root, because a longer search has diminishing returns.
+        weights = {study: math.sqrt(self._possible_saving(study)) for study in studies}
         total = sum(weights.values())
         return {
             study: seconds * (EVEN_SHARE / len(studies) + (1 - EVEN_SHARE) * weight / total)
             for study, weight in weights.items()
         }
 
-    def _stake(self, study: Study) -> float:
+    def _possible_saving(self, study: Study) -> float:
         """The seconds that a perfect kernel would save in one run of the user's program."""
         seconds = self.call_seconds(study)
         return seconds * study.count * max(1 - self._roofline(study) / seconds, LEAST_ROOM)

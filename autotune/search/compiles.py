@@ -1,13 +1,13 @@
-"""Rations compiles. One costs as much as dozens of trials that change only run-time parameters."""
+"""Limits the time spent compiling. One compile costs as much as dozens of trials of run-time parameters."""
 
 from autotune.core.unit import Unit
 
 COMPILE_SHARE = 0.5
-HEAD_START = 2.0  # seconds, so that a visit need not earn its first compiles
+HEAD_START = 2.0  # seconds added to the elapsed time, so that a visit can compile from its start
 
 
-class CompileRation:
-    """Learns what a new unit costs, which is next to nothing when the object cache is warm."""
+class CompileBudget:
+    """Learns what a new unit costs, which is almost nothing when the object cache is warm."""
 
     def __init__(self) -> None:
         self._compiled: set[str] = set()

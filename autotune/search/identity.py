@@ -10,7 +10,8 @@ from typing import Self
 
 from autotune.codegen import Compiler, fingerprint
 from autotune.core.machine import Isa, Machine, Target
-from autotune.ops import Problem, Space
+from autotune.core.problem import Problem
+from autotune.core.space import Space
 from autotune.search.store import FORMAT
 
 

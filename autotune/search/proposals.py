@@ -1,4 +1,4 @@
-"""Which variant to try next: the seeds, then the leader's neighbours in turn with TPE's choices."""
+"""Which variant to try next: the seeds, then the leader's neighbours in step with TPE's choices."""
 
 import itertools
 import random
@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from autotune.core.manifest import Origin
-from autotune.ops import Variant
-from autotune.search.records import Key, key
+from autotune.core.space import Variant
+from autotune.search.records import Key, Trial, key
 from autotune.search.study import Study
 from autotune.search.tpe import Tpe
 
@@ -16,18 +16,22 @@ SIMILAR_WINNERS = 3
 TPE_EVERY = 4
 CENTRES = 3
 RECENT_TRIALS = 8
-WINNING_LAG = 0.99
+WINNING_RATIO = 0.99
 RANDOM_DRAWS = 20
 
 # How far a neighbour falls back in the queue when its move has been tried: 2 places for each 1% lost.
 PLACES_FOR_A_TIE = 4
-PLACES_PER_LAG = 200
+PLACES_PER_LOSS = 200
 
 
 @dataclass(frozen=True)
 class Candidate:
     variant: Variant
     origin: Origin
+
+    @classmethod
+    def of(cls, trial: Trial) -> "Candidate":
+        return cls(trial.variant, trial.origin)
 
 
 class Proposer:
@@ -51,23 +55,23 @@ class Proposer:
         return (self._take(seed) for seed in seeds if self._is_new(seed.variant))
 
     def explore(self, is_affordable: Callable[[Variant], bool]) -> Iterator[Candidate]:
-        """Goes on until the space is exhausted. The unaffordable come only when nothing else is near."""
-        for turn in itertools.count(1):
-            ideas, again = itertools.tee(idea for idea in self._ideas(turn) if self._is_new(idea.variant))
+        """Goes on until the space is exhausted. Variants that are too costly to compile now come last."""
+        for step in itertools.count(1):
+            ideas, again = itertools.tee(idea for idea in self._ideas(step) if self._is_new(idea.variant))
             affordable = (idea for idea in ideas if is_affordable(idea.variant))
             rest = (Candidate(other, "random") for other in self._study.space if self._is_new(other))
             if (candidate := next(itertools.chain(affordable, again, rest), None)) is None:
                 return
             yield self._take(candidate)
 
-    def _ideas(self, turn: int) -> Iterator[Candidate]:
+    def _ideas(self, step: int) -> Iterator[Candidate]:
         study = self._study
-        # The best score may be a gain that was too small or too noisy to unseat the leader.
+        # The best score is not always the leader's: its gain may have been too small or too noisy to count.
         centres = [trial.variant for trial in study.ranking()[:CENTRES]]
         if study.state.leader:
-            centres.insert(turn % 2, study.state.leader.variant)
+            centres.insert(step % 2, study.state.leader.variant)
             yield self._with_winning_moves(study.state.leader.variant)
-        if turn % TPE_EVERY == 0:
+        if step % TPE_EVERY == 0:
             yield Candidate(self._tpe.suggest(study.trials.values()), "tpe")
         for centre in centres:
             yield from self._around(centre)
@@ -79,40 +83,42 @@ class Proposer:
         return Tpe(self._study.space, self._random.getrandbits(32))
 
     def _around(self, centre: Variant) -> Iterator[Candidate]:
-        """Its neighbours. A move is likely to gain or lose what it did from an earlier leader."""
+        """Its neighbours, ordered by how much the same change gained or lost on an earlier leader."""
         here = key(centre)
         if here not in self._neighbourhoods:
             self._neighbourhoods[here] = self._study.space.neighbours(centre)
-        lags = {key(trial.move): trial.lag for trial in self._study.trials.values() if trial.move}
+        ratios = {
+            key(trial.move): trial.ratio_to_leader for trial in self._study.trials.values() if trial.move
+        }
 
         def place(entry: tuple[int, Variant]) -> float:
             position, neighbour = entry
-            lag = lags.get(key(neighbour) - here)
-            return position if lag is None else position + PLACES_FOR_A_TIE + PLACES_PER_LAG * (lag - 1)
+            ratio = ratios.get(key(neighbour) - here)
+            return position if ratio is None else position + PLACES_FOR_A_TIE + PLACES_PER_LOSS * (ratio - 1)
 
         for _, neighbour in sorted(enumerate(self._neighbourhoods[here]), key=place):
             yield Candidate(neighbour, "neighbour")
 
     def _with_winning_moves(self, centre: Variant) -> Candidate:
-        """Only one of a heat can become the leader, though several may have gained in different ways."""
+        """Combines the recent changes that gained, since only one in each batch became the leader."""
         recent = list(self._study.trials.values())[-RECENT_TRIALS:]
         wish = dict(centre)
-        for trial in sorted(recent, key=lambda trial: trial.lag, reverse=True):
-            if trial.lag < WINNING_LAG:
+        for trial in sorted(recent, key=lambda trial: trial.ratio_to_leader, reverse=True):
+            if trial.ratio_to_leader < WINNING_RATIO:
                 wish |= trial.move
         return Candidate(self._study.space.snap(wish), "neighbour")
 
     def _similar_winners(self) -> Iterable[Variant]:
         study = self._study
-        donors = [other for other in self._others if other is not study and other.state.leader]
+        tuned = [other for other in self._others if other is not study and other.state.leader]
         winners: dict[Key, Variant] = {}
-        for donor in sorted(donors, key=study.similarity, reverse=True)[: 3 * SIMILAR_WINNERS]:
-            if len(winners) == SIMILAR_WINNERS or not study.similarity(donor):
+        for source in sorted(tuned, key=study.similarity, reverse=True)[: 3 * SIMILAR_WINNERS]:
+            if len(winners) == SIMILAR_WINNERS or not study.similarity(source):
                 break
-            # Where the donor had no choice, as of how to split work among one thread, it has no advice.
-            axes = donor.space.axes
-            advice = {name: value for name, value in donor.winner().items() if len(axes.get(name, ())) > 1}
-            if (variant := study.space.snap(advice)) != study.space.default:
+            # Leave out the parameters for which the other study had only one value to choose from.
+            axes = source.space.axes
+            chosen = {name: value for name, value in source.winner().items() if len(axes.get(name, ())) > 1}
+            if (variant := study.space.snap(chosen)) != study.space.default:
                 winners[key(variant)] = variant
         return winners.values()
 

@@ -11,7 +11,7 @@ Work = TypeVar("Work")
 
 
 def claimed_first(works: Iterable[Work], claim: Callable[[Work], bool]) -> Iterator[Work]:
-    """What this run can claim, each when its turn comes. Then the rest, as their claimants may have died."""
+    """Yields what this run can claim, one at a time. The rest follows, in case its claimant has died."""
     rest = []
     for work in works:
         if claim(work):
@@ -26,16 +26,16 @@ def merge(base: State, ours: State, theirs: State) -> State:
     changes = {name: value for name, value in asdict(ours).items() if value != getattr(base, name)}
     merged = State(**asdict(theirs) | changes)
 
-    # The leader that gives way is still among the best trials, and so gets into the next final.
+    # The leader that loses here is still among the best trials, so the next confirmation times it again.
     if ours.leader and theirs.leader and base.leader not in (ours.leader, theirs.leader):
         merged.leader = min(theirs.leader, ours.leader, key=lambda trial: trial.ratio)
-    for verdict in (theirs.verdict, ours.verdict):
-        if merged.leader and verdict and verdict.winner == merged.leader.variant and verdict != base.verdict:
-            merged.verdict = verdict
+    for result in (theirs.confirmed, ours.confirmed):
+        if merged.leader and result and result.winner == merged.leader.variant and result != base.confirmed:
+            merged.confirmed = result
     merged.improved_at = max(ours.improved_at, theirs.improved_at)
     merged.completed_budget = max(ours.completed_budget, theirs.completed_budget)
     # The budget is wall-clock time, so each run counts on from what it found when it started.
     merged.spent = ours.spent
-    # Noise only lowers a peak.
+    # Noise can only lower a peak, so keep the higher one.
     merged.peaks = max(filter(None, (theirs.peaks, ours.peaks)), key=lambda peaks: peaks.flops, default=None)
     return merged

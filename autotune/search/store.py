@@ -24,7 +24,7 @@ class StoreError(AutotuneError):
 
 class Store(Protocol):
     names: list[str]  # of the studies that it held when it was opened, the oldest first
-    is_remote: bool  # so other machines may be at work on it, and each statement is dear
+    is_remote: bool  # so other machines may be at work on it, and each statement is slow
 
     def storage(self, name: str) -> BaseStorage: ...
 
@@ -33,7 +33,7 @@ class Store(Protocol):
 
 
 class FolderStore:
-    """A journal for each study: a shared one takes seconds to replay, and SQLite 20 ms a trial."""
+    """Has a journal for each study. One journal for all takes seconds to replay, and SQLite 20 ms a trial."""
 
     is_remote = False
 

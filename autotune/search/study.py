@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from copy import copy
 from functools import cached_property
 
+from msgspec import to_builtins
 from msgspec.structs import asdict, replace
 
 from autotune.core.machine import Target
-from autotune.ops import Problem, Variant
+from autotune.core.problem import Problem
+from autotune.core.space import Variant
 from autotune.search.identity import Identity, digest
-from autotune.search.records import Claims, Key, State, Trial, Verdict, key
+from autotune.search.records import Claims, Key, Result, State, Trial, key
 from autotune.search.sharing import merge
 from autotune.search.store import Store
 from autotune.search.study_log import StudyLog
@@ -18,7 +20,7 @@ from autotune.util.errors import AutotuneError
 
 FORMER_WINNERS = 3
 FORMER_STUDIES = 8  # the most that are opened in search of them
-CLAIMS_KEPT = 128  # a heat for each of 32 machines
+CLAIMS_KEPT = 128  # a comparison batch for each of 32 machines
 
 
 class Study:
@@ -79,23 +81,23 @@ class Study:
         trial = self.trials.get(key(variant))
         return trial is not None and trial.failure is not None
 
-    def is_settled(self) -> bool:
-        """Whether a final has been held since the last trial."""
-        verdict = self.state.verdict
-        return verdict is not None and verdict == self.best() and verdict.trials >= len(self.trials)
+    def is_confirmed(self) -> bool:
+        """Whether the leader has been confirmed since the last trial."""
+        result = self.state.confirmed
+        return result is not None and result == self.best() and result.trials >= len(self.trials)
 
     def is_finished(self, budget: float) -> bool:
-        return self.state.completed_budget >= budget or (self.state.converged and self.is_settled())
+        return self.state.completed_budget >= budget or (self.state.converged and self.is_confirmed())
 
-    def best(self) -> Verdict | None:
-        """The last final's verdict, or the leader's own figures if it has had no final."""
-        leader, verdict = self.state.leader, self.state.verdict
+    def best(self) -> Result | None:
+        """The confirmed result, or the figures of the leader's own trial if it has not been confirmed."""
+        leader, result = self.state.leader, self.state.confirmed
         if leader is None:
             return None
-        if verdict and verdict.winner == leader.variant:
-            return verdict
+        if result and result.winner == leader.variant:
+            return result
         default_seconds = None if self.has_failed(self.space.default) else leader.seconds / leader.ratio
-        return Verdict(leader.variant, leader.seconds, default_seconds)
+        return Result(leader.variant, leader.seconds, default_seconds)
 
     def winner(self) -> Variant:
         if self.state.leader:
@@ -119,9 +121,10 @@ class Study:
         for name, value in asdict(merge(self._stored, self.state, theirs)).items():
             setattr(self.state, name, value)
         self._choose_leader_if_none()
-        # A note for each field, so that a run which only spent time cannot undo another's new leader.
-        for name, value in asdict(self.state).items():
-            if value != getattr(theirs, name) and (name != "spent" or value > theirs.spent):
+        # Each field is stored separately, so that a run which only spent time cannot undo another's leader.
+        stored = to_builtins(theirs)
+        for name, value in to_builtins(self.state).items():
+            if value != stored[name] and (name != "spent" or value > theirs.spent):
                 self._log.note(name, value)
         self._stored = copy(self.state)
 
@@ -152,12 +155,12 @@ class Study:
     def _load(self) -> None:
         self._stored = self._read()
         self.state = state = copy(self._stored)
-        if verdict := state.verdict:
-            winner = self.trials.get(key(verdict.winner))
-            if winner and verdict.trials >= len(self.trials) and verdict != self.best():
-                state.leader = winner  # no trial has come since, so the note of its win was lost
-            if verdict.trials > len(self.trials):  # some were lost, and are to do again
-                state.verdict, state.converged = replace(verdict, trials=0), False
+        if result := state.confirmed:
+            winner = self.trials.get(key(result.winner))
+            if winner and result.trials >= len(self.trials) and result != self.best():
+                state.leader = winner  # no trial has come since, so the record of this leader was lost
+            if result.trials > len(self.trials):  # some trials were lost, so the search must go on
+                state.confirmed, state.converged = replace(result, trials=0), False
         self._choose_leader_if_none()
 
     def _choose_leader_if_none(self) -> None:

@@ -52,13 +52,13 @@ class StudyLog:
 
     def note(self, name: str, value: object) -> None:
         with self._store.guard():
-            self._study.set_user_attr(name, msgspec.to_builtins(value))
+            self._study.set_user_attr(name, value)
 
     def notes(self, kind: type[Notes]) -> Notes:
         """The notes that are named as the fields of `kind`. One that cannot be read has its default."""
         with self._store.guard():
             found = self._study.user_attrs
-        names = [name for name in kind.__struct_fields__ if name in found]
+        names = [name for name in kind.__struct_encode_fields__ if name in found]
         return msgspec.convert({n: found[n] for n in names if self._read({n: found[n]}, kind)}, kind)
 
     def _read(self, stored: object, kind: type[Notes]) -> Notes | None:

@@ -1,4 +1,4 @@
-"""Optuna's TPE sampler, asked for wishes that the space then snaps to valid variants."""
+"""Optuna's TPE sampler, whose suggestions are moved to the nearest valid variant."""
 
 import math
 from collections.abc import Iterable
@@ -7,7 +7,7 @@ import optuna
 from optuna.distributions import BaseDistribution, IntDistribution
 from optuna.trial import TrialState
 
-from autotune.ops import Space, Variant
+from autotune.core.space import Space, Variant
 from autotune.search.records import Key, Trial, key
 
 _STARTUP_TRIALS = 5
@@ -16,7 +16,7 @@ _STARTUP_TRIALS = 5
 class Tpe:
     """Works on indices into each axis, where TPE can tell near values from far ones.
 
-    It has a study of its own in memory: a wish is seldom the variant that gets measured, and
+    It has a study of its own in memory: a suggestion is seldom the variant that gets measured, and
     only what was measured belongs in the store.
     """
 

@@ -6,12 +6,12 @@ import secrets
 import time
 from collections.abc import Iterator, Sequence
 
+from autotune.core.space import Variant
 from autotune.measure.results import Runner
-from autotune.ops import Variant
-from autotune.search import final
+from autotune.search import confirmation
 from autotune.search.batch import BATCH_SIZE, compare_batch
 from autotune.search.budget import EXPLORING, SEEDING, TIMING, Planner
-from autotune.search.compiles import CompileRation
+from autotune.search.compiles import CompileBudget
 from autotune.search.proposals import Candidate, Proposer
 from autotune.search.records import key
 from autotune.search.sharing import claimed_first
@@ -22,10 +22,10 @@ from autotune.search.watcher import Watcher
 _log = logging.getLogger(__name__)
 
 PATIENCE = 250  # trials without a noticeable gain, after which a study has converged
-HOPE = 12  # trials of which none works, after which the fault is not in the variants
+GIVE_UP_AFTER = 12  # failed trials without one that works: by then the fault is not in the variants
 SLOW_CALL = 0.02  # seconds
-FINAL_SHARE = 0.2  # of a visit
-MOST_BORROWED = 3  # times its own part, that a first visit may take of what the others do not need
+CONFIRMATION_SHARE = 0.2  # of a visit
+MOST_BORROWED = 3  # a first visit may take this many times its part, if the others do not need it
 
 
 class Tuner:
@@ -46,7 +46,7 @@ class Tuner:
         self._watcher = watcher or Watcher()
         self._clock = clock
         self._proposer = proposer
-        self._compiles = CompileRation()
+        self._compiles = CompileBudget()
         self._planner = Planner(
             {count: runner.peaks(count) for count in {study.threads for study in studies}}
         )
@@ -83,7 +83,7 @@ class Tuner:
             )
 
     def _seed_all(self, studies: Sequence[Study]) -> None:
-        studies = [study for study in studies if not study.is_settled()]
+        studies = [study for study in studies if not study.is_confirmed()]
         needs = {study: self._planner.price(study, SEEDING) for study in studies}
         needed = sum(needs.values())
         for study in claimed_first(studies, lambda study: study.claim("seeds")):
@@ -93,18 +93,18 @@ class Tuner:
             allowance = max(part, min(self._available() - needed, MOST_BORROWED * part))
             if self._available() > self._planner.price(study, TIMING):
                 study.sync()
-                if not study.is_settled():
+                if not study.is_confirmed():
                     self._visit(study, allowance, explore=False)
 
     def _explore_all(self, studies: Sequence[Study]) -> bool:
         """One pass over those that are worth a visit. Returns whether it tried anything."""
         studies = [study for study in studies if study.trials and not study.state.converged]
-        claims = self._planner.claims(studies, self._available())
-        claimed = sum(claims.values())
+        parts = self._planner.allocate(studies, self._available())
+        unspent = sum(parts.values())
         trials = sum(len(study.trials) for study in studies)
-        for study in filter(claims.__contains__, studies):
-            allowance = self._available() * claims[study] / claimed
-            claimed = max(claimed - claims[study], 1e-9)
+        for study in filter(parts.__contains__, studies):
+            allowance = self._available() * parts[study] / unspent
+            unspent = max(unspent - parts[study], 1e-9)
             if self._available() > self._planner.price(study, EXPLORING):
                 study.sync()
                 self._visit(study, min(allowance, self._available()), explore=True)
@@ -112,25 +112,28 @@ class Tuner:
 
     def _complete(self, study: Study, budget: float) -> None:
         study.sync()
-        # Another machine may have died, or still be at work, between finding a leader and its final.
-        if study.state.leader and study.best() != study.state.verdict:
+        # Another machine may have died, or still be at work, between finding a leader and its confirmation.
+        if study.state.leader and study.best() != study.state.confirmed:
             self._visit(study, 0.0, explore=False)
         study.state.completed_budget = max(budget, study.state.completed_budget)
         study.sync()
 
     def _visit(self, study: Study, allowance: float, explore: bool) -> None:
-        """Heats, then a final, in about `allowance` seconds."""
+        """Runs comparison batches and then confirms the winner, in about `allowance` seconds."""
         timer = Timer(study, self._runner, self._clock, self._planner.call_seconds(study))
         state, start, spent_before = study.state, self._clock(), study.state.spent
         state.peaks = self._planner.peaks[study.threads]
         self._compiles.begin_visit()
 
-        def final_seconds() -> float:
-            wanted = FINAL_SHARE * (allowance if explore else self._clock() - start)
-            return min(max(wanted, final.LEAST_BATCHES * timer.pace), final.MOST_BATCHES * timer.pace)
+        def confirmation_seconds() -> float:
+            wanted = CONFIRMATION_SHARE * (allowance if explore else self._clock() - start)
+            return min(
+                max(wanted, confirmation.LEAST_BATCHES * timer.batch_seconds),
+                confirmation.MOST_BATCHES * timer.batch_seconds,
+            )
 
-        def last_call() -> float:
-            return start + allowance - final_seconds()
+        def batches_end() -> float:
+            return start + allowance - confirmation_seconds()
 
         def is_affordable(variant: Variant) -> bool:
             unit = study.problem.unit(variant, study.target.isa)
@@ -144,11 +147,11 @@ class Tuner:
         ideas = itertools.chain(proposer.seeds(), proposer.explore(is_affordable) if explore else ())
         candidates = _left_to_us(study, ideas)
         is_exhausted = False
-        while not (is_exhausted or _has_converged(study)) and self._has_time(timer, 0, last_call()):
-            entrants, is_exhausted = self._gather(timer, candidates, last_call())
-            compare_batch(timer, entrants, last_call())
+        while not (is_exhausted or _has_converged(study)) and self._has_time(timer, 0, batches_end()):
+            batch, is_exhausted = self._gather(timer, candidates, batches_end())
+            compare_batch(timer, batch, batches_end())
             save()
-        final.hold_final(timer, final_seconds())
+        confirmation.confirm_winner(timer, confirmation_seconds())
         state.converged = _has_converged(study) or (explore and is_exhausted)
         save()
         self._watcher.settled(study, self._left())
@@ -156,28 +159,29 @@ class Tuner:
     def _gather(
         self, timer: Timer, candidates: Iterator[Candidate], deadline: float
     ) -> tuple[list[Candidate], bool]:
-        """Verified entrants for one heat, and whether the candidates have run out."""
+        """The verified candidates for one comparison batch, and whether the proposals have run out."""
         study = timer.study
-        entrants: list[Candidate] = []
+        batch: list[Candidate] = []
         for _ in range(BATCH_SIZE):
             self._watcher.advanced(study, self._left())
             if (candidate := next(candidates, None)) is None:
-                return entrants, True
+                return batch, True
             start = self._clock()
             if timer.verify(candidate):
-                entrants.append(candidate)
-            if candidate.origin != "default":  # the library's core holds it, and it pays for the loading
+                batch.append(candidate)
+            # The default is already compiled, and verifying it includes the time to load the problem.
+            if candidate.origin != "default":
                 unit = study.problem.unit(candidate.variant, study.target.isa)
                 self._compiles.record(unit, self._clock() - start)
-            if not self._has_time(timer, len(entrants), deadline):
+            if not self._has_time(timer, len(batch), deadline):
                 break
-        return entrants, False
+        return batch, False
 
-    def _has_time(self, timer: Timer, entrants: int, deadline: float) -> bool:
-        """Whether one more can be verified and run twice, with these and the leader."""
-        if not entrants and not timer.study.trials:
-            return True  # the default is timed, come what may
-        return self._clock() + timer.pace * (1 + 2 * (entrants + 2)) < deadline
+    def _has_time(self, timer: Timer, batch_size: int, deadline: float) -> bool:
+        """Whether there is time to verify one more candidate, and to run the batch and the leader twice."""
+        if not batch_size and not timer.study.trials:
+            return True  # the default is always timed
+        return self._clock() + timer.batch_seconds * (1 + 2 * (batch_size + 2)) < deadline
 
     def _left(self) -> float:
         return max(0.0, self._deadline - self._clock())
@@ -187,11 +191,11 @@ class Tuner:
 
 
 def _left_to_us(study: Study, ideas: Iterator[Candidate]) -> Iterator[Candidate]:
-    """Passes over what other machines are measuring. All scores need the default, so it cannot wait."""
+    """Puts off what other machines are measuring, except the default, which every score needs."""
     ours = claimed_first(ideas, lambda idea: idea.origin == "default" or study.claim(idea.variant))
     return (idea for idea in ours if key(idea.variant) not in study.trials)
 
 
 def _has_converged(study: Study) -> bool:
-    patience = PATIENCE if study.state.leader else HOPE
+    patience = PATIENCE if study.state.leader else GIVE_UP_AFTER
     return len(study.trials) - study.state.improved_at >= patience

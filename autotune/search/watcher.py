@@ -1,10 +1,10 @@
-"""How the search tells of its progress."""
+"""How the search reports its progress."""
 
 from autotune.search.study import Study
 
 
 class Watcher:
-    """Hears and says nothing. The terminal's subclasses do. No call comes while a kernel is timed."""
+    """Ignores every event; the CLI's subclasses print them. No method is called while a kernel is timed."""
 
     def doing(self, activity: str) -> None:
         """Work outside the budget has begun."""

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-# The guard leads a process group, and kills it when its input ends, as that does however we die.
+# The guard leads a process group and kills it when its stdin closes, which happens however we die.
 # Linux's parent-death signal would end a compiler's driver and leave its passes running.
 _GUARD = ("/bin/sh", "-c", "read line; kill -s KILL 0")
 
@@ -46,7 +46,7 @@ def run(
 
 
 def python(module: str, *arguments: object) -> list[str]:
-    """With `import_paths` in its environment, it finds the modules that we do, and none in its folder."""
+    """A command that runs a module. Give it `import_paths`, since it ignores the working directory."""
     return [sys.executable, "-P", "-m", module, *map(str, arguments)]
 
 

@@ -1,7 +1,7 @@
 """Ctrl-C and SIGTERM during a tuning. The first ends the search; a second ends everything.
 
 The first becomes a KeyboardInterrupt only where the search waits for another process,
-so it never tears an import, a record of the store or the writing of the library.
+so it never cuts short an import, a record of the store or the writing of the library.
 """
 
 import os
@@ -18,7 +18,7 @@ _DEFAULTS: dict[signal.Signals, Any] = {
     signal.SIGINT: signal.default_int_handler,
     signal.SIGTERM: signal.SIG_DFL,
 }
-_ECHO_SECONDS = 0.05  # `timeout` and other wrappers pass on a signal that we also got ourselves
+_DUPLICATE_SECONDS = 0.05  # `timeout` and other wrappers pass on a signal that we also got ourselves
 _NOTICE = b"\nStopping, to write a library of the best so far. Ctrl-C again quits at once.\n"
 
 
@@ -48,7 +48,7 @@ def defer() -> list[signal.Signals]:
         return []
     taken = [number for number, default in _DEFAULTS.items() if signal.getsignal(number) == default]
     for number in taken:
-        signal.signal(number, _hear)
+        signal.signal(number, _handle)
     return taken
 
 
@@ -71,7 +71,7 @@ def deferred() -> Iterator[None]:
 
 @contextmanager
 def searching() -> Iterator[None]:
-    """The work that a first Ctrl-C ends."""
+    """Marks the work that the first Ctrl-C ends."""
     try:
         _state.searching = True
         yield
@@ -81,7 +81,7 @@ def searching() -> Iterator[None]:
 
 @contextmanager
 def waiting() -> Iterator[None]:
-    """A place at which the search can end."""
+    """Marks a place where the search can safely be interrupted."""
     try:
         _state.waiting = True
         _stop_if_asked()
@@ -95,12 +95,12 @@ def _stop_if_asked() -> None:
         raise KeyboardInterrupt
 
 
-def _hear(number: int, frame: object) -> None:
+def _handle(number: int, frame: object) -> None:
     if _state.requested_at is None:
         _state.requested_at = time.monotonic()
         with suppress(OSError):
             os.write(2, _NOTICE)  # sys.stderr may be in the middle of a write
         _stop_if_asked()
-    elif time.monotonic() - _state.requested_at > _ECHO_SECONDS:
+    elif time.monotonic() - _state.requested_at > _DUPLICATE_SECONDS:
         _state.insisted = True
         raise KeyboardInterrupt

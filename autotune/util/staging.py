@@ -1,4 +1,4 @@
-"""Folders for work in progress, and locks. What a killed run leaves of them, the next one clears away."""
+"""Staging folders and file locks. If a run is killed, the next one removes what it left behind."""
 
 import fcntl
 import os
@@ -9,12 +9,12 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 _PREFIX = ".autotune-draft-"
-_LOCK = ".in-use"  # made first and removed last, so it also proves whose the folder is
+_LOCK = ".in-use"  # created first and removed last, so it also shows that the folder is autotune's
 
 
 @contextmanager
 def locked(path: Path) -> Iterator[bool]:
-    """Whether the lock was free. The kernel releases it if we die. Its file goes with it."""
+    """Yields whether the lock was acquired. Linux releases it if we die. Leaving deletes its file."""
     while True:
         with path.open("ab") as file:
             try:
@@ -59,7 +59,7 @@ def clear_abandoned(parent: Path) -> None:
 
 @contextmanager
 def _occupied(folder: Path) -> Iterator[Path | None]:
-    """The place for the work, or None if the draft is another's. Leaving removes the draft."""
+    """Yields the path to work in, or None if another run holds the folder. Leaving removes the folder."""
     work = folder / "work"
     try:
         with locked(folder / _LOCK) as is_ours:

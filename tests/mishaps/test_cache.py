@@ -149,8 +149,8 @@ def test_the_files_unused_for_longest_go_first_and_strangers_stay(tmp_path, fold
     assert all(path.exists() for path in strangers)
 
 
-def test_only_abandoned_drafts_are_cleared_away(tmp_path):
-    code = "import os, sys, autotune.util.staging as d\nwith d.draft(d.Path(sys.argv[1])): os._exit(0)"
+def test_only_abandoned_staging_folders_are_cleared_away(tmp_path):
+    code = "import os, sys, autotune.util.staging as d\nwith d.folder(d.Path(sys.argv[1])): os._exit(0)"
     with staging.folder(tmp_path) as in_use:
         run(sys.executable, "-c", code, tmp_path)
         assert len(list(tmp_path.iterdir())) == 2

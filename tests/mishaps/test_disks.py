@@ -85,13 +85,13 @@ def test_a_compiler_that_keeps_being_killed_fails_no_variant(place):
         ("generated", "generated/small"),
         ("generated/small", "generated/small"),
         ("generated/.studies", "store"),
-        ("cache/*/drafts", "AUTOTUNE_CACHE"),
+        ("cache/*/staging", "AUTOTUNE_CACHE"),
     ],
 )
 def test_a_folder_that_cannot_be_written_is_named(place, unprivileged, locked, named):
     place.tune()
     before = contents(place.library)
-    (next(place.cache.iterdir()) / "drafts").mkdir(exist_ok=True)
+    (next(place.cache.iterdir()) / "staging").mkdir(exist_ok=True)
     (folder,) = place.folder.glob(locked)
     folder.chmod(0o555)
     run = place.start(under=unprivileged)

@@ -21,9 +21,9 @@ for (;;) __asm__ volatile(\"\");|" kernels/*.c"""
 def held_in(place, stage, **settings):
     """A run that has reached that stage, and stays there."""
     if stage == "core":
-        for seal in place.cache.glob("*/*.o.sha256"):
-            if b"harness_time" in seal.with_suffix("").read_bytes():
-                seal.unlink()
+        for checksum in place.cache.glob("*/*.o.sha256"):
+            if b"harness_time" in checksum.with_suffix("").read_bytes():
+                checksum.unlink()
         place.before_compiling(THE_CORE, BLOCK)
     elif stage in ("compile", "hang"):
         place.before_compiling(A_CANDIDATE, BLOCK if stage == "compile" else HANG)

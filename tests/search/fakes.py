@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from autotune.core.machine import ISAS, Caches, Isa, Target
-from autotune.core.space import choices
+from autotune.core.problem import Signature
+from autotune.core.space import Space, Variant, choices
 from autotune.core.unit import Unit
 from autotune.measure.results import CandidateError, Failure, Peaks
-from autotune.ops import Signature, Space, Variant
 from autotune.search import Study, Tuner, open_store
 
 PEAK_FLOPS = 1e11
@@ -102,7 +102,7 @@ class FakeRunner:
     fails_when_timed: Callable[[Variant], bool] = lambda variant: False
     luck: Callable[[Variant], float] = lambda variant: 1.0
     interrupt_at: float = math.inf
-    crowded: bool = False
+    contended: bool = False
 
     def __post_init__(self) -> None:
         self.now = 0.0
@@ -115,8 +115,8 @@ class FakeRunner:
     def clock(self) -> float:
         return self.now
 
-    def is_crowded(self) -> bool:
-        return self.crowded
+    def has_contention(self) -> bool:
+        return self.contended
 
     def peaks(self, threads: int) -> Peaks:
         return Peaks(PEAK_FLOPS * threads, {"l1": 1e11, "memory": 2e10}, {"l1": 32 << 10})

@@ -7,13 +7,13 @@ from tests.search.fakes import Blocked, FakeRunner, listed, search
 PAIR = [Blocked(600), Blocked(701)]
 
 
-def test_a_thin_budget_gives_everyone_seeds_and_a_final(tmp_path: Path) -> None:
+def test_a_thin_budget_gives_everyone_seeds_and_a_confirmation(tmp_path: Path) -> None:
     problems = [Blocked(size) for size in (*range(500, 512), 1024, 2100)]  # the last takes 200 ms a call
     runner = FakeRunner(noise=0.03, drift=0.2, compile_seconds=0.5)
     studies = search(tmp_path, problems, 36, runner, threads=(1, 2))
     assert 33 < runner.now < 36.5
     for study in studies:
-        assert study.is_settled()
+        assert study.is_confirmed()
         assert [trial.origin for trial in study.trials.values()].count("favourite") >= 1
 
 
@@ -23,7 +23,7 @@ def test_what_the_budget_cannot_reach_keeps_its_default(
     runner = FakeRunner()
     small, huge = search(tmp_path, [Blocked(600), Blocked(8000)], 1, runner)
     assert runner.now < 1.05
-    assert small.is_settled()
+    assert small.is_confirmed()
     assert (huge.best(), huge.winner()) == (None, huge.space.default)
     assert "did not reach 1 of 2" in caplog.text
 
@@ -74,7 +74,7 @@ def test_an_added_problem_is_tuned_alone_and_for_its_share(tmp_path: Path) -> No
     runner = FakeRunner()
     *_, added = search(tmp_path, [*PAIR, Blocked(650)], 3, runner)
     assert {problem for problem, _, _ in runner.verified} == {Blocked(650)}
-    assert added.is_settled()
+    assert added.is_confirmed()
     assert runner.now < 1.5
 
 
@@ -88,4 +88,4 @@ def test_an_interrupted_run_goes_on_with_the_time_that_is_left(tmp_path: Path, m
     assert moment + runner.now == pytest.approx(3, abs=0.6)
     for old, new in zip(kept, studies, strict=True):
         assert old.trials.items() <= new.trials.items()
-        assert new.is_settled()
+        assert new.is_confirmed()

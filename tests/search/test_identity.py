@@ -6,8 +6,7 @@ import pytest
 
 from autotune.codegen import Compiler
 from autotune.core.machine import ISAS, Caches, Machine, Target
-from autotune.core.space import choices
-from autotune.ops import Space
+from autotune.core.space import Space, choices
 from autotune.search import Study, open_store, setup_of, warn_of_former_winners
 from autotune.search.records import Trial
 from tests.search.fakes import Blocked, FakeRunner, search

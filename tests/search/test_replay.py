@@ -11,7 +11,7 @@ import pytest
 from autotune.bench.search.contest import TRIALS, OurProposer, RandomProposer, search
 from autotune.bench.search.exhaustive import exhaust
 from autotune.core.machine import ISAS, Caches, Target
-from autotune.ops import Space
+from autotune.core.space import Space
 from autotune.search.records import key
 from tests.search.fakes import Blocked, FakeRunner
 

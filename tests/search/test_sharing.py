@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from autotune.search.records import State, Trial, Verdict, key
+from autotune.search.records import Result, State, Trial, key
 from autotune.search.sharing import merge
 from tests.search.fakes import Blocked, FakeRunner, search
 
@@ -50,12 +50,12 @@ def together(url, fleet, problems, budget):
 def test_two_machines_split_the_work(url, problems):
     first, second = fleet = [Machine(), Machine()]
     results = together(url, fleet, problems, 1)
-    # Each verifies the other's leaders and finalists too, but stores only its own trials.
+    # Each verifies the other's best variants too, but stores only its own trials.
     stored = search(None, problems, 0, url=url)
     trials = sum(len(study.trials) for study in stored)
     assert trials == len(first.tried() | second.tried())
     assert trials > 1.6 * max(len(first.tried()), len(second.tried()))
-    assert all(study.best() == study.state.verdict for studies in (stored, *results) for study in studies)
+    assert all(study.best() == study.state.confirmed for studies in (stored, *results) for study in studies)
     assert [study.winner() for study in stored] in [[study.winner() for study in each] for each in results]
 
     again, more = FakeRunner(), FakeRunner()
@@ -77,13 +77,13 @@ def test_the_survivor_takes_over_the_seeds_of_a_machine_that_died(url):
     dead, survivors = together(url, [Machine(interrupt_at=0.02), Machine(start=0.01)], problems, 0.6)
     assert dead is None
     for study in survivors:
-        assert study.is_settled()
+        assert study.is_confirmed()
         assert {key(study.space.snap(hint)) for hint in study.space.favourites} <= study.trials.keys()
 
 
-def _state(name, ratio, final=False, **others):
-    verdict = Verdict({"name": name}, ratio, 1.0) if final else None
-    return State(Trial({"name": name}, "random", ratio=ratio), verdict, **others)
+def _state(name, ratio, confirmed=False, **others):
+    result = Result({"name": name}, ratio, 1.0) if confirmed else None
+    return State(Trial({"name": name}, "random", ratio=ratio), result, **others)
 
 
 @pytest.mark.parametrize(
@@ -91,7 +91,10 @@ def _state(name, ratio, final=False, **others):
     [
         pytest.param(_state("a", 0.9), _state("b", 0.8), _state("b", 0.8), id="a new leader"),
         pytest.param(
-            _state("a", 0.9), _state("d", 1, True), _state("d", 1, True), id="a final unseats a lucky one"
+            _state("a", 0.9),
+            _state("d", 1, True),
+            _state("d", 1, True),
+            id="a confirmation replaces a lucky leader",
         ),
         pytest.param(
             _state("b", 0.8, True), _state("c", 0.7, True), _state("c", 0.7, True), id="two new leaders"

@@ -10,12 +10,13 @@ import typer
 from rich.table import Table
 
 from autotune.bench.search.contest import TRIALS, OurProposer, RandomProposer, search
-from autotune.bench.search.exhaustive import exhaust, race, save
+from autotune.bench.search.exhaustive import compare, exhaust, save
 from autotune.bench.search.neighbour import busy_neighbour, one_core
 from autotune.codegen import Compiler
 from autotune.core.machine import Target, host
+from autotune.core.problem import Problem
+from autotune.core.space import Variant
 from autotune.measure import ProcessRunner, Runner
-from autotune.ops import Problem, Variant
 from autotune.search.records import key
 from autotune.util.console import plain_console
 from autotune.workload import read_workload
@@ -23,7 +24,7 @@ from autotune.workload.names import name_from_stem
 
 PROBLEMS = Path(__file__).with_name("problems.toml")
 NEAR = 1.03
-_RIVALS = 5  # from the top of the whole space
+_FASTEST = 5  # from the top of the whole space
 _JUDGING_ROUNDS = 101
 _NOISY_SEEDS = 2
 
@@ -55,9 +56,9 @@ def main(
     _print(outcomes)
     if machine.cores > 1:
         with ProcessRunner(Compiler.find(), target.isa) as runner:
-            team = replace(target, threads=machine.cores)
-            slowest = max(_slowest_noisy_winner(runner, problem, team) for problem in problems)
-        print(f"On {team.threads} threads, with the neighbour on one of their cores: {slowest:.3f}")
+            threaded = replace(target, threads=machine.cores)
+            slowest = max(_slowest_noisy_winner(runner, problem, threaded) for problem in problems)
+        print(f"On {threaded.threads} threads, with the neighbour on one of their cores: {slowest:.3f}")
 
 
 def _outcome(runner: Runner, problem: Problem, target: Target, seeds: int, record: Path | None) -> Outcome:
@@ -66,13 +67,13 @@ def _outcome(runner: Runner, problem: Problem, target: Target, seeds: int, recor
     if record:
         record.mkdir(parents=True, exist_ok=True)
         save(record / f"{name_from_stem(problem.label().replace('×', 'x'))}.json", space, whole)
-    rivals = [dict(name) for name in whole][:_RIVALS]
+    fastest = [dict(name) for name in whole][:_FASTEST]
     ours, random = (
         [search(runner, problem, target, proposer, seed).winner() for seed in range(seeds)]
         for proposer in (OurProposer, RandomProposer)
     )
     noisy = _noisy_winners(runner, problem, target)
-    ratios = race(runner, problem, space.default, [*rivals, *ours, *random, *noisy], _JUDGING_ROUNDS)
+    ratios = compare(runner, problem, space.default, [*fastest, *ours, *random, *noisy], _JUDGING_ROUNDS)
     best = min(ratios.values())
     regrets = ([ratios[key(winner)] / best for winner in winners] for winners in (ours, random, noisy))
     return Outcome(problem.label(), len(space), 1 / best, *regrets)
@@ -85,7 +86,7 @@ def _noisy_winners(runner: Runner, problem: Problem, target: Target) -> list[Var
 
 def _slowest_noisy_winner(runner: Runner, problem: Problem, target: Target) -> float:
     winners = _noisy_winners(runner, problem, target)
-    ratios = race(runner, problem, problem.default(target), winners, _JUDGING_ROUNDS, target.threads)
+    ratios = compare(runner, problem, problem.default(target), winners, _JUDGING_ROUNDS, target.threads)
     return max(ratios[key(winner)] for winner in winners)
 
 

@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from autotune.core.machine import Target
+from autotune.core.problem import Problem
+from autotune.core.space import Variant
 from autotune.measure import Runner
-from autotune.ops import Problem, Variant
 from autotune.search import Study, Tuner, open_store
 from autotune.search.proposals import Candidate, Proposer
 from autotune.search.timer import Clock
@@ -24,7 +25,7 @@ class OurProposer(Proposer):
 
 
 class RandomProposer(OurProposer):
-    """It gets the default too, and the same heats and finals, so only the choice of variants differs."""
+    """It gets the default too, and the same comparisons, so only the choice of variants differs."""
 
     def seeds(self) -> Iterator[Candidate]:
         if not self._taken:

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import pytest
 
 from autotune.bench.search.neighbour import busy_neighbour, one_core
+from autotune.core.space import Space
 from autotune.measure.contention import Contention
-from autotune.ops import Space
 from tests.search.fakes import Blocked, FakeRunner, search
 
 
@@ -26,19 +26,19 @@ class Shared(Blocked):
 
 
 @pytest.mark.parametrize(
-    ("crowded", "gain", "threads", "mr"), [(False, 0.05, 1, 4), (True, 0.05, 2, 6), (True, 0.3, 2, 4)]
+    ("contended", "gain", "threads", "mr"), [(False, 0.05, 1, 4), (True, 0.05, 2, 6), (True, 0.3, 2, 4)]
 )
-def test_a_crowd_promotes_only_large_gains_on_the_same_threads(tmp_path, crowded, gain, threads, mr):
-    (study,) = search(tmp_path, [Shared(gain=gain)], 5, FakeRunner(crowded=crowded), threads=[2])
+def test_contention_promotes_only_large_gains_on_the_same_threads(tmp_path, contended, gain, threads, mr):
+    (study,) = search(tmp_path, [Shared(gain=gain)], 5, FakeRunner(contended=contended), threads=[2])
     assert study.winner() == {"threads": threads, "mr": mr}
 
 
 @pytest.mark.only_if(os.path.exists("/proc/self/schedstat"), reason="Linux keeps no count of waiting here")
 def test_a_neighbour_on_the_same_core_is_noticed():
-    crowding = Contention()
-    assert not crowding.is_high
-    with one_core(), busy_neighbour(), crowding.watching(os.getpid()):
+    contention = Contention()
+    assert not contention.is_high
+    with one_core(), busy_neighbour(), contention.watching(os.getpid()):
         start = time.thread_time()
         while time.thread_time() < start + 0.2:
             pass
-    assert crowding.is_high
+    assert contention.is_high
