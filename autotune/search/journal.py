@@ -22,20 +22,20 @@ _MINIMIZE = 1
 
 
 class Journal(BaseJournalBackend):
-    """Optuna's own backend refuses a damaged file, and its lock outlives a killed process.
+    """Replaces Optuna's backend, which refuses a damaged file and whose lock outlives a killed process.
 
-    Each record carries a checksum, which Optuna ignores. None needs another but the first, which names the
-    study and can be made again.
+    Each record carries a checksum, which Optuna ignores, and a record that fails it is skipped.
+    No record depends on another, except on the first, which only names the study.
     """
 
     def __init__(self, path: Path, lock: FileLock) -> None:
         self._path = path
         self._lock = lock
         self._records: list[Record] = []
-        self._size = 0  # of the part of the file that they came from
+        self._offset = 0  # how much of the file has been read
 
     def read_logs(self, log_number_from: int) -> list[Record]:
-        if not self._path.is_file() or self._path.stat().st_size != self._size:
+        if self._file_size() != self._offset:
             with self._lock:
                 self._catch_up()
         return self._records[log_number_from:]
@@ -44,53 +44,47 @@ class Journal(BaseJournalBackend):
         text = "".join(map(_line, logs))
         with self._lock:
             self._catch_up()
-            try:
-                # No fsync: it can cost more than a trial, and what a power cut leaves gets mended.
-                with self._path.open("a") as file:
-                    file.write(text)
-            except OSError:
-                if self._path.is_file():
-                    os.truncate(self._path, self._size)
-                raise
+            self._append(text)
             self._records += map(json.loads, text.splitlines())
-            self._size += len(text)
 
     def _catch_up(self) -> None:
-        """Reads what others have appended. All mend before they append, so what was read never moves."""
+        """Reads what others have appended. They write under the lock, so a partial record is damage."""
         set_aside_unless_file(self._path)
-        if (self._path.stat().st_size if self._path.exists() else 0) < self._size:
-            self._rewrite()
-            return
-        text = self._unread_text()
-        news = [record for piece in _RECORD_START.split(text) if (record := _whole_record(piece))]
-        if news and not self._records and news[0]["op_code"] != _CREATE_STUDY:
-            header = {"op_code": _CREATE_STUDY, "worker_id": "", "study_name": self._path.stem}
-            news.insert(0, header | {"directions": [_MINIMIZE]})
-        self._records += news
-        self._size += len(text)
-        if "".join(map(_line, news)) != text:
-            self._rewrite()
+        size = self._file_size()
+        if size < self._offset:
+            _log.warning("warning: %s was damaged; this run's records are stored again", self._path)
+            self._offset = size
+            self._append("".join(map(_line, self._records)))
+        elif size > self._offset:
+            with self._path.open("rb") as file:
+                file.seek(self._offset)
+                text = file.read().decode("ascii", errors="replace")
+            self._offset += len(text)
+            whole = [record for piece in _RECORD_START.split(text) if (record := _whole_record(piece))]
+            if "".join(map(_line, whole)) != text:
+                _log.warning("warning: %s was damaged; records that are not whole are skipped", self._path)
+            if whole and not self._records and whole[0]["op_code"] != _CREATE_STUDY:
+                header = {"op_code": _CREATE_STUDY, "worker_id": "", "study_name": self._path.stem}
+                self._records.append(header | {"directions": [_MINIMIZE]})
+            self._records += whole
 
-    def _unread_text(self) -> str:
-        if not self._path.exists():
-            return ""
-        with self._path.open("rb") as file:
-            file.seek(self._size)
-            return file.read().decode("ascii", errors="replace")
-
-    def _rewrite(self) -> None:
-        _log.warning("warning: %s was damaged; its %d whole records are kept", self._path, len(self._records))
-        draft = self._path.with_suffix(".mending")
-        set_aside_unless_file(draft)
+    def _append(self, text: str) -> None:
         try:
-            self._size = draft.write_text("".join(map(_line, self._records)))
-            draft.replace(self._path)
-        finally:
-            draft.unlink(missing_ok=True)
+            # No fsync: it can take longer than a trial, and a power cut costs only the last records.
+            with self._path.open("a") as file:
+                file.write(text)
+        except OSError:
+            if self._path.is_file():  # Take back the part that fitted on the disk.
+                os.truncate(self._path, self._offset)
+            raise
+        self._offset += len(text)
+
+    def _file_size(self) -> int:
+        return self._path.stat().st_size if self._path.is_file() else 0
 
 
 def set_aside_unless_file(path: Path) -> None:
-    """Makes room for a file of the store. What is in its way is not ours to delete."""
+    """Renames whatever is in the place of one of the store's files, since it may be the user's."""
     if os.path.lexists(path) and not path.is_file():
         aside = path
         while os.path.lexists(aside):

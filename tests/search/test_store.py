@@ -73,13 +73,16 @@ def test_damage_costs_only_the_damaged_record(
 ) -> None:
     search(tmp_path, [PROBLEM], 5)
     (journal,) = tmp_path.glob("*.log")
-    journal.write_bytes(b"".join(damage(journal.read_bytes().splitlines(keepends=True))))
+    damaged = b"".join(damage(journal.read_bytes().splitlines(keepends=True)))
+    journal.write_bytes(damaged)
     (study,) = search(tmp_path, [PROBLEM], 0)
     assert {trial.variant["name"] for trial in study.trials.values()} == {"default", "a", "b", "c"} - lost
-    (study,) = search(tmp_path, [PROBLEM], 9)
-    assert (study.winner(), len(study.trials)) == ({"name": "b"}, 4)
-    assert study.best().default_seconds == pytest.approx(100e-6)
-    assert caplog.text.count("was damaged") == 1
+    assert caplog.text.count("was damaged") == (not damaged.startswith(b'{"op_code":2'))  # a lost header
+    for budget in (9, 0):  # What is appended after the damage is read back too.
+        (study,) = search(tmp_path, [PROBLEM], budget)
+        assert (study.winner(), len(study.trials)) == ({"name": "b"}, 4)
+        assert study.best().default_seconds == pytest.approx(100e-6)
+    assert journal.read_bytes().startswith(damaged)
 
 
 def test_any_one_record_can_be_lost(tmp_path: Path) -> None:
@@ -111,7 +114,12 @@ def test_a_damaged_format_file_costs_nothing(tmp_path, caplog):
 
 
 @pytest.mark.parametrize(
-    "damage", [Path.unlink, lambda path: path.write_bytes(path.read_bytes() + b'{"op_code":4,')]
+    "damage",
+    [
+        Path.unlink,
+        lambda path: path.write_bytes(path.read_bytes()[:2000]),
+        lambda path: path.write_bytes(path.read_bytes() + b'{"op_code":4,'),
+    ],
 )
 def test_damage_during_a_run_loses_nothing(tmp_path, caplog, damage):
     class Vandal(FakeRunner):
@@ -121,8 +129,9 @@ def test_damage_during_a_run_loses_nothing(tmp_path, caplog, damage):
             return super().verify(*arguments)
 
     (study,) = search(tmp_path, [Blocked()], 1, Vandal())
-    assert search(tmp_path, [Blocked()], 0)[0].trials == study.trials
     assert caplog.text.count("was damaged") == 1
+    (stored,) = search(tmp_path, [Blocked()], 0)
+    assert (stored.trials, stored.state) == (study.trials, study.state)
 
 
 def test_reading_a_store_leaves_it_as_it_is(tmp_path):
