@@ -4,7 +4,7 @@
 # make report [WORKLOAD=x.toml]
 # make test [TESTS=tests/kernels]
 # make lint, clean
-# make test-slow, test-isas, test-sanitizers, test-mishaps, test-install, test-peers, test-exhaustive
+# make test-slow, test-isas, test-sanitizers, test-mishaps, test-install, test-release, test-peers, test-exhaustive
 
 WORKLOAD ?= default
 OUT ?= generated
@@ -32,7 +32,7 @@ library_name = $(python) -c 'import sys; from autotune.pipeline import library_n
 find_or_tune = library=$(call quoted,OUT)/"$$($(library_name) || true)"; test -f "$$library/manifest.json" || $(tune)
 
 .PHONY: tune bench bench-search report lint clean
-.PHONY: test test-slow test-isas test-sanitizers test-mishaps test-install test-peers test-exhaustive
+.PHONY: test test-slow test-isas test-sanitizers test-mishaps test-install test-release test-peers test-exhaustive
 .NOTPARALLEL:
 
 tune: $(VENV)/.has-project $(compiler)
@@ -67,8 +67,8 @@ test-isas: $(VENV)/.has-dev
 test-exhaustive: $(VENV)/.has-dev
 	$(pytest) -m exhaustive
 
-# One at a time: these tests share a few dear builds, each of which uses every core.
-test-sanitizers test-install: test-%: $(VENV)/.has-dev
+# These run one at a time, because they share a few slow builds, each of which uses every core.
+test-sanitizers test-install test-release: test-%: $(VENV)/.has-dev
 	$(python) -m pytest -m $* $(TESTS)
 
 test-peers: $(VENV)/.has-dev $(VENV)/.has-bench
@@ -78,6 +78,7 @@ lint: $(VENV)/.has-dev
 	$(python) -m ruff check .
 	$(python) -m ruff format --check .
 	$(python) -m mypy
+	$(VENV)/bin/lint-imports --no-cache
 
 # Only the files that tuning wrote go. The store of trials, OUT/.studies, stays.
 clean:

@@ -1,22 +1,20 @@
-"""What users' programs and scripts rely on. A release may add to it, and may change none of it."""
+"""The Python names and the commands that users rely on. A release may only add to them.
 
-import ctypes
+tests/release does the same for C.
+"""
+
 import importlib
 import inspect
-import re
 from operator import attrgetter
 
-import cffi
 import numpy as np
 import pytest
 import typer
 
 import autotune
 from autotune.cli.commands import app
-from autotune.codegen.api import declarations
 from autotune.core.machine import ISAS
 from autotune.workload.reader import preset_names
-from tests.formats.tools import V1
 
 PACKAGE = {
     "tune": "workload='default', *, out='generated', name=None, budget='3m', threads=None, isa=None, "
@@ -153,51 +151,5 @@ def test_a_librarys_python(k):
 def test_a_models_python(k):
     module = importlib.import_module(f"{k.__name__}._model")  # only a model's library exports it
     assert_keeps(module, MODEL)
-    assert module.Port._fields[:3] == ("name", "shape", "dtype")
-    assert module.StepTime._fields[:4] == ("name", "op", "precision", "seconds")
-
-
-def abi(header):
-    """Facts that a compiled caller depends on."""
-    text, ffi, facts = declarations(header), cffi.FFI(), set()
-    # As types alone, functions need no library.
-    ffi.cdef(re.sub(r"(?m)^(\w[\w *]*?)(\w+)\((.*)\);", r"typedef \1(*\2)(\3);", text))
-    constants = ffi.dlopen(None)
-    facts |= {f"{name} = {getattr(constants, name)}" for name in re.findall(r"\bKERNELS_\w+", text)}
-    for name in ffi.list_types()[0]:
-        kind = ffi.typeof(name)
-        facts.add(f"{name}: {kind.cname if kind.kind == 'function' else kind.kind}")
-        if kind.kind == "struct" and kind.fields:
-            facts |= {f"{name}.{field}: {x.type.cname} at {x.offset}" for field, x in kind.fields}
-            if kind.fields[0][0] != "size":  # so it cannot grow
-                facts.add(f"{name} has {ffi.sizeof(kind)} bytes")
-    return facts
-
-
-def test_a_librarys_c(library):
-    promised = (V1 / "kernels.h").read_text()
-    assert abi(promised) - abi((library / "include/kernels.h").read_text()) == set()
-    shared = ctypes.CDLL(library / "lib/libkernels.so")
-    assert [name for name in re.findall(r"(kernels_\w+)\(", promised) if not hasattr(shared, name)] == []
-
-
-SMALL_HEADER = """
-typedef enum { KERNELS_NHWC, KERNELS_NCHW } layout;
-typedef struct { float scale; } quant;
-typedef struct { size_t size; bool last; } desc;
-int run(int count);
-"""
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "breaks"),
-    [
-        ("last", "last, more", False),
-        ("last", "more, last", True),
-        ("scale", "scale, more", True),
-        ("KERNELS_NHWC", "KERNELS_MORE, KERNELS_NHWC", True),
-        ("int count", "size_t count", True),
-    ],
-)
-def test_only_additions_keep_the_abi(old, new, breaks):
-    assert bool(abi(SMALL_HEADER) - abi(SMALL_HEADER.replace(old, new))) == breaks
+    assert module.Port._fields == ("name", "shape", "dtype")
+    assert module.StepTime._fields == ("name", "op", "precision", "seconds")
