@@ -168,9 +168,9 @@ def report(
 def extract(model: Annotated[Path, Argument(help="An ONNX file.")], dim: DimOption = None) -> None:
     """Print a model's tunable layers as a workload file."""
     from autotune.core.options import dimensions
-    from autotune.library import model_record
+    from autotune.library import model_workload
 
-    text, notes = model_record.extract(model, dimensions(dim or ()))
+    text, notes = model_workload.extract(model, dimensions(dim or ()))
     for note in notes:
         print(note, file=sys.stderr)
     print(text, end="")

@@ -1,4 +1,4 @@
-"""Tells which line of a user's files is at fault."""
+"""Finds the line of a user's files that caused an error."""
 
 import traceback
 from collections.abc import Collection
@@ -8,13 +8,13 @@ import jinja2
 
 
 def shown(path: Path | str) -> str:
-    """Relative to the working folder, if it is in there."""
+    """The path for a message: relative to the working folder, if it is inside that."""
     path, here = Path(path), Path.cwd()
     return str(path.relative_to(here) if path.is_relative_to(here) else path)
 
 
 def blame(error: BaseException, files: Collection[Path], otherwise: str) -> str:
-    """The error as "FILE:LINE: what", at the innermost line of those files that it passed through."""
+    """The error as "FILE:LINE: what", at its innermost frame in `files`, or else at `otherwise`."""
     names = set(map(str, files))
     places = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
     message = str(error)

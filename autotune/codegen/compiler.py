@@ -16,7 +16,7 @@ from autotune.core.machine import ISAS, Isa
 from autotune.util import children
 from autotune.util.errors import AutotuneError, InputError
 
-# Kernels fuse multiplies and adds explicitly, so that their bytes do not depend on the compiler.
+# The compiler may not fuse multiplies and adds. Kernels do so explicitly, so results match on any compiler.
 FLAGS = (
     "-std=gnu11",
     "-D_GNU_SOURCE",
@@ -28,7 +28,7 @@ FLAGS = (
 )
 OPTIMIZATION = "-O2"
 
-# Each library keeps to its own symbols, and stays mapped because its threads may be running.
+# Each library binds to its own symbols, and is never unloaded because its threads may still be running.
 LINK_FLAGS = ("-shared", "-pthread", "-Wl,-Bsymbolic", "-Wl,-z,nodelete", "-lm")
 
 _TIME_LIMIT = 300
@@ -38,19 +38,20 @@ _ADVICE = (
 )
 _USUAL_NAMES = ("cc", "gcc", "clang")
 
-# What GCC, Clang and the binutils say when the fault is not in their input. Quoted source is indented.
-_MISHAP = re.compile(
+# What GCC, Clang and the binutils print when the system is at fault, not their input.
+# Indented lines are skipped, because they quote the source.
+_SYSTEM_FAILURE = re.compile(
     r"^(?=\S).*(No space left on device|Disk quota exceeded|File too large|size limit exceeded"
     r"|Read-only file system|Permission denied|Input/output error|Too many open files|cannot execute"
     r"|Resource temporarily unavailable|Cannot allocate memory|out of memory|memory exhausted"
     r"|\b(Killed|Terminated|Interrupt|Hangup)\b).*",
     re.MULTILINE,
 )
-_FROM_OUTSIDE = (signal.SIGHUP, signal.SIGINT, signal.SIGKILL, signal.SIGTERM, signal.SIGXCPU, signal.SIGXFSZ)
+_KILL_SIGNALS = (signal.SIGHUP, signal.SIGINT, signal.SIGKILL, signal.SIGTERM, signal.SIGXCPU, signal.SIGXFSZ)
 
 
 class ToolError(AutotuneError):
-    """A tool could not do its work, through no fault of its input: it was killed, or the disk is full."""
+    """A tool failed for a reason other than its input, such as a signal or a full disk."""
 
 
 class CompileError(AutotuneError):
@@ -59,7 +60,7 @@ class CompileError(AutotuneError):
 
 @dataclass(frozen=True)
 class Compiler:
-    command: str  # as a shell would take it, so it may carry flags
+    command: str  # in shell syntax, so it may include flags
     version: str
     triple: str
 
@@ -70,10 +71,10 @@ class Compiler:
             words = shlex.split(command)
             if not words or not shutil.which(words[0]):
                 raise InputError(f'the C compiler "{command}" was not found: {_ADVICE}')
-            if os.sep in words[0] and not os.path.isabs(words[0]):  # it will run in other folders
+            if os.sep in words[0] and not os.path.isabs(words[0]):  # it will be run from other folders
                 command = shlex.join([os.path.abspath(words[0]), *words[1:]])
             about = run_tool(zig.adapted([*words, "--version"]))
-            # Clang tells its target here. Zig's fails on -dumpmachine for one with a glibc version.
+            # Prefer the target that Clang prints here: Zig's -dumpmachine fails if it has a glibc version.
             target = re.search(r"^Target: (.+)", about, re.MULTILINE)
             triple = target[1] if target else run_tool([*words, "-dumpmachine"])
         except InputError:
@@ -92,7 +93,7 @@ class Compiler:
         return self.architecture == platform.machine()
 
     def require_target(self, isa: Isa, must_run: bool = False) -> None:
-        """Refuses an ISA that it cannot build, and with `must_run`, code that this machine cannot run."""
+        """Fails if it cannot build the ISA or, with `must_run`, if this machine cannot run its code."""
         builds = f'the C compiler "{self.command}" builds for {self.architecture}'
         own = [each.name for each in ISAS.values() if each.architecture == self.architecture]
         if not own:
@@ -128,11 +129,11 @@ def _default_command() -> str:
 
 
 def run_tool(command: Sequence[str | Path], cwd: Path | None = None) -> str:
-    """What it printed. Its temporary files go in `cwd`, so that a kill leaves none elsewhere."""
+    """Returns the tool's output. Its temporary files go in `cwd`, so that a kill leaves none elsewhere."""
     try:
         return _run_once(command, cwd)
     except ToolError:
-        return _run_once(command, cwd)  # a stray kill or a shortage may have passed
+        return _run_once(command, cwd)  # try once more, since a kill or a lack of memory may not recur
 
 
 def _run_once(command: Sequence[str | Path], cwd: Path | None) -> str:
@@ -147,8 +148,8 @@ def _run_once(command: Sequence[str | Path], cwd: Path | None) -> str:
     if not done.returncode:
         return done.stdout
     ending = f"{command[0]}: {children.ending(done.returncode)}"
-    if mishap := _MISHAP.search(done.stderr):
-        raise ToolError(mishap[0])
-    if -done.returncode in _FROM_OUTSIDE or done.returncode - 128 in _FROM_OUTSIDE:  # as a shell tells it
+    if failure := _SYSTEM_FAILURE.search(done.stderr):
+        raise ToolError(failure[0])
+    if -done.returncode in _KILL_SIGNALS or done.returncode - 128 in _KILL_SIGNALS:  # a shell adds 128
         raise ToolError(ending)
     raise CompileError(done.stderr.strip() or ending)

@@ -1,4 +1,4 @@
-"""A user's template: read once with all that it includes, expanded, and traced back to its lines."""
+"""Reads and expands a user's template, and maps a compiler's messages back to the template's lines."""
 
 import os
 import re
@@ -23,17 +23,17 @@ _C_INCLUDE = re.compile(r'^(?:[ \t]|\ue000[\d:]+\ue001)*#[ \t]*include[ \t]*"([^
 _PRAGMA_ONCE = re.compile(r"^[ \t]*#[ \t]*pragma[ \t]+once\b", re.MULTILINE)
 _JINJA_INCLUDES = (nodes.Include, nodes.Import, nodes.FromImport, nodes.Extends)
 
-# A mark holds the number of a file and of a line, between characters that no C has.
+# A mark records where text came from: a file number and a line number, between private-use characters.
 _MARK = re.compile(r"\ue000(\d+):(\d+)\ue001")
 
 
 @dataclass(frozen=True)
 class UserTemplate:
-    files: tuple[tuple[Path, str], ...]  # with their texts, the template itself first
+    files: tuple[tuple[Path, str], ...]  # each path with its text; the template itself is first
 
     @classmethod
     def read(cls, path: Path) -> "UserTemplate":
-        """Later edits change nothing, so the code that ships is the code that was verified."""
+        """Reads it and all that it includes now, so that a later edit cannot ship unverified code."""
         texts: dict[Path, str] = {}
         pending = [(_beside(path, path.name), True)]
         while pending:
@@ -55,18 +55,19 @@ class UserTemplate:
         return digest(*(text for _, text in self.files))
 
     def expand(self, values: Mapping[str, Any], marked: bool = False) -> str:
-        """C that includes none of the user's files any more."""
+        """Renders the template, with the user's headers inlined. `marked` adds marks for origin()."""
         text = _environment(self, marked).get_template(self.path.name).render(values)
         return self._with_headers(text, (self.path,), marked)
 
     def origin(self, values: Mapping[str, Any], line: int, column: int) -> str:
-        """The FILE:LINE that gave this place of the expansion.
+        """The FILE:LINE that produced this line and column of the expanded text.
 
-        It expands again, with marks. `#line` would spoil the C that ships, and cannot go everywhere.
+        It expands the template again, with marks. `#line` directives would clutter the shipped C, and
+        are not allowed in the middle of a line.
         """
         try:
             lines = self.expand(values, marked=True).split("\n")
-        except Exception:  # the template computes with its own text, which the marks have changed
+        except Exception:  # a template that processes its own output may fail on the marks
             lines = []
         if len(lines) != self.expand(values).count("\n") + 1:
             return shown(self.path)
@@ -97,12 +98,12 @@ class UserTemplate:
 
 @dataclass(frozen=True)
 class Body:
-    """A user's template with its values. It ends the file of its unit."""
+    """A user's template with its values. Its text is the last part of its unit's source file."""
 
     template: UserTemplate
     values: Mapping[str, Any]
-    prototype: str  # of the kernel() that it must define
-    modules: Sequence[Path]  # the user's Python, which the template can call
+    prototype: str  # of the kernel() function that the template must define
+    modules: Sequence[Path]  # the user's Python files, which the template can call into
 
     def text(self) -> str:
         try:
@@ -115,7 +116,7 @@ class Body:
         return text
 
     def explain(self, source: Source, message: str) -> str:
-        """What a compiler said of the source, with the template's files and lines in place of its own."""
+        """Rewrites a compiler's message to name the template's files and lines, not the source's."""
         above = source.text.count("\n") - self.text().count("\n")
 
         def place(found: re.Match[str]) -> str:
@@ -124,7 +125,7 @@ class Body:
             return f"{shown(self.template.path)}:"
 
         message = re.sub(rf"{re.escape(source.path)}:(?:(\d+):(?:(\d+):)?)?", place, message)
-        message = re.sub(r"(?m)^ *\d* \|", "    |", message)  # the excerpts' line numbers are the source's
+        message = re.sub(r"(?m)^ *\d* \|", "    |", message)  # drop the excerpts' numbers, which are wrong
         return f"{message}\nexpected {self.prototype}" if "conflicting types" in message else message
 
 
@@ -140,11 +141,13 @@ def _beside(file: Path, name: str) -> Path:
 
 
 def _header(name: str, includer: Path, template: Path, known: Mapping[Path, str] | None = None) -> Path:
+    """Looks beside the including file, then beside the template: among `known`, or else on disk."""
     near = _beside(includer, name)
     return near if (near.is_file() if known is None else near in known) else _beside(template, name)
 
 
 def _included(path: Path, text: str) -> Iterator[str]:
+    """The names of the templates that this one includes, imports or extends."""
     try:
         tree = new_environment(None).parse(text, filename=str(path))
     except jinja2.TemplateSyntaxError as error:

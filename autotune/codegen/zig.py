@@ -1,4 +1,4 @@
-"""Zig's Clang, which the `zig` extra installs, and what makes it behave like a system's compiler."""
+"""Makes Zig's Clang, which the `zig` extra installs, behave like a system compiler."""
 
 import importlib.util
 import platform
@@ -6,10 +6,12 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-_PROGRAMS = ("zig", "python-zig", "ziglang")  # the last as in `python -m ziglang`
-_NEWEST_GLIBC = 34  # of 2.x. A library needs nothing later, and Zig refuses a version that it does not know.
+_PROGRAMS = ("zig", "python-zig", "ziglang")  # the last is for `python -m ziglang`
 
-# Zig would add debug information, with this machine's paths, and give up a register for it.
+# A library needs nothing newer than glibc 2.34, and Zig refuses a version that it does not know.
+_NEWEST_GLIBC = 34
+
+# By default Zig adds debug information, with this machine's paths, and spends a register on a frame pointer.
 _DEFAULTS = ("-g0", "-fomit-frame-pointer")
 
 
@@ -27,19 +29,19 @@ def launcher(words: Sequence[str]) -> list[str] | None:
 
 
 def adapted(words: Sequence[str]) -> list[str]:
-    """A whole command line as Zig needs it. That of any other compiler stays as it is."""
+    """Rewrites a command line for Zig, and leaves that of any other compiler unchanged."""
     if not (start := launcher(words)):
         return list(words)
-    arguments = [_spelled(word) for word in words[len(start) + 1 :]]
-    # Without a target it would use all that this CPU has, in the code that must run on any CPU too.
+    arguments = [_with_mcpu(word) for word in words[len(start) + 1 :]]
+    # Without a target, Zig uses every feature of this CPU, even in code that must run on any CPU.
     has_target = any(word == "-target" or word.startswith("--target") for word in arguments)
     if "-shared" in arguments and not any(word.startswith("-g") for word in arguments):
-        arguments.append("-s")  # its start-up code has debug information all the same
+        arguments.append("-s")  # Zig's start-up code has debug information even with -g0
     return [*start, "cc", *([] if has_target else ["-target", _this_system()]), *_DEFAULTS, *arguments]
 
 
-def _spelled(flag: str) -> str:
-    """Zig takes -march for the name of a CPU."""
+def _with_mcpu(flag: str) -> str:
+    """Zig reads -march as the name of a CPU, so an Arm architecture must be given with -mcpu."""
     return re.sub(r"^-march=arm(v\d)\.(\d)-a", r"-mcpu=generic+\1_\2a", flag)
 
 

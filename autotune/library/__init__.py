@@ -1,4 +1,4 @@
-"""Writes and loads generated/NAME."""
+"""Writes a library's folder, loads it, builds it again, and packs it as a wheel."""
 
 from autotune.library.folder import reserved
 from autotune.library.loading import load

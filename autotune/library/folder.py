@@ -1,4 +1,4 @@
-"""Replaces a library's folder in one step, or its compiled files, with its user's files kept."""
+"""Locks and replaces a library's folder, or just its compiled files, and keeps the user's own files."""
 
 import errno
 import filecmp
@@ -26,7 +26,7 @@ _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 
 @contextmanager
 def reserved(folder: Path) -> Iterator[None]:
-    """Keeps other runs from the folder. Fails before the tuning would, if no library can be written there."""
+    """Locks the folder for a tuning. Fails now, not after the search, if no library can be written there."""
     real = _real(folder)
     with ExitStack() as stack:
         try:
@@ -38,7 +38,7 @@ def reserved(folder: Path) -> Iterator[None]:
                 )
             staging.clear_abandoned(real.parent)
             staging.clear_abandoned(real)
-            _end_halted_swap(real)
+            _finish_or_undo_swap(real)
             tempfile.TemporaryFile(dir=real if real.exists() else real.parent).close()
         except OSError as error:
             raise InputError(f"cannot write {folder}: {error.strerror}; choose another --out") from None
@@ -46,10 +46,10 @@ def reserved(folder: Path) -> Iterator[None]:
 
 
 @contextmanager
-def held(folder: Path) -> Iterator[None]:
-    """Keeps other runs from a library that exists. Fails before a build would, if it cannot be written."""
+def locked_for_build(folder: Path) -> Iterator[None]:
+    """Locks an existing library. Fails now, not after compiling, if its folder cannot be written."""
     real = _real(folder)
-    # Where its parent is not ours to write, as with a mounted folder, no tuning of ours can replace it.
+    # If the parent is read-only, as for a mounted folder, no tuning can run here, so any lock file will do.
     lock = _beside(real, "lock") if os.access(real.parent, os.W_OK) else real / ".autotune-lock"
     with ExitStack() as stack:
         try:
@@ -61,31 +61,31 @@ def held(folder: Path) -> Iterator[None]:
         yield
 
 
-def renew_files(
+def replace_files(
     folder: Path, files: Mapping[str, str | bytes], drop_first: Sequence[Path], drop_last: Sequence[Path]
 ) -> None:
-    """Writes them all aside, then renames them in their order, so a reader meets only whole files.
+    """Stages all the files, then renames them into place in order, so no reader sees a partial file.
 
-    The folder itself stays, since it may be a mount point or somebody's working directory.
+    The folder itself is not replaced, because it may be a mount point or somebody's working directory.
     """
     try:
-        with staging.folder(folder) as aside:
+        with staging.folder(folder) as staged:
 
-            def record(written: Mapping[str, Path]) -> None:
-                (aside / MARKER).write_text(inventory.amended(folder, written))
-                (aside / MARKER).replace(folder / MARKER)
+            def update_marker(written: Mapping[str, Path]) -> None:
+                (staged / MARKER).write_text(inventory.amended(folder, written))
+                (staged / MARKER).replace(folder / MARKER)
 
-            write_files(aside, files)
+            write_files(staged, files)
             for name in files:
                 (folder / name).parent.mkdir(exist_ok=True)
-            record({name: aside / name for name in files})
+            update_marker({name: staged / name for name in files})
             for path in drop_first:
                 path.unlink(missing_ok=True)
             for name in files:
-                (aside / name).replace(folder / name)
+                (staged / name).replace(folder / name)
             for path in set(drop_last) - {folder / name for name in files}:
                 path.unlink()
-            record({})
+            update_marker({})
     except OSError as error:
         raise AutotuneError(f"cannot write {folder}: {error.strerror or error}") from None
 
@@ -93,15 +93,15 @@ def renew_files(
 def replace_folder(
     folder: Path, files: Mapping[str, str | bytes], finish: Callable[[Path], None] | None = None
 ) -> None:
-    """No file is overwritten: a process that has the old library mapped keeps running."""
+    """Swaps in a new folder. No file is overwritten, so a process that uses the old library keeps running."""
     real = _real(folder)
     try:
-        with staging.folder(real.parent) as aside:
-            new = aside / "new"
+        with staging.folder(real.parent) as staged:
+            new = staged / "new"
             write_files(new, files)
             if finish:
                 finish(new)
-            inventory.take(new)
+            inventory.write_marker(new)
             _check_is_replaceable(folder)
             if not (real / MARKER).exists():
                 new.rename(real)
@@ -114,7 +114,7 @@ def replace_folder(
         cause = error if isinstance(error, OSError) else error.__context__
         if not isinstance(cause, OSError):
             raise
-        # What `finish` said of it would name the draft, which is gone.
+        # The message of an error from `finish` would name the staging folder, which no longer exists.
         raise AutotuneError(
             f"cannot write {folder}: {cause.strerror or cause}; it is left as it was"
         ) from None
@@ -123,7 +123,7 @@ def replace_folder(
 
 
 def _real(folder: Path) -> Path:
-    """A link to a library stays, and what it points at is replaced."""
+    """Follows links, so that a link to a library stays and its target is replaced."""
     return Path(os.path.realpath(folder))
 
 
@@ -141,7 +141,10 @@ def _check_is_replaceable(folder: Path) -> None:
 
 
 def _keep_users_files(old: Path, new: Path) -> dict[str, Path]:
-    """Links them into the new folder, so they are there whenever a kill comes. Returns those renamed."""
+    """Links the user's files into the new folder before the swap, so that a kill cannot lose them.
+
+    Returns the new paths of those that had to be renamed, by their old names.
+    """
     ours = inventory.ours(old)
     places, renamed = {".": new}, {}
     names = list(inventory.names_in(old))
@@ -149,17 +152,13 @@ def _keep_users_files(old: Path, new: Path) -> dict[str, Path]:
     needed = {part.as_posix() for path in theirs for part in (path, *path.parents)}
     for name in filter(needed.__contains__, names):
         source = old / name
-        wanted = place = places[Path(name).parent.as_posix()] / source.name
+        place = places[Path(name).parent.as_posix()] / source.name
         is_folder = source.is_dir() and not source.is_symlink()
         if (is_folder and place.is_dir()) or _are_equal_files(source, place):
             places[name] = place
             continue
-        if os.path.lexists(wanted):
-            spares = (f"{source.name}.yours{number if number > 1 else ''}" for number in itertools.count(1))
-            spare = next(
-                x for x in spares if not any(os.path.lexists(y.with_name(x)) for y in (source, wanted))
-            )
-            place = renamed[name] = wanted.with_name(spare)
+        if os.path.lexists(place):
+            place = renamed[name] = place.with_name(_unused_name(source, place))
         places[name] = place
         if is_folder:
             place.mkdir()
@@ -167,6 +166,12 @@ def _keep_users_files(old: Path, new: Path) -> dict[str, Path]:
         else:
             _link_or_copy(source, place)
     return renamed
+
+
+def _unused_name(*paths: Path) -> str:
+    """NAME.yours, NAME.yours2 and so on: the first that exists beside none of the paths."""
+    names = (f"{paths[0].name}.yours{number if number > 1 else ''}" for number in itertools.count(1))
+    return next(name for name in names if not any(os.path.lexists(path.with_name(name)) for path in paths))
 
 
 def _are_equal_files(source: Path, place: Path) -> bool:
@@ -181,7 +186,7 @@ def _link_or_copy(source: Path, place: Path) -> None:
 
 
 def _exchange(a: Path, b: Path) -> bool:
-    """False where the C library or the file system cannot do it."""
+    """Swaps two folders atomically. Returns False if the C library or the file system cannot."""
     ffi = cffi.FFI()
     ffi.cdef("int renameat2(int, const char *, int, const char *, unsigned);")
     renameat2 = getattr(ffi.dlopen(None), "renameat2", None)
@@ -193,15 +198,16 @@ def _exchange(a: Path, b: Path) -> bool:
 
 
 def _swap_in_two_steps(new: Path, folder: Path) -> None:
-    """Between the steps the old library lies outside the draft, which is cleared away after a kill."""
+    """The old library waits outside the staging folder, which the next run would delete after a kill."""
     try:
         shutil.move(folder, _beside(folder, "old"))
         new.rename(folder)
     finally:
-        _end_halted_swap(folder)
+        _finish_or_undo_swap(folder)
 
 
-def _end_halted_swap(folder: Path) -> None:
+def _finish_or_undo_swap(folder: Path) -> None:
+    """Deletes the old library if the new one is in place, and otherwise puts the old one back."""
     old = _beside(folder, "old")
     if not (old / MARKER).exists():
         return

@@ -1,6 +1,6 @@
-"""Which files of a library's folder are the tuner's, and which are its user's.
+"""Tells the files that the tuner wrote in a library's folder from the user's own.
 
-`make clean` runs this file on OUT, with no package installed, so it uses the standard library alone.
+`make clean` runs this file with no package installed, so it may import only the standard library.
 """
 
 import hashlib
@@ -14,29 +14,29 @@ from pathlib import Path
 MARKER = ".autotune-library"
 
 _HEADING = "# autotune wrote these files, and replaces them when it tunes again. Yours are kept.\n"
-_LINE = re.compile(r"^([0-9a-f]{64})  (.+)$", re.MULTILINE)  # as sha256sum has it
+_LINE = re.compile(r"^([0-9a-f]{64})  (.+)$", re.MULTILINE)  # the format of sha256sum
 
-# What using a library leaves in it. It is out of date with the next library.
+# Files that appear when a library is used. They would be out of date in the next library.
 _BY_PRODUCTS = re.compile(r"bench\.json|model/packed\.bin|(.*/)?__pycache__(/[^/]*\.pyc)?")
-# What a person might edit. The rest changes when other commands make it again.
+# Files that a person might edit. Any other file changes only when a command writes it again.
 _EDITABLE = re.compile(r".*\.[ch]|.*\.py|.*Makefile")
 
 
-def take(folder: Path) -> None:
-    """Marks the folder as a library, and all that it now holds as the tuner's."""
+def write_marker(folder: Path) -> None:
+    """Marks the folder as a library, and lists every file in it as the tuner's."""
     files = [name for name in names_in(folder) if (folder / name).is_file()]
     (folder / MARKER).write_text(_listing({name: _checksum(folder / name) for name in files}))
 
 
 def amended(folder: Path, written: Mapping[str, Path]) -> str:
-    """The marker's text, once those files take those names. An edited file stays its user's."""
+    """The marker's text after the `written` files are renamed into place. Other checksums are kept."""
     listed = {name: checksum for name, checksum in _listed(folder).items() if (folder / name).exists()}
     return _listing(listed | {name: _checksum(path) for name, path in written.items()})
 
 
-def may_be_edited(folder: Path, start: str) -> bool:
-    """Whether the files whose names start so could be other than what the tuner wrote."""
-    listed = {name: checksum for name, checksum in _listed(folder).items() if name.startswith(start)}
+def may_be_edited(folder: Path, prefix: str) -> bool:
+    """Whether any file whose name has the prefix could differ from what the tuner wrote."""
+    listed = {name: checksum for name, checksum in _listed(folder).items() if name.startswith(prefix)}
     return not listed or any(
         not (folder / name).is_file() or _checksum(folder / name) != checksum
         for name, checksum in listed.items()
@@ -44,7 +44,7 @@ def may_be_edited(folder: Path, start: str) -> bool:
 
 
 def ours(folder: Path) -> set[str]:
-    """The tuner's own files and folders, as it wrote them. A folder of these may hold a user's files."""
+    """The tuner's unedited files, and its folders, which may hold a user's files too."""
     listed = _listed(folder)
     folders = {parent.as_posix() for name in listed for parent in Path(name).parents}
 
@@ -64,7 +64,7 @@ def ours(folder: Path) -> set[str]:
 
 
 def names_in(folder: Path) -> Iterator[str]:
-    """Every entry, each folder before its contents. Links are not followed."""
+    """Lists every entry, with each folder before its contents. Links are not followed."""
     for path in sorted(folder.iterdir()):
         yield path.name
         if path.is_dir() and not path.is_symlink():
@@ -72,7 +72,7 @@ def names_in(folder: Path) -> Iterator[str]:
 
 
 def remove(folder: Path) -> bool:
-    """Deletes the tuner's files. Returns whether that was all; if not, the folder stays marked."""
+    """Deletes the tuner's files. Returns False, and keeps the marker, if the user's files remain."""
     for name in sorted(ours(folder) - {MARKER}, reverse=True):
         if (folder / name).is_dir():
             with suppress(OSError):
@@ -87,7 +87,7 @@ def remove(folder: Path) -> bool:
 
 
 def _listed(folder: Path) -> dict[str, str]:
-    marker = folder / MARKER  # a copy may have lost it, as a hidden file
+    marker = folder / MARKER  # it is a hidden file, so a copy of the folder may lack it
     text = marker.read_text(errors="replace") if marker.exists() else ""
     return {name: checksum for checksum, name in _LINE.findall(text)}
 
@@ -102,7 +102,7 @@ def _checksum(path: Path) -> str:
 
 def _clean(out: Path) -> None:
     for folder in sorted(marker.parent for marker in out.glob(f"*/{MARKER}")):
-        # A link, or a copy under another name, is the user's doing.
+        # Skip links and renamed copies, because the user made those.
         if not folder.is_symlink() and (folder / "lib" / f"lib{folder.name}.a").exists():
             print(f"Removed {folder}" + ("" if remove(folder) else ", except for your own files"))
 

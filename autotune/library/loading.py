@@ -1,4 +1,4 @@
-"""Imports a library from its folder, whatever was imported from there before."""
+"""Imports the current contents of a library's folder, even if it was imported before."""
 
 import importlib.util
 import itertools
@@ -14,7 +14,7 @@ _loads = itertools.count()
 
 def load(path: str | os.PathLike[str]) -> ModuleType:
     folder = Path(path).resolve()
-    # A fresh name each time, because earlier modules from this folder must keep working.
+    # Each load gets a new module name, so that modules loaded earlier from this folder keep working.
     name = f"_autotune_library_{next(_loads)}"
     spec = importlib.util.spec_from_file_location(name, folder / "__init__.py")
     if not (folder / "_build.py").is_file() or spec is None or spec.loader is None:

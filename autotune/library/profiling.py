@@ -1,4 +1,4 @@
-"""Runs a new library's model once: that packs its weights for the winners, and times its steps."""
+"""Packs the weights of a new library's model for its winners, and times the model's steps."""
 
 import os
 import platform
@@ -22,16 +22,14 @@ _RUNS = 5
 def pack_and_profile(
     library: Path, thread_counts: Sequence[int], timed: bool = True
 ) -> dict[int, list[float]]:
-    """The seconds of each step, by thread count. A process of its own keeps the library out of ours."""
+    """Returns each step's seconds by thread count. It uses a child process, as a library never unloads."""
     if Elf(shared_object(library)).architecture != platform.machine():
         return {}
-    command = children.python(__name__, library.absolute(), _RUNS * timed, *thread_counts)
+    command = children.python(__name__, library.absolute(), _RUNS if timed else 0, *thread_counts)
     done = children.run(command, env=os.environ | children.import_paths() | {"PYTHONDONTWRITEBYTECODE": "1"})
     if done.returncode:
-        said = done.stderr.strip().splitlines()
-        raise AutotuneError(
-            f"the model did not run: {said[-1] if said else children.ending(done.returncode)}"
-        )
+        said = done.stderr.strip().splitlines() or [children.ending(done.returncode)]
+        raise AutotuneError(f"the model did not run: {said[-1]}")
     return msgspec.json.decode(done.stdout, type=dict[int, list[float]])
 
 

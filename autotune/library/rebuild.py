@@ -9,7 +9,7 @@ from autotune.core.manifest import MANIFEST_FILE, read_manifest
 from autotune.library import inventory, version1
 from autotune.library.binaries import compiled_files
 from autotune.library.binding import BUILD_FILE, SHARED_OBJECTS
-from autotune.library.folder import held, renew_files
+from autotune.library.folder import locked_for_build, replace_files
 from autotune.library.model import PACKED_FILE, WEIGHTS_FILE
 from autotune.library.profiling import pack_and_profile
 from autotune.library.tree import read_tree
@@ -17,10 +17,10 @@ from autotune.util.errors import InputError
 
 
 def rebuild(folder: Path, cc: str | None = None, tell: Callable[[str], None] = lambda _: None) -> Compiler:
-    """Renews lib/ and the Python binding, and returns the compiler that it used."""
+    """Replaces lib/ and the Python binding, and returns the compiler that it used."""
     compiler = Compiler.find(cc)
-    read_manifest(folder)  # no lock is left beside what is no library
-    with held(folder):
+    read_manifest(folder)  # refuse a folder that is not a library before making a lock file beside it
+    with locked_for_build(folder):
         manifest = read_manifest(folder)
         if not (isa := ISAS.get(manifest.machine.isa)):
             raise InputError(
@@ -35,11 +35,12 @@ def rebuild(folder: Path, cc: str | None = None, tell: Callable[[str], None] = l
             files = compiled_files(tree, compiler)
         except CompileError as error:
             raise InputError(f"{folder / 'src'} does not compile, so nothing has changed:\n{error}") from None
-        # Edited code may pack weights in another way, now or in an earlier build.
-        is_suspect = any(inventory.may_be_edited(folder, start) for start in ("src/", PACKED_FILE))
-        outdated = [folder / PACKED_FILE] * is_suspect
-        outdated += folder.glob(f"__pycache__/{Path(BUILD_FILE).stem}.*")  # Python may take it for current
-        renew_files(folder, files, drop_first=outdated, drop_last=list(folder.glob(SHARED_OBJECTS)))
+        # Python checks bytecode by size and time in seconds, so it could miss that BUILD_FILE changed.
+        outdated = list(folder.glob(f"__pycache__/{Path(BUILD_FILE).stem}.*"))
+        # Edited code, in this build or an earlier one, may pack the weights in another layout.
+        if inventory.may_be_edited(folder, "src/") or inventory.may_be_edited(folder, PACKED_FILE):
+            outdated.append(folder / PACKED_FILE)
+        replace_files(folder, files, drop_first=outdated, drop_last=list(folder.glob(SHARED_OBJECTS)))
         if (folder / WEIGHTS_FILE).exists() and not (folder / PACKED_FILE).exists() and host().supports(isa):
             pack_and_profile(folder, manifest.thread_counts or [1], timed=False)
     return compiler

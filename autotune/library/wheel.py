@@ -1,4 +1,4 @@
-"""`autotune wheel`: what Python needs of a library, as an installable wheel."""
+"""`autotune wheel`: packs the files that Python needs of a library as a wheel."""
 
 import hashlib
 import re
@@ -18,11 +18,11 @@ from autotune.library.tree import require_files
 from autotune.util import children, staging
 from autotune.util.errors import AutotuneError, InputError
 
-# The records and the report stay behind: they name the tuning machine's files.
+# The records and the report are left out, because they hold paths of the tuning machine.
 _CONTENTS = ("[!.]*.py", "py.typed", WEIGHTS_FILE, PACKED_FILE)
 
-_OLDEST_GLIBC = 17  # 2.17, the first on AArch64
-_OF_MANYLINUX = re.compile(r"(lib(c|m|pthread|dl|rt|gcc_s)|ld-linux-[\w-]+)\.so\.\d|GLIBC_2\.[\d.]+")
+_OLDEST_GLIBC = 17  # glibc 2.17 is the first that supports AArch64
+_ALLOWED_IN_MANYLINUX = re.compile(r"(lib(c|m|pthread|dl|rt|gcc_s)|ld-linux-[\w-]+)\.so\.\d|GLIBC_2\.[\d.]+")
 
 
 def write_wheel(library: Path, out: Path, version: str | None = None) -> Path:
@@ -44,9 +44,9 @@ def write_wheel(library: Path, out: Path, version: str | None = None) -> Path:
         for name in ("METADATA", "WHEEL")
     }
     try:
-        with staging.folder(out) as draft:
-            write_files(draft / "contents", {**files, **metadata})
-            packed = _pack(draft / "contents", draft)
+        with staging.folder(out) as staged:
+            write_files(staged / "contents", {**files, **metadata})
+            packed = _pack(staged / "contents", staged)
             return packed.replace(out / packed.name)
     except OSError as error:
         raise InputError(f"cannot write a wheel in {out}: {error.strerror}; choose another --out") from None
@@ -55,22 +55,20 @@ def write_wheel(library: Path, out: Path, version: str | None = None) -> Path:
 def _pack(contents: Path, out: Path) -> Path:
     done = children.run(children.python("wheel", "pack", contents, f"--dest-dir={out}"))
     if done.returncode:
-        said = done.stderr.strip().splitlines()
-        raise AutotuneError(
-            f"cannot pack the wheel: {said[-1] if said else children.ending(done.returncode)}"
-        )
+        said = done.stderr.strip().splitlines() or [children.ending(done.returncode)]
+        raise AutotuneError(f"cannot pack the wheel: {said[-1]}")
     return next(out.glob("*.whl"))
 
 
 def _tag(native: Path) -> str:
-    """From the compiled code itself, which may be for another machine than this one."""
+    """The wheel's tag is read from the compiled code, which may have been built for another machine."""
     try:
         code = Elf(native)
         needs = [name for name in code.dynamic_strings() if re.search(r"\.so(\.|$)|^GLIBC_", name)]
     except AutotuneError:
         raise InputError(f"{native} is damaged; `autotune build` writes it again") from None
     minors = [int(name.split(".")[1]) for name in needs if name.startswith("GLIBC_2.")]
-    is_manylinux = minors and all(map(_OF_MANYLINUX.fullmatch, needs))
+    is_manylinux = minors and all(map(_ALLOWED_IN_MANYLINUX.fullmatch, needs))
     system = f"manylinux_2_{max(_OLDEST_GLIBC, *minors)}" if is_manylinux else "linux"
     python = "cp311-abi3" if native.name.endswith(API_MODE_SUFFIX) else "py3-none"
     return f"{python}-{system}_{code.architecture}"
@@ -84,7 +82,7 @@ def _checked(version: str) -> str:
 
 
 def _version_of(files: Mapping[str, bytes]) -> str:
-    """It follows the contents, since pip skips a version that is installed already."""
+    """A hash of the contents, because pip would skip a new tuning that had the installed version."""
     checksum = hashlib.sha256()
     for content in files.values():
         checksum.update(content)

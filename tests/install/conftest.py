@@ -14,7 +14,7 @@ VERSIONS = ("3.11", "3.13")
 
 @pytest.fixture(scope="session")
 def repository(tmp_path_factory):
-    """The project's files as they are now, committed, beside what a working copy gathers."""
+    """A git repository of the project's current files, with some untracked junk as in a working copy."""
     require("git")
     folder = tmp_path_factory.mktemp("repository")
     ignored = shutil.ignore_patterns(".git", ".venv", ".*_cache", ".hypothesis", "__pycache__", "generated")
@@ -35,7 +35,7 @@ def repository(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def distributions(repository, tmp_path_factory):
-    """What pip can be given. The wheel is built from the sdist."""
+    """Each form in which pip can install the project. The wheel is built from the sdist."""
     out = tmp_path_factory.mktemp("dist")
     run(sys.executable, "-m", "build", "--outdir", out, repository, cwd=out)
     return {
@@ -76,5 +76,5 @@ def environment(request, pythons, distributions, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def clean_environments(pythons, tmp_path_factory):
-    """One for each version, which never sees the project."""
+    """An environment for each version of Python, without the project."""
     return [new_environment(pythons(version), tmp_path_factory.mktemp("clean")) for version in VERSIONS]

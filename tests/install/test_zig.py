@@ -14,7 +14,7 @@ pytestmark = pytest.mark.install
 
 @pytest.fixture(scope="module")
 def clone(repository, tmp_path_factory):
-    """After `make tune`. Its bin/ is all that is on PATH."""
+    """A checkout after `make tune`, with nothing on PATH but its bin/."""
     require("make")
     clone = tmp_path_factory.mktemp("clone")
     run("git", "clone", repository, clone)
@@ -61,7 +61,7 @@ def test_two_libraries_and_a_users_op_need_no_binutils(clone, kind):
 
 @pytest.mark.only_if(platform.machine() == "x86_64", reason="needs an x86 library")
 def test_an_old_cpu_is_refused_and_not_crashed(clone):
-    """Left to itself, Zig would compile the check for the CPU that it runs on."""
+    """By default Zig would compile the CPU check itself with this CPU's instructions."""
     require("qemu-x86_64")
     (clone / "check.c").write_text(
         '#include <stdio.h>\n#include "other.h"\n'

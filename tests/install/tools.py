@@ -1,4 +1,4 @@
-"""Environments that know nothing of this checkout, and what is asked of a library in them."""
+"""Creates Python environments apart from this checkout, and checks libraries in them."""
 
 import os
 import subprocess
@@ -21,7 +21,7 @@ print(call.source, *call().ravel())
 
 
 def run(*command, cwd=None, status=0, **variables):
-    """What the command printed, or its errors if it is to fail. It has time for a cold build."""
+    """Returns the command's output, or its errors if `status` is not 0. The limit allows for a cold build."""
     ours = ("PYTHON", "MAKE", "VIRTUAL_ENV")
     environment = {name: value for name, value in os.environ.items() if not name.startswith(ours)} | variables
     environment = {name: str(value) for name, value in environment.items() if value is not None}
@@ -31,7 +31,7 @@ def run(*command, cwd=None, status=0, **variables):
 
 
 def new_environment(python, folder):
-    """Its bin/."""
+    """Returns the new environment's bin/."""
     run(python, "-m", "venv", folder)
     return folder / "bin"
 

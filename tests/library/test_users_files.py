@@ -88,7 +88,7 @@ def test_a_folder_that_appears_during_the_run_is_not_replaced(tmp_path):
 
 
 @pytest.mark.parametrize(("step", "expected"), [("/new", OLD), ("-old", NEW)])
-def test_a_swap_in_two_steps_that_was_killed_is_mended(path, step, expected):
+def test_a_swap_in_two_steps_that_was_killed_is_finished_or_undone(path, step, expected):
     folder.write_files(path, THEIRS)
     code = f"""
 import os, pathlib, sys
