@@ -12,20 +12,19 @@ from autotune.graph import Program, is_model, read_model
 from autotune.library import Winner, model_record, reserved, write_library
 from autotune.library.model import model_files
 from autotune.measure import ProcessRunner
-from autotune.measure.results import WeightsIn
 from autotune.report import write_report
 from autotune.search import (
+    Setup,
     StoreError,
     Study,
     Tuner,
     Watcher,
+    choose_variants,
     manifest_of,
     open_store,
-    setup_of,
     trials_of,
-    warn_of_former_winners,
+    verifier,
 )
-from autotune.search.defaults import verify_defaults
 from autotune.util import interrupts
 from autotune.util.errors import AutotuneError, InputError
 from autotune.workload import Workload, check_name, read_workload
@@ -75,33 +74,27 @@ def tune(
     check_name(name)
     compiler = Compiler.find(cc)
     compiler.require_target(target_isa, must_run=seconds > 0)
-    folder = Path(out, name)
-    weights_in = model_record.weights_in(program, machine.caches) if program else "l2"
-    setup = setup_of(machine, compiler, target_isa, weights_in)
+    setup = Setup.of(machine, compiler, model_record.weights_in(program, machine.caches) if program else "l2")
     targets = [Target(target_isa, machine.caches, count) for count in counts]
+    folder = Path(out, name)
 
     with reserved(folder):
         with open_store(Path(out, STORE_FOLDER), storage) as store:
             studies = [
-                Study(store, problem, target, count=count, setup=setup, retune=retune)
+                Study(store, problem, target, setup, count=count, layer=program and problem, retune=retune)
                 for problem, count in work.counts.items()
                 for target in targets
             ]
-            try:
-                stopped, failure = _search(studies, seconds, compiler, weights_in, seed, watcher), None
-            except StoreError as error:
-                stopped, failure = True, error
-            if stopped and retune:  # what it has not reached keeps its old winner
-                studies = [
-                    x if x.trials else Study(store, x.problem, x.target, count=x.count, setup=setup)
-                    for x in studies
-                ]
-        verify_defaults(studies, compiler, target_isa)
-        watcher.doing(f"Writing {folder}" + " from the best so far" * stopped)
+            stopped_by = _search(studies, seconds, compiler, setup, seed, watcher)
+            if stopped_by and retune:  # A problem that it has not reached keeps its old study.
+                studies = [study.before_retune() if study.is_unexplored() else study for study in studies]
+            with verifier(compiler, target_isa) as verify:
+                choose_variants(studies, verify)
+        watcher.doing(f"Writing {folder}" + " from the best so far" * bool(stopped_by))
         _write(folder, studies, work, program, compiler, target_isa, counts)
-    if failure:
-        raise StoreError(f"{failure}; {folder} holds the best so far")
-    if stopped or interrupts.requested():
+    if isinstance(stopped_by, StoreError):
+        raise StoreError(f"{stopped_by}; {folder} holds the best so far")
+    if stopped_by or interrupts.requested():
         raise Interrupted(folder)
     return folder
 
@@ -123,36 +116,29 @@ def _read(source: str, dims: Mapping[str, int], watcher: Watcher) -> tuple[Workl
 
 
 def _search(
-    studies: Sequence[Study],
-    seconds: float,
-    compiler: Compiler,
-    weights_in: WeightsIn,
-    seed: int,
-    watcher: Watcher,
-) -> bool:
-    """Returns whether Ctrl-C ended it."""
+    studies: Sequence[Study], seconds: float, compiler: Compiler, setup: Setup, seed: int, watcher: Watcher
+) -> KeyboardInterrupt | StoreError | None:
+    """Returns what ended the search early, if a library can still be written after it."""
     if interrupts.requested():
-        return True
+        return KeyboardInterrupt()
     if all(study.is_finished(seconds) for study in studies):
         if seconds:
             watcher.doing("Nothing to measure: a larger --budget goes on, and --retune starts again")
-        else:
-            warn_of_former_winners(studies)
-        return False
+        return None
     watcher.doing("Compiling the library's core and measuring the machine's peaks")
     try:
         with (
             interrupts.searching(),
-            ProcessRunner(compiler, studies[0].target.isa, weights_in=weights_in) as runner,
+            ProcessRunner(compiler, studies[0].target.isa, weights_in=setup.weights_in) as runner,
         ):
             Tuner(studies, runner, seed=seed, watcher=watcher).run(seconds)
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, StoreError) as error:
         if interrupts.insisted():
             raise
-        return True
+        return error
     except OSError as error:
         raise AutotuneError(f"the search cannot go on: {error}; the trials stored so far are kept") from None
-    return False
+    return None
 
 
 def _write(
@@ -178,7 +164,7 @@ def _write(
         isa=isa,
         caches=host().caches,
         thread_counts=counts,
-        winners=[Winner(study.problem, study.threads, study.winner()) for study in studies],
+        winners=[Winner(study.problem, study.threads, study.choice().variant) for study in studies],
         records={MANIFEST_FILE: encode_record(manifest), TRIALS_FILE: encode_trials(trials_of(studies))},
         model=model_files(program) if program else None,
         finish=finish,

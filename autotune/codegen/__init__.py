@@ -1,7 +1,6 @@
 """Renders templates, compiles them, and caches the objects."""
 
 from autotune.codegen.compiler import CompileError, Compiler
-from autotune.codegen.render import fingerprint
 from autotune.core.unit import Unit
 
-__all__ = ["CompileError", "Compiler", "Unit", "fingerprint"]
+__all__ = ["CompileError", "Compiler", "Unit"]

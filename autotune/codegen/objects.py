@@ -5,7 +5,7 @@ import os
 import posixpath
 import re
 import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
 from pathlib import Path
@@ -116,22 +116,14 @@ class ObjectCache:
                 checksums.publish(folder / product.name, product)
 
     def _included(self, source: Source) -> dict[str, str]:
-        """Looks where the compiler does: beside the file that includes, and then from the root."""
         found: dict[str, str] = {}
-
-        def wanted_by(path: str, text: str) -> list[tuple[str, ...]]:
-            places = posixpath.dirname(path), ""
-            return [
-                tuple(posixpath.normpath(posixpath.join(place, name)) for place in places)
-                for name in _header_names(text)
-            ]
-
-        pending = wanted_by(source.path, source.text)
+        pending = [(source.path, source.text)]
         while pending:
-            path = next(filter(self._headers.__contains__, pending.pop()), None)
-            if path and path not in found:
-                found[path] = self._headers[path]
-                pending += wanted_by(path, found[path])
+            includer, text = pending.pop()
+            for name in header_names(text):
+                if (path := find_header(name, includer, self._headers)) and path not in found:
+                    found[path] = self._headers[path]
+                    pending.append((path, found[path]))
         return found
 
     def _precompiled_intrinsics(self, flags: Sequence[str]) -> Path | None:
@@ -167,8 +159,15 @@ def _in_parallel(make: Callable[[T], Path], items: Iterable[T]) -> list[Path]:
 
 
 @cache
-def _header_names(text: str) -> tuple[str, ...]:
+def header_names(text: str) -> tuple[str, ...]:
+    """The quoted names that the C includes, or that it defines as macros for another file to include."""
     return tuple(_QUOTED_HEADER.findall(text))
+
+
+def find_header(name: str, includer: str, known: Container[str]) -> str | None:
+    """Looks where the compiler does: beside the file that includes it, and then from the root."""
+    paths = (posixpath.normpath(posixpath.join(place, name)) for place in (posixpath.dirname(includer), ""))
+    return next((path for path in paths if path in known), None)
 
 
 def write_files(folder: Path, files: Mapping[str, str | bytes]) -> None:

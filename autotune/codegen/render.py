@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 
 import jinja2
 
-from autotune.codegen.compiler import FLAGS, OPTIMIZATION
 from autotune.core.machine import Isa
 from autotune.core.unit import Unit
 
@@ -56,12 +55,6 @@ def plain_files(suffix: str) -> dict[str, str]:
     return {
         str(path.relative_to(TEMPLATES)): path.read_text() for path in sorted(TEMPLATES.rglob(f"*{suffix}"))
     }
-
-
-def fingerprint(isa: Isa) -> str:
-    """Changes whenever the code that a variant stands for may have."""
-    texts = [text for suffix in (".h", ".c", ".j2") for text in plain_files(suffix).values()]
-    return digest(*texts, *FLAGS, OPTIMIZATION, *isa.flags)
 
 
 def digest(*parts: str) -> str:

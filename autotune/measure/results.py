@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
+from autotune.core.machine import Caches
 from autotune.core.problem import Problem
 from autotune.core.space import Variant
 
@@ -40,6 +41,10 @@ class Peaks:
         bytes_moved, rate = problem.bytes(), (problem.is_integer and self.integer_ops) or self.flops
         level = next((name for name, size in self.capacity.items() if bytes_moved <= size), "memory")
         return max(problem.flops() / rate, bytes_moved / self.bandwidth[level])
+
+
+def cache_capacity(caches: Caches, threads: int) -> dict[str, int]:
+    return {"l1": caches.l1 * threads, "l2": caches.l2 * threads, "l3": caches.l3}
 
 
 class Runner(Protocol):

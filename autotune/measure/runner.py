@@ -11,7 +11,7 @@ from autotune.core.space import Variant
 from autotune.measure.builds import Builds
 from autotune.measure.contention import Contention
 from autotune.measure.process import KILLED, Child
-from autotune.measure.results import CandidateError, Failure, Peaks, WeightsIn
+from autotune.measure.results import CandidateError, Failure, Peaks, WeightsIn, cache_capacity
 from autotune.util.errors import AutotuneError
 
 # These rates set the time limit. They are far below any working variant's, so only a hang reaches it.
@@ -64,7 +64,6 @@ class ProcessRunner:
 
     def peaks(self, threads: int) -> Peaks:
         caches = host().caches
-        capacity = {"l1": caches.l1 * threads, "l2": caches.l2 * threads, "l3": caches.l3}
         # Measure L3 with twice the size of L2, since other programs and VMs hold an unknown share of L3.
         sizes = {"l1": caches.l1 // 2, "l2": caches.l2 // 2, "l3": 2 * caches.l2}
         sizes["memory"] = min(max(4 * caches.l3, 64 << 20), 256 << 20) // threads
@@ -76,7 +75,9 @@ class ProcessRunner:
             raise AutotuneError(f"cannot measure the machine's peaks: {error.failure.detail}") from None
         if min(flops, *rates) <= 0:
             raise AutotuneError("cannot measure the machine's peaks: out of memory")
-        return Peaks(flops, dict(zip(sizes, rates, strict=True)), capacity, integer_ops)
+        return Peaks(
+            flops, dict(zip(sizes, rates, strict=True)), cache_capacity(caches, threads), integer_ops
+        )
 
     def _find_failure(self, problem: Problem, threads: int, variant: Variant) -> Failure | None:
         try:

@@ -23,6 +23,7 @@ class Cost:
 
 SEEDING = Cost(0.8, 40)  # loading the problem, timing its seeds and confirming the best
 EXPLORING = Cost(0.15, 30)  # the shortest second visit that is worth a confirmation
+BORROWING = Cost(0.1, 40)  # loading the problem, timing another packing and confirming the best
 TIMING = Cost(0.0, 10)  # loading the problem and timing its default
 
 

@@ -48,7 +48,7 @@ class Proposer:
         space = self._study.space
         seeds = [
             Candidate(space.default, "default"),
-            *(Candidate(space.snap(winner), "similar") for winner in self._study.former_winners),
+            *(Candidate(winner, "similar") for winner in self._study.history.winners),
             *(Candidate(variant, "similar") for variant in self._similar_winners()),
             *(Candidate(space.snap(hint), "favourite") for hint in space.favourites),
         ]

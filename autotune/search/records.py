@@ -46,5 +46,12 @@ class State(msgspec.Struct):
     peaks: Peaks | None = None
 
 
+class Place(msgspec.Struct):
+    """Where a study was measured. The first release did not store it."""
+
+    cpu: str = ""
+    isa: str = ""
+
+
 class Claims(msgspec.Struct):
     claims: list[str] = []  # digests of the work that machines began most recently

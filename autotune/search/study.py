@@ -1,8 +1,9 @@
 """All that is known of one problem at one thread count, kept in an Optuna study."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable
 from copy import copy
+from dataclasses import dataclass
 from functools import cached_property
 
 from msgspec import to_builtins
@@ -11,16 +12,25 @@ from msgspec.structs import asdict, replace
 from autotune.core.machine import Target
 from autotune.core.problem import Problem
 from autotune.core.space import Variant
-from autotune.search.identity import Identity, digest
-from autotune.search.records import Claims, Key, Result, State, Trial, key
+from autotune.search.history import EarlierStudy, History, is_completed_retune
+from autotune.search.identity import Identity, Setup, digest
+from autotune.search.records import Claims, Key, Place, Result, State, Trial, key
 from autotune.search.sharing import merge
 from autotune.search.store import Store
 from autotune.search.study_log import StudyLog
 from autotune.util.errors import AutotuneError
 
-FORMER_WINNERS = 3
-FORMER_STUDIES = 8  # the most that are opened in search of them
 CLAIMS_KEPT = 128  # a comparison batch for each of 32 machines
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A variant that a study could ship."""
+
+    variant: Variant
+    result: Result | None = None  # for the manifest; None if today's code has not been timed
+    seconds: float = 0.0  # an estimate by which choices are compared
+    is_inherited: bool = False  # from an earlier study, so it must be verified before it ships
 
 
 class Study:
@@ -29,26 +39,32 @@ class Study:
         store: Store,
         problem: Problem,
         target: Target,
+        setup: Setup | None = None,
         *,
         count: int = 1,
-        setup: Sequence[str] = (),
+        layer: Hashable = None,
         retune: bool = False,
     ) -> None:
-        """`setup` is whatever else a timing depends on: CPU, compiler, templates."""
+        """In a model, studies with the same `layer` read the same weights, and so must pack them alike."""
+        setup = setup or Setup()
+        self._identity = Identity(problem, target, setup)
         self.problem = problem
         self.target = target
         self.count = count
-        self.space = problem.space(target)
+        self.layer = layer
+        self.space = self._identity.space
         self.signature = problem.signature()
         self.trials: dict[Key, Trial] = {}
         self.state = State()
+        self.shipped: Choice | None = None  # set after the search, if that is not the winner
         self.is_shared = store.is_remote
         self._store = store
+        self._retune = retune
         self._stored = State()  # as the store had it at the last look
 
-        self._identity = Identity.of(problem, target, self.space, setup)
         self.name = self._identity.name_among(store.names, retune)
-        self._log = StudyLog(store, self.name, {"entry": problem.entry(), "threads": target.threads})
+        about = {"problem": {"entry": problem.entry(), "threads": target.threads}}
+        self._log = StudyLog(store, self.name, about | asdict(Place(setup.cpu, target.isa.name)))
         if self.name in store.names:
             self._load()
 
@@ -61,17 +77,25 @@ class Study:
         return f"{self.problem.label()}, {self.threads} thread{'s' * (self.threads > 1)}"
 
     @cached_property
-    def former_winners(self) -> list[Variant]:
-        """From before --retune, or under another CPU, compiler, template or space; moved into this space."""
-        winners: dict[Key, Variant] = {}
-        names = [name for name in self._identity.relatives(self._store.names) if name != self.name]
-        for name in names[:FORMER_STUDIES]:
-            if leader := StudyLog(self._store, name).notes(State).leader:
-                winner = self.space.snap(leader.variant)
-                winners[key(winner)] = winner
-            if len(winners) == FORMER_WINNERS:
-                break
-        return list(winners.values())
+    def history(self) -> History:
+        return History(self._store, self._identity, self.name)
+
+    def predecessor(self) -> EarlierStudy | None:
+        """The earlier study whose winner may ship in place of the default. --retune gives that up."""
+        is_retuned = self._retune or is_completed_retune(self.name, self.state)
+        return None if is_retuned else self.history.predecessor
+
+    def before_retune(self) -> "Study":
+        """The study that this one would be without --retune."""
+        return Study(
+            self._store, self.problem, self.target, self._identity.setup, count=self.count, layer=self.layer
+        )
+
+    def is_unexplored(self) -> bool:
+        """Whether it has at most timed its default."""
+        return all(
+            trial.variant == self.space.default and not trial.failure for trial in self.trials.values()
+        )
 
     def ranking(self) -> list[Trial]:
         """The trials that worked, the fastest first."""
@@ -94,10 +118,15 @@ class Study:
         leader, result = self.state.leader, self.state.confirmed
         if leader is None:
             return None
-        if result and result.winner == leader.variant:
-            return result
-        default_seconds = None if self.has_failed(self.space.default) else leader.seconds / leader.ratio
-        return Result(leader.variant, leader.seconds, default_seconds)
+        return result if result and result.winner == leader.variant else self.result_of(leader)
+
+    def result_of(self, trial: Trial) -> Result:
+        default_seconds = None if self.has_failed(self.space.default) else trial.seconds / trial.ratio
+        return Result(trial.variant, trial.seconds, default_seconds)
+
+    def choice(self) -> Choice:
+        """What goes into the library."""
+        return self.shipped or Choice(self.winner(), self.best())
 
     def winner(self) -> Variant:
         if self.state.leader:

@@ -20,11 +20,11 @@ Notes = TypeVar("Notes", bound=msgspec.Struct)
 
 
 class StudyLog:
-    def __init__(self, store: Store, name: str, subject: Mapping[str, Any] | None = None) -> None:
-        """`subject` tells those who browse the store what the study is about."""
+    def __init__(self, store: Store, name: str, about: Mapping[str, Any] | None = None) -> None:
+        """`about` holds the notes that a new study starts with."""
         self._store = store
         self._name = name
-        self._subject = subject
+        self._about = about or {}
         self._trials_read = 0
         self._has_warned = False
 
@@ -79,5 +79,6 @@ class StudyLog:
             return optuna.load_study(**where)  # which writes nothing
         except KeyError:
             study = optuna.create_study(**where, direction="minimize", load_if_exists=True)
-            study.set_user_attr("problem", self._subject)
+            for name, value in self._about.items():
+                study.set_user_attr(name, value)
             return study

@@ -1,6 +1,5 @@
 """From studies to the records of a library's folder."""
 
-import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 
@@ -16,8 +15,6 @@ from autotune.core.manifest import (
 from autotune.measure.results import Peaks
 from autotune.search.study import Study
 from autotune.workload.sweeps import Sweep
-
-_log = logging.getLogger(__name__)
 
 
 def manifest_of(
@@ -74,19 +71,9 @@ def trials_of(studies: Sequence[Study]) -> Iterator[TrialRecord]:
             )
 
 
-def warn_of_former_winners(studies: Sequence[Study]) -> None:
-    """They do not ship: nothing has verified or timed the code that they stand for now."""
-    if count := sum(not study.trials and bool(study.former_winners) for study in studies):
-        _log.warning(
-            "warning: %d of %d kernels keep their defaults, as their stored winners are from another "
-            "CPU, compiler, template or tuning; a short --budget tries those winners first",
-            count,
-            len(studies),
-        )
-
-
 def _kernel(study: Study, peaks: Peaks | None) -> KernelRecord:
-    problem, winner, best = study.problem, study.winner(), study.best()
+    choice = study.choice()
+    problem, winner, best = study.problem, choice.variant, choice.result
     return KernelRecord(
         problem=problem.entry(),
         threads=study.threads,

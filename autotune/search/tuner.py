@@ -8,10 +8,11 @@ from collections.abc import Iterator, Sequence
 
 from autotune.core.space import Variant
 from autotune.measure.results import Runner
-from autotune.search import confirmation
 from autotune.search.batch import BATCH_SIZE, compare_batch
-from autotune.search.budget import EXPLORING, SEEDING, TIMING, Planner
+from autotune.search.budget import BORROWING, EXPLORING, SEEDING, TIMING, Planner
 from autotune.search.compiles import CompileBudget
+from autotune.search.confirmation import LEAST_BATCHES, MOST_BATCHES, confirm_winner
+from autotune.search.packing import Layer, borrowed_winners, layers_of, packing_of
 from autotune.search.proposals import Candidate, Proposer
 from autotune.search.records import key
 from autotune.search.sharing import claimed_first
@@ -25,7 +26,8 @@ PATIENCE = 250  # trials without a noticeable gain, after which a study has conv
 GIVE_UP_AFTER = 12  # failed trials without one that works: by then the fault is not in the variants
 SLOW_CALL = 0.02  # seconds
 CONFIRMATION_SHARE = 0.2  # of a visit
-MOST_BORROWED = 3  # a first visit may take this many times its part, if the others do not need it
+PACKING_SHARE = 0.1  # of the budget at most, for trying the packings of a layer's other winners
+MOST_OVERRUN = 3  # a first visit may take this many times its part, if the others do not need it
 
 
 class Tuner:
@@ -64,20 +66,25 @@ class Tuner:
         slow = [study for study in unfinished if self._planner.call_seconds(study) > SLOW_CALL]
         quick = [study for study in unfinished if study not in slow]
         slow = [study for study in slow if self._planner.price(study, TIMING) < seconds]
-        self._reserved = self._planner.reserve(slow, unfinished, seconds)
+        layers = [layer for layer in layers_of(self._studies) if _needs_one_packing(layer, budget)]
+        borrowing = sum(self._planner.price(study, BORROWING) for layer in layers for study in layer)
+        borrowing = min(borrowing, PACKING_SHARE * seconds)
+        self._reserved = borrowing + self._planner.reserve(slow, unfinished, seconds - borrowing)
         self._seed_all(quick)
         self._explore_all(quick)
-        self._reserved = 0.0
+        self._reserved = borrowing
         self._seed_all(slow)
         while self._explore_all(unfinished):
             pass
+        self._reserved = 0.0
+        self._borrow_packings(layers)
 
         for study in unfinished:
             self._complete(study, budget)
         if missed := sum(not study.trials for study in unfinished):
             _log.warning(
-                "warning: the budget did not reach %d of %d kernels, which keep their defaults; "
-                "a larger --budget goes on from here",
+                "warning: the budget did not reach %d of %d kernels, which keep their earlier winners or "
+                "their defaults; a larger --budget goes on from here",
                 missed,
                 len(self._studies),
             )
@@ -90,7 +97,7 @@ class Tuner:
             part = self._available() * needs[study] / needed
             needed -= needs[study]
             # Early visits pay for the compiles that later ones reuse.
-            allowance = max(part, min(self._available() - needed, MOST_BORROWED * part))
+            allowance = max(part, min(self._available() - needed, MOST_OVERRUN * part))
             if self._available() > self._planner.price(study, TIMING):
                 study.sync()
                 if not study.is_confirmed():
@@ -110,6 +117,14 @@ class Tuner:
                 self._visit(study, min(allowance, self._available()), explore=True)
         return sum(len(study.trials) for study in studies) > trials
 
+    def _borrow_packings(self, layers: Sequence[Layer]) -> None:
+        """Tries each winner of a layer in the layer's other studies, so that all can use its packing."""
+        for layer in sorted(layers, key=lambda layer: -layer[0].count * self._planner.call_seconds(layer[0])):
+            for study in layer:
+                borrowed = list(borrowed_winners(study, layer)) if study.state.leader else []
+                if borrowed and self._available() > self._planner.price(study, BORROWING):
+                    self._visit(study, self._available(), explore=False, only=borrowed)
+
     def _complete(self, study: Study, budget: float) -> None:
         study.sync()
         # Another machine may have died, or still be at work, between finding a leader and its confirmation.
@@ -118,8 +133,11 @@ class Tuner:
         study.state.completed_budget = max(budget, study.state.completed_budget)
         study.sync()
 
-    def _visit(self, study: Study, allowance: float, explore: bool) -> None:
-        """Runs comparison batches and then confirms the winner, in about `allowance` seconds."""
+    def _visit(self, study: Study, allowance: float, explore: bool, only: Sequence[Candidate] = ()) -> None:
+        """Runs comparison batches and then confirms the winner, in about `allowance` seconds.
+
+        It tries the seeds, and with `explore` further proposals; or else `only` those candidates.
+        """
         timer = Timer(study, self._runner, self._clock, self._planner.call_seconds(study))
         state, start, spent_before = study.state, self._clock(), study.state.spent
         state.peaks = self._planner.peaks[study.threads]
@@ -127,10 +145,7 @@ class Tuner:
 
         def confirmation_seconds() -> float:
             wanted = CONFIRMATION_SHARE * (allowance if explore else self._clock() - start)
-            return min(
-                max(wanted, confirmation.LEAST_BATCHES * timer.batch_seconds),
-                confirmation.MOST_BATCHES * timer.batch_seconds,
-            )
+            return min(max(wanted, LEAST_BATCHES * timer.batch_seconds), MOST_BATCHES * timer.batch_seconds)
 
         def batches_end() -> float:
             return start + allowance - confirmation_seconds()
@@ -145,13 +160,17 @@ class Tuner:
 
         proposer = self._proposer(study, self._studies, self._seed)
         ideas = itertools.chain(proposer.seeds(), proposer.explore(is_affordable) if explore else ())
-        candidates = _left_to_us(study, ideas)
+        candidates = _left_to_us(study, iter(only) if only else ideas)
         is_exhausted = False
-        while not (is_exhausted or _has_converged(study)) and self._has_time(timer, 0, batches_end()):
+        while (
+            not is_exhausted
+            and (only or not _has_converged(study))
+            and self._has_time(timer, 0, batches_end())
+        ):
             batch, is_exhausted = self._gather(timer, candidates, batches_end())
             compare_batch(timer, batch, batches_end())
             save()
-        confirmation.confirm_winner(timer, confirmation_seconds())
+        confirm_winner(timer, confirmation_seconds())
         state.converged = _has_converged(study) or (explore and is_exhausted)
         save()
         self._watcher.settled(study, self._left())
@@ -194,6 +213,11 @@ def _left_to_us(study: Study, ideas: Iterator[Candidate]) -> Iterator[Candidate]
     """Puts off what other machines are measuring, except the default, which every score needs."""
     ours = claimed_first(ideas, lambda idea: idea.origin == "default" or study.claim(idea.variant))
     return (idea for idea in ours if key(idea.variant) not in study.trials)
+
+
+def _needs_one_packing(layer: Layer, budget: float) -> bool:
+    is_unfinished = not all(study.is_finished(budget) for study in layer)
+    return len(layer) > 1 and is_unfinished and any(packing_of(study, study.space.default) for study in layer)
 
 
 def _has_converged(study: Study) -> bool:

@@ -87,11 +87,11 @@ def test_a_stores_trials_and_winners_come_back_and_seed_new_studies(v1, kind, ca
     with open_store(v1 / "store", restore_database(v1) if kind == "database" else None) as store:
         assert sorted(store.names) == sorted(stored["name"] for stored in studies)
         for problem, stored in zip(problems, studies, strict=True):
-            ledger = StudyLog(store, stored["name"])
-            assert_holds(as_json(ledger.new_trials()), stored["trials"])
-            assert_holds(as_json(ledger.notes(State)), stored["state"])
-            study = Study(store, problem, target(), setup=["a later release"])
-            assert study.former_winners == [study.space.snap(stored["state"]["verdict"]["winner"])]
+            log = StudyLog(store, stored["name"])
+            assert_holds(as_json(log.new_trials()), stored["trials"])
+            assert_holds(as_json(log.notes(State)), stored["state"])
+            study = Study(store, problem, target())
+            assert study.history.winners == [study.space.snap(stored["state"]["verdict"]["winner"])]
     assert "damaged" not in caplog.text
 
 

@@ -13,7 +13,7 @@ from autotune.core.problem import Signature
 from autotune.core.space import Space, Variant, choices
 from autotune.core.unit import Unit
 from autotune.measure.results import CandidateError, Failure, Peaks
-from autotune.search import Study, Tuner, open_store
+from autotune.search import Study, Tuner, choose_variants, open_store
 
 PEAK_FLOPS = 1e11
 
@@ -26,6 +26,7 @@ class Blocked:
     blocks: tuple[int, ...] = (32, 64, 128, 256, 512)
     op = "blocked"
     is_integer = False
+    is_proven = True
 
     def space(self, target: Target) -> Space:
         tiles = [{"mr": mr, "nv": nv} for mr in range(1, 15) for nv in range(1, 5) if (mr + 1) * nv < 32]
@@ -56,6 +57,12 @@ class Blocked:
         return {"op": self.op, "size": self.size}
 
     def fingerprint(self) -> str:
+        return ""
+
+    def plan_files(self) -> Sequence[str]:
+        return ()
+
+    def packing(self, variant: Variant, isa: Isa) -> str:
         return ""
 
     def label(self) -> str:
@@ -164,15 +171,19 @@ def search(
     threads: Sequence[int] = (1,),
     seed: int = 0,
     url: str | None = None,
+    isa: str = "avx2",
+    is_model: bool = False,
+    can_run: bool = True,
     **options: Any,
 ) -> list[Study]:
-    """One run of the tuner on the store in `folder`."""
+    """One run of the tuner on the store in `folder`, and the choice of what ships."""
     runner = runner or FakeRunner()
     with open_store(folder, url) as store:
         studies = [
-            Study(store, problem, Target(ISAS["avx2"], Caches(), thread_count), count=count, **options)
+            Study(store, problem, target, count=count, layer=problem if is_model else None, **options)
             for problem, count in Counter(problems).items()
-            for thread_count in threads
+            for target in (Target(ISAS[isa], Caches(), thread_count) for thread_count in threads)
         ]
         Tuner(studies, runner, seed=seed, clock=runner.clock).run(budget)
+        choose_variants(studies, runner.verify if can_run else None)
     return studies

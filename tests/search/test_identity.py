@@ -7,7 +7,7 @@ import pytest
 from autotune.codegen import Compiler
 from autotune.core.machine import ISAS, Caches, Machine, Target
 from autotune.core.space import Space, choices
-from autotune.search import Study, open_store, setup_of, warn_of_former_winners
+from autotune.search import Setup, Study, open_store
 from autotune.search.records import Trial
 from tests.search.fakes import Blocked, FakeRunner, search
 
@@ -33,7 +33,7 @@ class Reshaped(Blocked):
 
 
 def name(folder, machine=MACHINE, compiler=GCC, isa="avx2", threads=1, weights_in="l2", problem=Blocked):
-    setup = setup_of(machine, compiler, ISAS[isa], weights_in)
+    setup = Setup.of(machine, compiler, weights_in)
     with open_store(folder) as store:
         return Study(store, problem(), Target(ISAS[isa], machine.caches, threads), setup=setup).name
 
@@ -63,7 +63,7 @@ def test_neither_the_usable_cores_nor_the_compilers_name_does(tmp_path):
 
 @pytest.mark.parametrize(
     ("problem", "options"),
-    [(Blocked(), {"setup": ("gcc 13",)}), (Blocked(), {"retune": True}), (Edited(), {})],
+    [(Blocked(), {"setup": Setup(compiler=("gcc 13",))}), (Blocked(), {"retune": True}), (Edited(), {})],
 )
 def test_the_old_winner_is_tried_right_after_the_default(tmp_path, problem, options):
     (old,) = search(tmp_path, [Blocked()], 1)
@@ -79,13 +79,5 @@ def test_an_old_winner_is_moved_into_the_new_space(tmp_path):
         old.add(Trial({"mr": 5, "nv": 4, "kc": 256, "mc": 96, "unroll": 2, "pack": True}, "random", 1e-3))
         old.sync()
     (new,) = search(tmp_path, [Reshaped()], 0.2)
-    assert new.former_winners == [{"mr": 7, "nv": 3, "kc": 64, "mc": 96, "pack": True, "order": "ij"}]
+    assert new.history.winners == [{"mr": 7, "nv": 3, "kc": 64, "mc": 96, "pack": True, "order": "ij"}]
     assert all(trial.variant in new.space for trial in new.trials.values())
-
-
-def test_without_a_budget_an_old_winner_does_not_ship(tmp_path, caplog):
-    search(tmp_path, [Blocked()], 0.5)
-    studies = search(tmp_path, [Edited(), Edited(500)], 0)
-    assert (studies[0].winner(), studies[0].trials) == (studies[0].space.default, {})
-    warn_of_former_winners(studies)
-    assert "1 of 2 kernels keep their defaults" in caplog.text
