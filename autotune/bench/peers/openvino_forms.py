@@ -13,7 +13,7 @@ from autotune.ops import Problem
 
 VERSION = str(openvino.__version__).partition("-")[0]
 
-_CORE = openvino.Harness()
+_CORE = openvino.Core()
 
 
 def forms(problem: Problem, arrays: Arrays, threads: int) -> Iterator[Form]:
