@@ -1,45 +1,44 @@
-"""The process that races. BLAS, OpenMP and malloc read their settings at start-up, so it is a new one."""
+"""Runs a race in a new process, because BLAS, OpenMP and malloc read their settings only at start-up."""
 
 import os
+import pickle
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TypeVar
+from typing import Any
 
-import msgspec
-
-from autotune.bench.model_race import ModelJob, race_model
-from autotune.bench.problem_races import Job, race_problems
-from autotune.core.bench_results import ModelRace, Run
+from autotune.bench.job import ModelJob, ProblemsJob
+from autotune.bench.model_race import race_model
+from autotune.bench.problem_races import race_problems
 from autotune.util import children
 from autotune.util.errors import AutotuneError, InputError
 
-_Outcome = TypeVar("_Outcome", Run, ModelRace)
-_Failure = tuple[str, bool]  # the message, and whether the input was at fault
 
-
-def run_in_child(job: Job) -> Run:
-    return _ask_child(job, Run)
-
-
-def race_model_in_child(job: ModelJob) -> ModelRace:
-    return _ask_child(job, ModelRace)
-
-
-def _ask_child(job: Job | ModelJob, kind: type[_Outcome]) -> _Outcome:
+def run_in_child(job: ProblemsJob | ModelJob) -> Any:
+    """Returns a Run or a ModelRace, or raises the child's error."""
     with TemporaryDirectory(prefix="autotune-bench-") as folder:
-        mailbox = Path(folder) / "mailbox.json"  # the job on the way in, its outcome on the way out
-        mailbox.write_bytes(msgspec.json.encode(job))
-        command = children.python("autotune.bench", mailbox)
+        file = Path(folder) / "job.pickle"  # the child replaces the job with its result
+        file.write_bytes(pickle.dumps(job))
         environment = race_environment(job.threads) | children.import_paths()
         # What a peer prints goes to standard error, with the progress.
-        with children.started(command, env=environment, stdout=2) as process:
+        with children.started(children.python("autotune.bench", file), env=environment, stdout=2) as process:
             if status := process.wait():
                 raise AutotuneError(f"the race ended early ({children.ending(status)})")
-        outcome: _Outcome | _Failure = msgspec.json.decode(mailbox.read_bytes(), type=kind | _Failure)
-    if isinstance(outcome, tuple):
-        message, is_bad_input = outcome
-        raise (InputError if is_bad_input else AutotuneError)(message)
-    return outcome
+        result = pickle.loads(file.read_bytes())
+    if isinstance(result, AutotuneError):
+        raise result
+    return result
+
+
+def serve(file: Path) -> None:
+    job = pickle.loads(file.read_bytes())
+    result: object
+    try:
+        result = (
+            race_model(job, file.parent) if isinstance(job, ModelJob) else race_problems(job, file.parent)
+        )
+    except (AutotuneError, ImportError) as error:
+        result = (InputError if isinstance(error, InputError) else AutotuneError)(str(error))
+    file.write_bytes(pickle.dumps(result))
 
 
 def race_environment(threads: int) -> dict[str, str]:
@@ -50,22 +49,11 @@ def race_environment(threads: int) -> dict[str, str]:
         "OPENBLAS_NUM_THREADS": str(threads),
         "MKL_NUM_THREADS": str(threads),
         "NUMEXPR_MAX_THREADS": str(threads),
-        # Else a pool of compiler processes starts up in the background, while we time.
+        # Otherwise a pool of compiler processes starts in the background while we are timing.
         "TORCHINDUCTOR_COMPILE_THREADS": "1",
-        # Idle workers spin for 2²⁵ cycles: far longer than any gap between calls, and soon waited out.
+        # Idle workers spin for 2²⁵ cycles, which outlasts any gap between calls and is short to wait for.
         "OPENBLAS_THREAD_TIMEOUT": "25",
         # Freed memory stays mapped, so an op that must allocate its output pays for no page faults.
         "MALLOC_MMAP_MAX_": "0",
         "MALLOC_TRIM_THRESHOLD_": str(1 << 40),
     }
-
-
-def serve(mailbox: Path) -> None:
-    job: Job | ModelJob = msgspec.json.decode(mailbox.read_bytes(), type=Job | ModelJob)
-    scratch = mailbox.parent
-    outcome: Run | ModelRace | _Failure
-    try:
-        outcome = race_problems(job, scratch) if isinstance(job, Job) else race_model(job, scratch)
-    except (AutotuneError, ImportError) as error:
-        outcome = str(error), isinstance(error, InputError)
-    mailbox.write_bytes(msgspec.json.encode(outcome))

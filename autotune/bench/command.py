@@ -1,28 +1,24 @@
 """`autotune bench`: chooses the races, has a child run them, then records and prints the results."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from autotune.bench.child import race_model_in_child, run_in_child
+from autotune.bench.child import run_in_child
 from autotune.bench.holdout import write_holdouts
-from autotune.bench.integers import Steps, float32_model
-from autotune.bench.model_options import ONLY_MODEL, model_file, model_to_race
-from autotune.bench.model_race import MODEL_PEERS, ModelJob
-from autotune.bench.model_tables import print_model_race
-from autotune.bench.peers import PEERS, is_installed
-from autotune.bench.problem_races import Job, Task
-from autotune.bench.problems import Tuned, folder_of, tuned_problems
-from autotune.bench.tables import print_run
+from autotune.bench.job import ModelJob, ProblemsJob
+from autotune.bench.peers import MODEL_PEERS, is_installed, peers_named
+from autotune.bench.problems import tuned_problems
+from autotune.bench.tables import print_model_race, print_run
 from autotune.core.bench_results import MODEL_TOLERANCE, read_bench, record_model_race, record_run
 from autotune.core.machine import host
-from autotune.core.manifest import KernelRecord, Manifest, read_manifest
-from autotune.library import Winner
-from autotune.ops import Custom, Problem
+from autotune.core.manifest import KernelRecord, ModelRecord, read_manifest, read_model_record
 from autotune.util.errors import AutotuneError, InputError
 from autotune.util.streams import say
 from autotune.util.units import plural
+
+ONLY_MODEL = "model"
 
 
 def bench(
@@ -32,89 +28,94 @@ def bench(
     only: str | None = None,
     model: Path | None = None,
     against: Sequence[Path] = (),
+    peers: str | None = None,
 ) -> None:
-    """Races the library's model, then its problems, at one of its tuned thread counts, or at each.
-
-    `only` is "model", or picks problems by a part of their label or a regular expression. It leaves
-    out the measurements of untuned shapes and of costs other than a kernel's. `model` is the ONNX
-    file, if it has moved, and `against` has other libraries whose models join the race.
-    """
-    manifest = read_manifest(library)
-    read_bench(library)  # if it cannot be added to, say so before the race
-    record = model_to_race(library, only, model, against)
-    kernels = [] if record and only else _matching(manifest.kernels, only)
-    tuned = {kernel.threads for kernel in kernels or manifest.kernels}
+    """Races the library's model, then its problems. The arguments are the command's options."""
+    manifest, wanted = read_manifest(library), peers_named(peers)
+    read_bench(library)  # a damaged bench.json should fail now, not after the race
+    for other in against:
+        read_manifest(other)
+    record = _model_to_race(library, only, model)
+    indices = [] if record and only else _matching(manifest.kernels, only)
+    tuned = {kernel.threads for kernel in [manifest.kernels[i] for i in indices] or manifest.kernels}
     counts = _thread_counts(library, sorted(tuned or (record.thread_counts if record else ())), threads)
     wrong = []
+
     if record:
-        peers = _installed(MODEL_PEERS)
-        file = model_file(record, model, needed=bool(peers))
+        others = _with_models(against, required=only == ONLY_MODEL)
+        names = _installed([name for name in wanted if name in MODEL_PEERS])
+        file = _model_file(record, model, needed=bool(names))
+        quantized = any(kernel.integer for kernel in manifest.kernels)
         for count in counts:
             say(f"Racing the whole model on {plural(count, 'thread')}")
-            job = ModelJob(
-                library=str(library),
-                threads=count,
-                peers=peers,
-                file=str(file),
-                dims=record.dims,
-                quantized=any(kernel.integer for kernel in manifest.kernels),
-                against=[*map(str, against)],
-            )
-            race = race_model_in_child(job)
+            race = run_in_child(ModelJob(str(library), count, names, others, file, record.dims, quantized))
             print_model_race(race)
             record_model_race(library, race)
             if not race.we_are_correct:
                 wrong.append(f"the whole model (not within {MODEL_TOLERANCE:.0e} of {file})")
-    if kernels:
-        wrong += _race_problems(library, manifest, kernels, counts, partial=only is not None)
+
+    problems, messages = tuned_problems(library, manifest) if indices else ({}, [])
+    for message in messages:
+        say(message)
+    if indices := [index for index in indices if index in problems]:
+        names, others, is_full = _installed(wanted), [*map(str, against)], only is None
+        with TemporaryDirectory(prefix="autotune-bench-") as scratch:
+            holdouts = write_holdouts(manifest, problems, Path(scratch)) if is_full and names else {}
+            for count in counts:
+                say(f"Racing {', '.join(names + others) or 'no peer'} on {plural(count, 'thread')}")
+                kernels = [index for index in indices if manifest.kernels[index].threads == count]
+                run = run_in_child(
+                    ProblemsJob(str(library), count, names, others, kernels, holdouts, is_full)
+                )
+                print_run(run)
+                record_run(library, run, partial=not is_full)
+                wrong += [race.label for race in run.races if not race.we_are_correct]
     if wrong:
         raise AutotuneError(f"our output was wrong for {', '.join(dict.fromkeys(wrong))}")
 
 
-def _race_problems(
-    library: Path, manifest: Manifest, kernels: list[KernelRecord], counts: list[int], *, partial: bool
-) -> list[str]:
-    """The labels of those that we got wrong."""
-    tuned, reasons = tuned_problems(library, manifest)
-    for reason in reasons:
-        say(reason)
-    chosen = [(kernel, problem) for kernel, problem in tuned if kernel in kernels]
-    if not chosen:
-        return []
-    peers = _installed(PEERS)
-    wrong = []
-    with TemporaryDirectory(prefix="autotune-bench-") as scratch:
-        holdouts = {} if partial else _holdouts(manifest, tuned, Path(scratch))
-        for count in counts:
-            say(f"Racing {', '.join(peers)} on {plural(count, 'thread')}")
-            model = float32_model({problem: k.count for k, problem in tuned if k.threads == count})
-            tasks = [_task(k, problem, holdouts, model) for k, problem in chosen if k.threads == count]
-            job = Job(library=str(library), threads=count, peers=peers, tasks=tasks, costs=not partial)
-            run = run_in_child(job)
-            print_run(run)
-            record_run(library, run, partial=partial)
-            wrong += [race.label for race in run.races if not race.we_are_correct]
-    return wrong
+def _model_to_race(library: Path, only: str | None, file: Path | None) -> ModelRecord | None:
+    record, cause = None, f'--only "{only}" leaves that out'
+    if only in (None, ONLY_MODEL):
+        record, cause = read_model_record(library), f"{library} was not tuned from an ONNX file"
+    if file and not record:
+        raise InputError(f"--model is for the race of a whole model, and {cause}")
+    return record
 
 
-def _matching(kernels: list[KernelRecord], only: str | None) -> list[KernelRecord]:
+def _with_models(libraries: Sequence[Path], *, required: bool) -> list[str]:
+    lacking = [library for library in libraries if not read_model_record(library)]
+    for library in lacking:
+        if required:
+            raise InputError(f"--against: {library} was not tuned from an ONNX file")
+        say(f"{library} was not tuned from an ONNX file, so it races only the layers")
+    return [str(library) for library in libraries if library not in lacking]
+
+
+def _model_file(record: ModelRecord, file: Path | None, *, needed: bool) -> str:
+    if file and not file.is_file():
+        raise InputError(f"--model {file}: there is no such file")
+    if not file and needed and not Path(record.source).is_file():
+        raise InputError(
+            f"the peers need the model's ONNX file, which is no longer at {record.source}; "
+            "--model FILE names it, and --only . races the layers alone"
+        )
+    return str(file or record.source)
+
+
+def _matching(kernels: list[KernelRecord], only: str | None) -> list[int]:
+    """The indices of the kernels whose label holds `only`, as plain text or as a regular expression."""
     if only is None:
-        return kernels
+        return list(range(len(kernels)))
     try:
         pattern = re.compile(only)
     except re.error:
         pattern = re.compile(re.escape(only))
-    matching = [
-        kernel
-        for kernel in kernels
-        if any(
-            only in label or pattern.search(label) for label in (kernel.label, kernel.label.replace("×", "x"))
-        )
-    ]
-    if not matching:
-        also = ", and the library was not tuned from an ONNX file" * (only == ONLY_MODEL)
-        raise InputError(f'--only "{only}" matches the label of no tuned problem{also}')
-    return matching
+    spellings = enumerate((kernel.label, kernel.label.replace("×", "x")) for kernel in kernels)
+    if indices := [i for i, labels in spellings if any(only in x or pattern.search(x) for x in labels)]:
+        return indices
+    also = ", and the library was not tuned from an ONNX file" * (only == ONLY_MODEL)
+    raise InputError(f'--only "{only}" matches the label of no tuned problem{also}')
 
 
 def _thread_counts(library: Path, tuned: list[int], threads: int | None) -> list[int]:
@@ -123,7 +124,7 @@ def _thread_counts(library: Path, tuned: list[int], threads: int | None) -> list
     if threads is not None and threads not in tuned:
         raise InputError(f"--threads {threads}: {library} was tuned for {', '.join(map(str, tuned))}")
     wanted = tuned if threads is None else [threads]
-    # Our library would keep to the usable CPUs, and the peers would crowd them.
+    # Our library never starts more threads than there are usable CPUs, but the peers would.
     cores = host().cores
     if wanted[0] > cores:
         raise InputError(f"{library}: a race on {wanted[0]} threads needs as many usable CPUs, not {cores}")
@@ -132,29 +133,7 @@ def _thread_counts(library: Path, tuned: list[int], threads: int | None) -> list
     return [count for count in wanted if count <= cores]
 
 
-def _installed(peers: Collection[str]) -> list[str]:
-    installed = [name for name in peers if is_installed(name)]
-    if missing := [name for name in peers if name not in installed]:
+def _installed(peers: list[str]) -> list[str]:
+    if missing := [name for name in peers if not is_installed(name)]:
         say(f"Not installed: {', '.join(missing)}. The extra `bench` has all the peers.")
-    return installed
-
-
-def _holdouts(manifest: Manifest, tuned: Tuned, folder: Path) -> dict[Problem, Path]:
-    # A user's op runs on no shape but its own.
-    winners = [Winner(p, k.threads, k.variant) for k, p in tuned if not isinstance(p, Custom)]
-    if not winners:
-        return {}
-    say("Building the library again with winners held out")
-    try:
-        return write_holdouts(manifest, winners, folder)
-    except AutotuneError as error:  # the race itself needs no compiler
-        say(f"Leaving out the untuned shapes: {error}")
-        return {}
-
-
-def _task(
-    kernel: KernelRecord, problem: Problem, holdouts: dict[Problem, Path], model: dict[Problem, Steps]
-) -> Task:
-    holdout = holdouts.get(problem)
-    steps = [(twin.entry(), calls) for twin, calls in model.get(problem, {}).items()]
-    return Task(kernel.problem, kernel.count, str(holdout) if holdout else None, steps, folder_of(problem))
+    return [name for name in peers if name not in missing]

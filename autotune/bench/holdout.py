@@ -1,22 +1,40 @@
-"""Copies of a library that lack some of its winners, to show how a shape fares that was not tuned."""
+"""Copies of a library that lack some of its winners, to show the speed of an untuned shape."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
 from autotune.codegen import Compiler
 from autotune.core.machine import ISAS, Caches
 from autotune.core.manifest import Manifest
 from autotune.library import Winner, write_library
-from autotune.ops import Problem
+from autotune.ops import Custom, Problem
 from autotune.util.errors import AutotuneError
+from autotune.util.streams import say
 
 # A library for each problem would take too long. With alternate problems held out, each keeps its
 # neighbours in the workload, which are mostly its nearest shapes too.
 FOLDS = 2
 
 
-def write_holdouts(manifest: Manifest, winners: Sequence[Winner], folder: Path) -> dict[Problem, Path]:
-    """For each problem, a library in `folder` that has no winner for it."""
+def write_holdouts(manifest: Manifest, problems: Mapping[int, Problem], folder: Path) -> dict[int, str]:
+    """For each index into the manifest, a library in `folder` that has no winner for that problem."""
+    winners = {
+        index: Winner(problem, manifest.kernels[index].threads, manifest.kernels[index].variant)
+        for index, problem in problems.items()
+        if not isinstance(problem, Custom)  # a user's op runs on no shape but its own
+    }
+    if not winners:
+        return {}
+    say("Building the library again with winners held out")
+    try:
+        libraries = _write(manifest, list(winners.values()), folder)
+    except AutotuneError as error:  # the race itself needs no compiler
+        say(f"Leaving out the untuned shapes: {error}")
+        return {}
+    return {index: str(libraries[winner.problem]) for index, winner in winners.items()}
+
+
+def _write(manifest: Manifest, winners: list[Winner], folder: Path) -> dict[Problem, Path]:
     compiler = Compiler.find(None)
     if compiler.version != manifest.machine.compiler:
         raise AutotuneError(

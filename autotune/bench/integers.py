@@ -2,65 +2,66 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import replace
-from typing import TypeGuard
 
-from autotune.ops import Conv2d, Linear, Problem
-from autotune.ops.quantized import Conversion, QConv2d, QFunction, QLinear, QMatmul, Quantized
+from autotune.ops import Conv2d, Custom, Function, Linear, Problem
+from autotune.ops.elementwise.conversions import Conversion
 from autotune.workload import problem_from_entry
 
 Steps = dict[Problem, int]  # float32 problems, and the calls of each
 
 
 def is_8_bit(problem: Problem) -> bool:
-    """Most of these subclass their float32 form, so a test for that class alone lets them in."""
-    return isinstance(problem, Quantized | QMatmul | Conversion)
+    """A user's op may take integers too, but it has no scales and no float32 equivalent."""
+    return problem.is_integer and not isinstance(problem, Custom)
+
+
+def is_depthwise(problem: Problem) -> bool:
+    return isinstance(problem, Conv2d) and 1 < problem.groups == problem.nhwc[3]
+
+
+def with_fields(problem: Problem, **fields: object) -> Problem:
+    return problem_from_entry(problem.entry() | fields)
 
 
 def in_float32(problem: Problem) -> Problem | None:
-    """None for a conversion, which a float32 program has no need of, and for a float32 problem."""
-    if not isinstance(problem, Quantized | QMatmul):
+    """None for a float32 problem, and for a conversion, which a float32 program does not need."""
+    if not is_8_bit(problem) or isinstance(problem, Conversion):
         return None
-    return problem_from_entry({k: v for k, v in problem.entry().items() if not k.endswith("dtype")})
+    return problem_from_entry({name: value for name, value in problem.entry().items() if "dtype" not in name})
 
 
 def in_direct_float32(problem: Problem) -> Problem | None:
     twin = in_float32(problem)
     # Forbidding Winograd where it cannot run would only hide the library's winner for the problem.
-    if isinstance(twin, Conv2d) and twin.kernel != (1, 1) and not 1 < twin.groups == twin.nhwc[3]:
-        return replace(twin, winograd=False)
+    if isinstance(twin, Conv2d) and twin.kernel != (1, 1) and not is_depthwise(twin):
+        return with_fields(twin, winograd=False)
     return twin
 
 
 def float32_model(counts: Mapping[Problem, int]) -> dict[Problem, Steps]:
-    """For each 8-bit problem, what a float32 model runs in the place of all its calls.
+    """For each 8-bit problem, what a float32 model would run instead of all its calls.
 
     That model fuses adds and activations into its layers. A workload has no graph, so each goes into
-    a bare layer whose output has its shape: the last such layer, as in a residual block.
+    the last layer that has the same output shape and no epilogue yet, as in a residual block.
     """
     twins = {problem: twin for problem in counts if (twin := in_float32(problem))}
     model = {problem: Counter({twin: counts[problem]}) for problem, twin in twins.items()}
     layers = [
         (problem, twin)
         for problem, twin in reversed(twins.items())
-        if isinstance(problem, QLinear | QConv2d) and _is_bare_layer(twin)
+        if isinstance(twin, Linear | Conv2d) and not (twin.activation or twin.residual)
     ]
     for function in sorted(filter(_is_fusible, twins), key=lambda function: function.op != "add"):
+        epilogue = {"residual": True} if function.op == "add" else {"activation": function.op}
         for layer, bare in layers:
             calls = min(model[function][twins[function]], model[layer][bare])
             if calls and bare.output().shape == function.output().shape:
-                is_add = function.op == "add"
-                fused = replace(bare, residual=True) if is_add else replace(bare, activation=function.op)
-                model[layer].update({bare: -calls, fused: calls})
+                model[layer].update({bare: -calls, with_fields(bare, **epilogue): calls})
                 model[function][twins[function]] -= calls
-    return {problem: dict(+model.get(problem, Counter())) for problem in counts if is_8_bit(problem)}
-
-
-def _is_bare_layer(problem: Problem) -> TypeGuard[Linear | Conv2d]:
-    return isinstance(problem, Linear | Conv2d) and not (problem.activation or problem.residual)
+    return {problem: dict(+steps) for problem, steps in model.items()}
 
 
 def _is_fusible(problem: Problem) -> bool:
-    if not isinstance(problem, QFunction):
+    if not isinstance(problem, Function):
         return False
     return problem.other_shape == (problem.shape if problem.op == "add" else None)

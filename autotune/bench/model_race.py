@@ -1,68 +1,75 @@
-"""The race of a library's whole model against the runtimes that read its ONNX file."""
+"""Races a library's whole model against the runtimes that read its ONNX file."""
 
-import shutil
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
+from functools import partial
 from pathlib import Path
-from timeit import Timer
 from typing import Any
 
-import msgspec
+import numpy as np
 
-from autotune.bench.model_case import (
-    ModelCase,
-    Runner,
-    relative_error,
-    require_same_file,
-    require_same_inputs,
-)
-from autotune.bench.model_start import measure_starts
-from autotune.bench.peers import ONNX_RUNTIME, OPENVINO, describe_failure, peer_module
+from autotune.bench.case import Form
+from autotune.bench.fresh_start import IMPORT, measure_starts
+from autotune.bench.job import ModelJob, private_copy
+from autotune.bench.peers import ONNX_RUNTIME, peer_module, recording_failure
 from autotune.bench.timing import Effort, interleave
 from autotune.core.bench_results import ModelRace, ModelTiming
 from autotune.core.machine import host
-from autotune.library import load
+from autotune.graph import read_model
+from autotune.library.profiling import sample_inputs
 from autotune.ops import Array
-from autotune.util.errors import AutotuneError
+from autotune.util.errors import AutotuneError, InputError
 
-MODEL_PEERS = (ONNX_RUNTIME, OPENVINO)
-EXACT_MODE = f"{ONNX_RUNTIME} exact"
 ROUNDS = 15
 LONGEST_SECONDS = 5.0  # unless the rounds need more
-RUNS_WORTH = 1000  # a small model is not raced for longer than so many of its runs
+MOST_RUNS = 1000  # a small model is not raced for longer than this many runs take
+STARTS = 5
+UNRELATED = 1e30  # stands for an infinite error, which JSON cannot hold
 
-
-class ModelJob(msgspec.Struct, frozen=True, kw_only=True, tag=True):
-    library: str
-    threads: int
-    peers: list[str]
-    file: str
-    dims: dict[str, int]
-    quantized: bool
-    against: list[str]  # other libraries
+_OUR_START = f"""{IMPORT}
+kernels.set_num_threads(threads)
+model = kernels.Model()
+model.run(inputs)
+"""
+_ONNX_RUNTIME_START = """
+import onnxruntime
+options = onnxruntime.SessionOptions()
+options.intra_op_num_threads = threads
+for dim in dims.items():
+    options.add_free_dimension_override_by_name(*dim)
+session = onnxruntime.InferenceSession(file, options, providers=["CPUExecutionProvider"])
+session.run(None, inputs)
+"""
 
 
 def race_model(job: ModelJob, scratch: Path) -> ModelRace:
-    model = _load_model(job.library, job.threads)
-    case = ModelCase.of(model, Path(job.file), job.dims, job.threads)
-    others = {path: _load_model(path, job.threads) for path in job.against}
+    model, others = _load_model(job, job.library), {path: _load_model(job, path) for path in job.against}
     for path, other in others.items():
-        require_same_inputs(model, other.inputs, Path(path))
+        _require_same_inputs(model, other.inputs, path)
     if job.peers:
-        require_same_file(model, case.file, case.dims)
+        _require_same_file(model, job)
+    inputs = sample_inputs(model)
 
     failures: dict[str, str] = {}
-    expected = None
+    expected, peers = None, {}
     if ONNX_RUNTIME in job.peers:
-        with _noting(failures, f"{ONNX_RUNTIME} unoptimized"):
-            expected = peer_module(ONNX_RUNTIME).reference_outputs(case)
-    peers = _enter_peers(job, case, failures)
-    runners = [case.runner(model), *peers.values(), *map(case.runner, others.values())]
-    timings = iter(_time(runners, expected, job.threads))
+        with recording_failure(failures, f"{ONNX_RUNTIME} unoptimized"):
+            expected = peer_module(ONNX_RUNTIME).reference_outputs(job, inputs, model.outputs)
+    for peer in job.peers:
+        modes: dict[str, dict[str, bool]] = {peer: {}}
+        if peer == ONNX_RUNTIME and job.quantized:
+            modes[f"{peer} exact"] = {"exact": True}
+        for name, options in modes.items():
+            with recording_failure(failures, name):
+                form = peer_module(peer).model_form(job, inputs, model.outputs, **options)
+                form.call()
+                peers[name] = form
+    ours, *theirs = (Form("run", partial(x.run, inputs), list) for x in (model, *others.values()))
+    timings = iter(_time([ours, *peers.values(), *theirs], expected, job.threads))
 
-    # Imports leave bytecode, and the user's folder may be read-only.
-    copy = shutil.copytree(job.library, scratch / "kernels", symlinks=True)
-    our_start, their_starts = measure_starts(copy, case, with_peer=ONNX_RUNTIME in peers)
+    library = str(private_copy(job.library, scratch))
+    given = {"library": library, "file": job.file, "dims": job.dims, "threads": job.threads, "inputs": inputs}
+    programs = [_OUR_START, _ONNX_RUNTIME_START] if ONNX_RUNTIME in peers else [_OUR_START]
+    start, *peer_starts = measure_starts([(code, given) for code in programs], STARTS)
     return ModelRace(
         threads=job.threads,
         cpu=host().cpu,
@@ -72,52 +79,57 @@ def race_model(job: ModelJob, scratch: Path) -> ModelRace:
         peers={name: next(timings) for name in peers},
         libraries={path: next(timings) for path in others},
         failures=failures,
-        start=our_start,
-        peer_starts=their_starts,
+        start=start,
+        peer_starts=dict(zip([ONNX_RUNTIME], peer_starts, strict=False)),
     )
 
 
-def _load_model(library: str, threads: int) -> Any:
-    kernels = load(library)
-    kernels.set_num_threads(threads)
+def _load_model(job: ModelJob, library: str) -> Any:
+    kernels = job.load(library)
     try:
         return kernels.Model()
     except (OSError, ValueError) as error:
         raise AutotuneError(f"the model of {library} does not load: {error}") from None
 
 
-def _enter_peers(job: ModelJob, case: ModelCase, failures: dict[str, str]) -> dict[str, Runner]:
-    runners = {}
-    for peer in job.peers:
-        modes: dict[str, dict[str, bool]] = {peer: {}}
-        if peer == ONNX_RUNTIME and job.quantized:
-            modes[EXACT_MODE] = {"exact": True}
-        for name, options in modes.items():
-            with _noting(failures, name):
-                runner = peer_module(peer).model_runner(case, **options)
-                runner.call()
-                runners[name] = runner
-    return runners
+def _require_same_file(model: Any, job: ModelJob) -> None:
+    program = read_model(Path(job.file), job.dims)
+    _require_same_inputs(model, program.inputs, job.file)
+    ours, theirs = [port.name for port in model.outputs], [name for name, _ in program.outputs]
+    if ours != theirs:
+        raise InputError(f"{job.file} has the outputs {theirs}, but the library's model has {ours}")
 
 
-@contextmanager
-def _noting(failures: dict[str, str], peer: str) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:  # each peer has its own; the others can still race
-        failures[peer] = describe_failure(error)
+def _require_same_inputs(model: Any, inputs: Iterable[Any], owner: str) -> None:
+    ours, theirs = (
+        ", ".join(sorted(f"{port.name!r} {port.dtype}{list(port.shape)}" for port in ports))
+        for ports in (model.inputs, inputs)
+    )
+    if ours != theirs:
+        raise InputError(f"{owner} takes the inputs {theirs}, but the library's model takes {ours}")
 
 
-def _time(runners: Sequence[Runner], expected: Sequence[Array] | None, threads: int) -> list[ModelTiming]:
-    timers = [Timer(runner.call).timeit for runner in runners]
-    one_round = sum(timer(1) for timer in timers)
-    # A model's weights may fit in L3, where the last contestant left its own.
-    effort = Effort(min(LONGEST_SECONDS, RUNS_WORTH * one_round), ROUNDS, always_warms_up=True)
+def _time(forms: Sequence[Form], expected: Sequence[Array] | None, threads: int) -> list[ModelTiming]:
+    one_round = sum(form.time(1) for form in forms)
+    # Always warm up: a model's weights may fit in L3, where the previous runtime has left its own.
+    effort = Effort(min(LONGEST_SECONDS, MOST_RUNS * one_round), ROUNDS, always_warms_up=True)
+    results = interleave([form.time for form in forms], effort, threads)
+    errors = [None if expected is None else relative_error(form.run(), expected) for form in forms]
     return [
-        ModelTiming(
-            seconds=time.seconds,
-            spread=time.spread,
-            error=None if expected is None else relative_error(runner.read(), expected),
-        )
-        for runner, time in zip(runners, interleave(timers, effort, threads), strict=True)
+        ModelTiming(seconds=x.seconds, spread=x.spread, error=e) for x, e in zip(results, errors, strict=True)
     ]
+
+
+def relative_error(outputs: Sequence[Array], expected: Sequence[Array]) -> float:
+    """The relative L2 error of the worst output. A NaN or an infinity must be matched exactly."""
+    if [x.shape for x in outputs] != [x.shape for x in expected]:
+        return UNRELATED
+    errors = [0.0]
+    for output, reference in zip(outputs, expected, strict=True):
+        finite = np.isfinite(reference)
+        got, wanted = output[finite].astype(np.float64), reference[finite].astype(np.float64)
+        same_specials = np.array_equal(output[~finite], reference[~finite], equal_nan=True)
+        if not (same_specials and np.isfinite(got).all()):
+            return UNRELATED
+        errors.append(float(np.linalg.norm(got - wanted)) / (float(np.linalg.norm(wanted)) or 1.0))
+    return min(max(errors), UNRELATED)

@@ -1,145 +1,81 @@
-"""A tuned library as a contestant: through `bind`, as a user's inner loop would call it."""
+"""Calls a tuned library through `bind`, as a user's inner loop would."""
 
-from functools import singledispatch
 from types import ModuleType
 from typing import Any
 
-from autotune.bench.case import Arrays, Form, ready_output
-from autotune.ops import (
-    Array,
-    BatchNorm,
-    Conv2d,
-    ConvTranspose2d,
-    Custom,
-    Expression,
-    Function,
-    Linear,
-    Matmul,
-    Mean,
-    Pool,
-    Problem,
-    Softmax,
-)
-from autotune.ops.quantized import Conversion, QConv2d, QLinear, Quant, Quantized
-from autotune.util.errors import AutotuneError
-
-_CONVOLUTION = ("stride", "padding", "dilation", "groups", "activation", "layout")
+from autotune import ops
+from autotune.bench.case import Arrays, Form, UnsupportedError
+from autotune.bench.integers import is_8_bit
+from autotune.bench.peers.operands import factors, keywords
+from autotune.ops import Array, Problem
+from autotune.ops.elementwise.conversions import Conversion
 
 
-def our_form(problem: Problem, arrays: Arrays, kernels: ModuleType) -> Form:
-    call = _bind(problem, arrays, kernels)
+def our_form(problem: Problem, arrays: Arrays, out: Array, kernels: ModuleType) -> Form:
+    """The form's name says where the variant came from: "tuned", "nearest" or "default"."""
+    call = _bind(problem, arrays, out, kernels)
     return Form(call.source, call)
 
 
-def our_convolution(problem: Conv2d, weight: Array, bias: Array | None, kernels: ModuleType) -> Any:
-    return kernels.Conv2d(weight, bias, **_fields(problem, *_CONVOLUTION, "winograd"))
+def user_name(problem: Problem) -> str | None:
+    """The name of a user's op or expression. It may equal a built-in's name, which it then hides."""
+    if isinstance(problem, ops.Expression):
+        return problem.name
+    return problem.op if isinstance(problem, ops.Custom) else None
 
 
-def _fields(problem: Problem, *names: str) -> dict[str, Any]:
-    return {name: getattr(problem, name) for name in names}
+def _bind(problem: Problem, arrays: Arrays, out: Array, kernels: ModuleType) -> Any:
+    x, *others = operands = list(arrays.values())
+    if isinstance(problem, ops.Linear | ops.Conv2d | ops.ConvTranspose2d):
+        return our_layer(problem, arrays, kernels).bind(x, residual=arrays.get("residual"), out=out)
+    if isinstance(problem, ops.BatchNorm):
+        return kernels.BatchNorm(*others, **_fields(problem, "activation layout")).bind(x, out=out)
+
+    function = _function(problem, kernels)
+    match problem:
+        case ops.Matmul():
+            return function.bind(*factors(problem, arrays), out=out)
+        case Conversion():
+            return function.bind(x, _quant(problem.quant, kernels), out=out)
+    if is_8_bit(problem):
+        output, *inputs = _quants(problem, kernels)
+        function = kernels.quantized(function, inputs=inputs, output=output)
+    match problem:
+        case ops.Pool():
+            options = _fields(problem, "stride padding ceil_mode layout count_include_pad")
+            return function.bind(x, problem.kernel, **options, out=out)
+        case ops.Mean() | ops.Softmax():
+            return function.bind(x, problem.axis, out=out)
+    return function.bind(*operands, **keywords(problem), out=out)
 
 
-def _quant(quant: Quant, kernels: ModuleType) -> Any:
-    return None if quant.dtype == "float32" else kernels.Quant(quant.scale, quant.zero_point, quant.dtype)
+def our_layer(problem: Problem, arrays: Arrays, kernels: ModuleType) -> Any:
+    name = {"linear": "Linear", "conv2d": "Conv2d", "conv_transpose2d": "ConvTranspose2d"}[problem.op]
+    options = _fields(problem, "activation stride padding output_padding dilation groups layout")
+    if not is_8_bit(problem):
+        options |= _fields(problem, "winograd")
+        return getattr(kernels, name)(arrays["weight"], arrays.get("bias"), **options)
+    options |= zip(("output", "input", "residual"), _quants(problem, kernels), strict=False)
+    return getattr(kernels, f"Q{name}")(arrays["weight"], arrays["weight_scale"], arrays["bias"], **options)
 
 
-def _function_named(name: str, problem: Problem, kernels: ModuleType) -> Any:
-    function = getattr(kernels, name)
-    if not isinstance(problem, Quantized):
+def _function(problem: Problem, kernels: ModuleType) -> Any:
+    name = user_name(problem)
+    # A library of the first release has no `builtin`, since none of its built-ins could be hidden.
+    namespace = kernels if name else getattr(kernels, "builtin", kernels)
+    if function := getattr(namespace, name or problem.op, None):
         return function
-    inputs = [_quant(quant, kernels) for quant in problem.input_quants()]
-    return kernels.quantized(function, inputs=inputs, output=_quant(problem.output_quant(), kernels))
+    raise UnsupportedError(name or problem.op)
 
 
-@singledispatch
-def _bind(problem: Problem, arrays: Arrays, kernels: ModuleType) -> Any:
-    raise AutotuneError(f"{problem.label()}: the bench cannot call the op {problem.op}")
+def _fields(problem: Problem, names: str) -> dict[str, Any]:
+    """Those of the named fields that the problem has."""
+    return {name: getattr(problem, name) for name in names.split() if name in problem.entry()}
 
 
-@_bind.register
-def _matmul(problem: Matmul, arrays: Arrays, kernels: ModuleType) -> Any:
-    a = arrays["a"].mT if problem.transpose_a else arrays["a"]
-    b = arrays["b"].mT if problem.transpose_b else arrays["b"]
-    return kernels.matmul.bind(a, b, out=ready_output(problem.output()))
+def _quants(problem: Any, kernels: ModuleType) -> list[Any]:
+    return [_quant(quant, kernels) for quant in (problem.output_quant(), *problem.input_quants())]
 
 
-@_bind.register
-def _linear(problem: Linear, arrays: Arrays, kernels: ModuleType) -> Any:
-    layer = kernels.Linear(arrays["weight"], arrays["bias"], activation=problem.activation)
-    return layer.bind(arrays["x"], residual=arrays.get("residual"), out=ready_output(problem.output()))
-
-
-@_bind.register
-def _conv2d(problem: Conv2d, arrays: Arrays, kernels: ModuleType) -> Any:
-    layer = our_convolution(problem, arrays["weight"], arrays["bias"], kernels)
-    return layer.bind(arrays["x"], residual=arrays.get("residual"), out=ready_output(problem.output()))
-
-
-@_bind.register
-def _quantized_layer(problem: QLinear | QConv2d, arrays: Arrays, kernels: ModuleType) -> Any:
-    quants = zip(
-        ("output", "input", "residual"), (problem.output_quant(), *problem.input_quants()), strict=False
-    )
-    options = {name: _quant(quant, kernels) for name, quant in quants}
-    constants = arrays["weight"], arrays["weight_scale"], arrays["bias"]
-    if isinstance(problem, QConv2d):
-        layer = kernels.QConv2d(*constants, **options, **_fields(problem, *_CONVOLUTION))
-    else:
-        layer = kernels.QLinear(*constants, **options, activation=problem.activation)
-    return layer.bind(arrays["x"], residual=arrays.get("residual"), out=ready_output(problem.output()))
-
-
-@_bind.register
-def _conversion(problem: Conversion, arrays: Arrays, kernels: ModuleType) -> Any:
-    convert = getattr(kernels, problem.op)
-    return convert.bind(arrays["x"], _quant(problem.quant, kernels), out=ready_output(problem.output()))
-
-
-@_bind.register
-def _conv_transpose2d(problem: ConvTranspose2d, arrays: Arrays, kernels: ModuleType) -> Any:
-    options = _fields(problem, *_CONVOLUTION, "output_padding")
-    layer = kernels.ConvTranspose2d(arrays["weight"], arrays["bias"], **options)
-    return layer.bind(arrays["x"], residual=arrays.get("residual"), out=ready_output(problem.output()))
-
-
-@_bind.register
-def _pool(problem: Pool, arrays: Arrays, kernels: ModuleType) -> Any:
-    options = _fields(problem, "stride", "padding", "ceil_mode", "layout")
-    if problem.op == "avg_pool2d":
-        options["count_include_pad"] = problem.count_include_pad
-    pool = _function_named(problem.op, problem, kernels)
-    return pool.bind(arrays["x"], problem.kernel, **options, out=ready_output(problem.output()))
-
-
-@_bind.register
-def _function(problem: Function, arrays: Arrays, kernels: ModuleType) -> Any:
-    return _function_named(problem.op, problem, kernels).bind(
-        *arrays.values(), out=ready_output(problem.output())
-    )
-
-
-@_bind.register
-def _expression(problem: Expression, arrays: Arrays, kernels: ModuleType) -> Any:
-    return _function_named(problem.name, problem, kernels).bind(
-        *arrays.values(), out=ready_output(problem.output())
-    )
-
-
-@_bind.register
-def _custom(problem: Custom, arrays: Arrays, kernels: ModuleType) -> Any:
-    function = getattr(kernels, problem.op)
-    return function.bind(*arrays.values(), out=ready_output(problem.output()), **problem.keywords)
-
-
-@_bind.register
-def _batchnorm(problem: BatchNorm, arrays: Arrays, kernels: ModuleType) -> Any:
-    x, *statistics = arrays.values()
-    layer = kernels.BatchNorm(*statistics, activation=problem.activation, layout=problem.layout)
-    return layer.bind(x, out=ready_output(problem.output()))
-
-
-@_bind.register
-def _reduction(problem: Mean | Softmax, arrays: Arrays, kernels: ModuleType) -> Any:
-    return _function_named(problem.op, problem, kernels).bind(
-        arrays["x"], problem.axis, out=ready_output(problem.output())
-    )
+def _quant(quant: Any, kernels: ModuleType) -> Any:
+    return None if quant.dtype == "float32" else kernels.Quant(quant.scale, quant.zero_point, quant.dtype)

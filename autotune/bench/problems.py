@@ -1,42 +1,42 @@
-"""A library's problems, made again from its manifest."""
+"""Rebuilds a library's problems from its manifest."""
 
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from autotune.codegen.blame import shown
-from autotune.core.manifest import KernelRecord, Manifest
+from autotune.core.manifest import Manifest
 from autotune.library.own_ops import Origin, read_origins
-from autotune.ops import Custom, Problem
+from autotune.ops import Problem
 from autotune.ops.custom import Definition, names_a_file
 from autotune.util.errors import InputError
 from autotune.workload import problem_from_entry
 
-Tuned = list[tuple[KernelRecord, Problem]]
 
-
-def tuned_problems(library: Path, manifest: Manifest) -> tuple[Tuned, list[str]]:
-    """Also why any are missing: a user's op needs its file as it was tuned, for the reference."""
+def tuned_problems(library: Path, manifest: Manifest) -> tuple[dict[int, Problem], list[str]]:
+    """The problems by their index in the manifest, and a message for each op that had to be left out."""
     origins = read_origins(library)
-    tuned, reasons = [], []
-    for kernel in manifest.kernels:
-        op = str(kernel.problem.get("op"))
+    problems, messages = {}, []
+    for index, kernel in enumerate(manifest.kernels):
+        entry, op = kernel.problem, str(kernel.problem.get("op"))
         if not names_a_file(op):
-            tuned.append((kernel, problem_from_entry(kernel.problem)))
+            problems[index] = problem_from_entry(entry)
             continue
         try:
-            tuned.append((kernel, _own(op, kernel.problem, origins.get(op))))
+            problems[index] = _users_problem(op, entry, origins.get(op))
         except InputError as error:
-            reasons.append(f"Leaving out {op}: {error}")
-    return tuned, list(dict.fromkeys(reasons))
+            messages.append(f"Leaving out {op}: {error}")
+    return problems, list(dict.fromkeys(messages))
 
 
-def folder_of(problem: Problem) -> str:
-    """From which `problem_from_entry` finds its file."""
-    return str(problem.definition.folder) if isinstance(problem, Custom) else "."
+def user_names(manifest: Manifest) -> set[str]:
+    """The names of the library's expressions and user's ops. A problem's label starts with its name."""
+    ops = ((str(kernel.problem.get("op")), kernel.label) for kernel in manifest.kernels)
+    return {label.split()[0] for op, label in ops if op == "elementwise" or names_a_file(op)}
 
 
-def _own(op: str, entry: Mapping[str, Any], origin: Origin | None) -> Problem:
+def _users_problem(op: str, entry: Mapping[str, Any], origin: Origin | None) -> Problem:
+    """The reference is in the user's file, so that file must be as it was when the library was tuned."""
     if origin is None:
         raise InputError("the library does not say where its file is")
     if None in entry.values():

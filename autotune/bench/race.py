@@ -1,117 +1,152 @@
-"""One problem's race: a heat picks each peer's fastest form, then all meet in the final."""
+"""One problem's race: picks each peer's fastest form, then times those together with ours."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from timeit import Timer
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from types import ModuleType
 
-from autotune.bench.case import Case, Form, Verdict
+from autotune.bench.case import Accuracy, Case, Form, UnsupportedError, erased, output_for
 from autotune.bench.groups import groups_of, races_one_thread
-from autotune.bench.integer_case import IntegerCase
-from autotune.bench.integers import Steps, in_direct_float32, is_8_bit
-from autotune.bench.ours import our_form
-from autotune.bench.peers import Peer, describe_failure
-from autotune.bench.peers.programs import UnsupportedError
-from autotune.bench.timing import Effort, interleave
-from autotune.core.bench_results import Race, Step, Timing
-from autotune.ops import Problem
+from autotune.bench.integers import Steps, in_direct_float32
+from autotune.bench.ours import our_form, user_name
+from autotune.bench.peers import Peer, recording_failure
+from autotune.bench.timing import Effort, Samples, interleave, paired_ratio
+from autotune.core.bench_results import Comparison, Race, Step, Timing
+from autotune.ops import Array, Problem
 
-HEAT = Effort(seconds=0.1, rounds=3)
-FINAL = Effort(seconds=0.7, rounds=7)
-# A small problem's turn is three samples of many calls each, so a few rounds are enough.
-SMALL_HEAT = Effort(seconds=0, rounds=3)
-SMALL_FINAL = Effort(seconds=0.25, rounds=7)
+# For choosing a peer's form, and for the timing that counts.
+EFFORTS = Effort(seconds=0.1, rounds=3), Effort(seconds=0.7, rounds=7)
+# A small problem gives three samples of many calls each in a round, so fewer rounds are enough.
+SMALL_EFFORTS = Effort(seconds=0, rounds=3), Effort(seconds=0.25, rounds=7)
 SMALL_FLOPS = 10**7
 SMALL_BYTES = 16 << 20
 
 
 @dataclass(frozen=True)
-class Ours:
-    tuned: ModuleType
-    untuned: ModuleType | None = None  # without the problem's winner
-    one_thread: ModuleType | None = None
+class Other:
+    """A library that `--against` names."""
+
+    kernels: ModuleType
+    user_names: Collection[str]  # of the ops and expressions that its workload defined
+
+    def may_have(self, problem: Problem) -> bool:
+        """False if its function of that name is a user's where ours is a built-in, or the reverse."""
+        if name := user_name(problem):
+            return name in self.user_names
+        return hasattr(self.kernels, "builtin") or problem.op not in self.user_names
 
 
 @dataclass(frozen=True)
-class _Entrant:
+class Libraries:
+    tuned: ModuleType
+    untuned: ModuleType | None = None  # built without the problem's winner
+    one_thread: ModuleType | None = None
+    others: Mapping[str, Other] = field(default_factory=dict)  # by path
+
+
+@dataclass(eq=False)
+class _Candidate:
     form: Form
-    verdict: Verdict
+    accuracy: Accuracy
+    samples: Samples = field(init=False)
 
-    def timer(self) -> Callable[[int], float]:
-        timeit = Timer(self.form.call).timeit
-
-        def time_calls(calls: int) -> float:
-            self.form.select()
-            return timeit(calls)
-
-        return time_calls
+    @property
+    def timing(self) -> Timing:
+        seconds, spread = self.samples.seconds, self.samples.spread
+        return Timing(form=self.form.name, seconds=seconds, spread=spread, **self.accuracy._asdict())
 
 
 def race(
-    problem: Problem, count: int, threads: int, ours: Ours, peers: Sequence[Peer], model: Steps | None = None
+    problem: Problem,
+    count: int,
+    threads: int,
+    libraries: Libraries,
+    peers: Sequence[Peer],
+    float32_model: Steps | None = None,
 ) -> Race:
-    """`model` is what a float32 model runs in the place of an 8-bit problem."""
+    """Given an 8-bit problem's `float32_model`, also times those steps and the problem in float32."""
     is_small = problem.flops() <= SMALL_FLOPS and problem.bytes() <= SMALL_BYTES
-    heat, final = (SMALL_HEAT, SMALL_FINAL) if is_small else (HEAT, FINAL)
-    case = IntegerCase.of(problem) if is_8_bit(problem) else Case.of(problem)
-    libraries = {
-        "ours": ours.tuned,
-        "untuned": ours.untuned,
-        "one_thread": ours.one_thread if races_one_thread(problem) else None,
-    }
-    entrants: dict[str | Problem, _Entrant] = {
-        name: _enter_ours(problem, case, kernels)
-        for name, kernels in libraries.items()
-        if kernels is not None
-    }
-    direct, model = in_direct_float32(problem), model or {}
-    for twin in dict.fromkeys(filter(None, (direct, *model))):
-        entrants[twin] = _enter_ours(twin, Case.of(twin), ours.tuned)
-    failures = {}
+    selection, final = SMALL_EFFORTS if is_small else EFFORTS
+    case, out = Case.of(problem), output_for(problem)
+    failures: dict[str, str] = {}
+
+    ours, others, order = _bind_libraries(case, out, libraries, failures)
+    one_thread = libraries.one_thread if races_one_thread(problem) else None
+    copies = {"untuned": libraries.untuned, "one_thread": one_thread}
+    extras = {name: _bind(case, out, kernels) for name, kernels in copies.items() if kernels}
+    direct, steps = None if float32_model is None else in_direct_float32(problem), float32_model or {}
+    twins = {p: _bind(Case.of(p), output_for(p), libraries.tuned) for p in (direct, *steps) if p}
+    theirs = {}
     for peer in peers:
         forms = []
-        try:
+        with recording_failure(failures, peer.name):
             for form in peer.forms(problem, case.arrays, threads):
-                forms.append(_Entrant(form, case.judge_peer(form)))
-        except UnsupportedError:
-            pass
-        except Exception as error:  # each peer has its own; the others can still race
-            failures[peer.name] = describe_failure(error)
+                forms.append(_Candidate(form, case.check(form)))
         if forms:
-            entrants[peer.name] = _fastest(forms, heat, threads)
+            theirs[peer.name] = _fastest(forms, selection, threads)
 
-    timings = dict(zip(entrants, _time(list(entrants.values()), final, threads), strict=True))
+    _time([*order, *extras.values(), *twins.values(), *theirs.values()], final, threads)
     return Race(
         problem=problem.entry(),
         label=problem.label(),
         count=count,
         groups=groups_of(problem),
-        ours=timings["ours"],
-        untuned=timings.get("untuned"),
-        one_thread=timings.get("one_thread"),
-        float32=timings[direct] if direct else None,
-        float32_model=[Step(label=p.label(), count=calls, timing=timings[p]) for p, calls in model.items()],
-        peers={peer.name: timings[peer.name] for peer in peers if peer.name in timings},
+        ours=ours[0].timing,
+        untuned=extras["untuned"].timing if "untuned" in extras else None,
+        one_thread=extras["one_thread"].timing if "one_thread" in extras else None,
+        float32=twins[direct].timing if direct else None,
+        float32_model=[Step(label=p.label(), count=n, timing=twins[p].timing) for p, n in steps.items()],
+        peers={name: candidate.timing for name, candidate in theirs.items()},
+        libraries={path: _compare(bindings, ours) for path, bindings in others.items()},
         failures=failures,
     )
 
 
-def _enter_ours(problem: Problem, case: Case | IntegerCase, kernels: ModuleType) -> _Entrant:
-    form = our_form(problem, case.arrays, kernels)
-    return _Entrant(form, case.judge_ours(form))
+def _bind(case: Case, out: Array, kernels: ModuleType) -> _Candidate:
+    form = our_form(case.problem, case.arrays, erased(out), kernels)
+    return _Candidate(form, case.check(form, is_ours=True))
 
 
-def _fastest(forms: Sequence[_Entrant], effort: Effort, threads: int) -> _Entrant:
-    eligible = [form for form in forms if form.verdict.correct] or forms
+def _bind_libraries(
+    case: Case, out: Array, libraries: Libraries, failures: dict[str, str]
+) -> tuple[list[_Candidate], dict[str, list[_Candidate]], list[_Candidate]]:
+    """Our bindings, those of each other library that has the op, and the order in which to time them.
+
+    Where a layer's packed weights land in memory moves its time by a few percent. So libraries that are
+    compared are bound four times, in the order AB BA BA AB, which favours neither. They share all arrays.
+    """
+    order = [_bind(case, out, libraries.tuned)]
+    bindings = [(libraries.tuned, order.copy())]
+    others = {}
+    for path, other in libraries.others.items():
+        with recording_failure(failures, path):
+            if not other.may_have(case.problem):
+                raise UnsupportedError(case.problem.op)
+            if not (first := _bind(case, out, other.kernels)).accuracy.correct:
+                raise ValueError("its output is wrong, or it computes something else under this name")
+            others[path] = [first]
+            bindings.append((other.kernels, others[path]))
+            order.append(first)
+    if others:
+        for kernels, candidates in (*reversed(bindings), *reversed(bindings), *bindings):
+            order.append(_bind(case, out, kernels))
+            candidates.append(order[-1])
+    return bindings[0][1], others, order
+
+
+def _compare(theirs: Sequence[_Candidate], ours: Sequence[_Candidate]) -> Comparison:
+    ratio = paired_ratio([x.samples for x in theirs], [x.samples for x in ours])
+    return Comparison(timing=theirs[0].timing, ratio=ratio)
+
+
+def _fastest(candidates: Sequence[_Candidate], effort: Effort, threads: int) -> _Candidate:
+    eligible = [x for x in candidates if x.accuracy.correct] or candidates
     if len(eligible) == 1:
         return eligible[0]
-    seconds = [timing.seconds for timing in _time(eligible, effort, threads)]
-    return eligible[seconds.index(min(seconds))]
+    _time(eligible, effort, threads)
+    return min(eligible, key=lambda x: x.samples.seconds)
 
 
-def _time(entrants: Sequence[_Entrant], effort: Effort, threads: int) -> list[Timing]:
-    estimates = interleave([entrant.timer() for entrant in entrants], effort, threads)
-    return [
-        Timing(form=entrant.form.name, seconds=time.seconds, spread=time.spread, **vars(entrant.verdict))
-        for entrant, time in zip(entrants, estimates, strict=True)
-    ]
+def _time(candidates: Sequence[_Candidate], effort: Effort, threads: int) -> None:
+    results = interleave([x.form.time for x in candidates], effort, threads)
+    for candidate, samples in zip(candidates, results, strict=True):
+        candidate.samples = samples

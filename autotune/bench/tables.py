@@ -1,91 +1,137 @@
-"""Prints a run: a row for each problem, then the summary."""
+"""Prints the results: a row for each problem and then the summary, or the race of a whole model."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from textwrap import shorten
 
 from rich import box
 from rich.table import Column, Table
 from rich.text import Text
 
 from autotune.bench.summary import summarize
-from autotune.core.bench_results import Race, Run, Timing
+from autotune.core.bench_results import ModelRace, Race, Run, Timing
+from autotune.util import units
 from autotune.util.console import UNLIMITED_WIDTH, plain_console
-from autotune.util.units import UNKNOWN, plural
+from autotune.util.units import UNKNOWN
+
+Cells = dict[str, Text | str]  # a row, by the headings of its columns
 
 WRONG = "✗"
 INEXACT = "≈"
+LONGEST_FAILURE = 300  # of a model; bench.json has all of it
+
+_TEXT_COLUMNS = ("problem", "fastest peer", "work", "against", "worst case", "runtime")
 
 
 def print_run(run: Run) -> None:
     console = plain_console()
-    peers = ", ".join(f"{name} {version}" for name, version in run.versions.items())
-    console.print(f"\n{run.cpu}, {plural(run.threads, 'thread')}\n{peers}", style="bold")
-    console.print("Times in µs. Ratio: the fastest peer's time ÷ ours; below 1, we lose.\n")
+    console.print(f"\n{_heading(run)}", style="bold")
+    rival = "the fastest peer's" if run.versions else "the other library's"
+    console.print(f"Times in µs. Ratio: {rival} time ÷ ours; below 1, we lose.\n")
     # 8-bit work has other peers, so it gets a table of its own.
     for is_8_bit in (False, True):
         if races := [race for race in run.races if (race.ours.exact is not None) == is_8_bit]:
-            names = [name for name in run.versions if any(name in race.peers for race in races)]
-            table = _races(races, names, in_full=True)
+            table = _table([_race_cells(race, races, run, in_full=True) for race in races])
             width = console.measure(table, options=console.options.update_width(UNLIMITED_WIDTH)).maximum
-            console.print(table if width <= console.width else _races(races, names, in_full=False))
+            if width > console.width:
+                table = _table([_race_cells(race, races, run, in_full=False) for race in races])
+            console.print(table)
             console.line()
-    if any(x.correct and x.exact is False for race in run.races for x in race.peers.values()):
+    peers = [timing for race in run.races for timing in race.peers.values()]
+    if any(x.correct and x.exact is False for x in peers):
         console.print(f"{INEXACT} marks an output that was not exact.")
-    if not all(race.we_are_correct and all(x.correct for x in race.peers.values()) for race in run.races):
+    if not (all(race.we_are_correct for race in run.races) and all(x.correct for x in peers)):
         console.print(f"{WRONG} marks a wrong output.")
     for race in run.races:
         for peer, failure in race.failures.items():
             console.print(f"{peer} failed on {race.label}: {failure}")
     console.line()
-    console.print(_summary(run))
+    headings = ("work", "against", "cases", "geometric mean", "worst", "worst case")
+    rows = [
+        (*row[:2], str(row.cases), _ratio(row.mean), _ratio(row.worst), row.worst_case)
+        for row in summarize(run)
+    ]
+    console.print(_table([dict(zip(headings, row, strict=True)) for row in rows]))
+
+
+def print_model_race(race: ModelRace) -> None:
+    console, ours, is_checked = plain_console(), race.ours, race.ours.error is not None
+    console.print(f"\nThe whole model: {_heading(race)}", style="bold")
+    console.print("Ratio: their time ÷ ours; below 1, we lose.")
+    console.print(
+        "Error: relative L2, against ONNX Runtime's unoptimized graph.\n"
+        if is_checked
+        else "The outputs were not checked: that needs ONNX Runtime.\n"
+    )
+    runs: list[Cells] = [
+        {
+            "runtime": name,
+            "time": units.call_time(x.seconds),
+            "spread": f"{x.spread:.0%}",
+            "ratio": "" if x is ours else _ratio(x.seconds / ours.seconds),
+            "error": _marked(units.error(x.error), correct=x is not ours or race.we_are_correct),
+        }
+        for name, x in (("ours", ours), *race.peers.items(), *race.libraries.items())
+    ]
+    console.print(_table(runs))
+    if race.quantized and is_checked:
+        console.print("In 8 bits errors grow from single roundings, and that graph's own sums can saturate.")
+    for peer, failure in race.failures.items():
+        console.print(f"{peer} failed on the model: {shorten(failure, LONGEST_FAILURE)}")
+    console.print("\nIn a fresh process: the imports, loading the model, and its first run.\n")
+    starts: list[Cells] = [
+        {
+            "runtime": name,
+            "time": units.call_time(x.seconds),
+            "ratio": "" if x is race.start else _ratio(x.seconds / race.start.seconds),
+            "after NumPy's import": units.call_time(x.seconds - x.numpy_seconds),
+            "peak memory": units.memory(x.peak_bytes),
+        }
+        for name, x in (("ours", race.start), *race.peer_starts.items())
+    ]
+    console.print(_table(starts))
 
 
 def format_ratio(ratio: float | None) -> str:
     return UNKNOWN if ratio is None else f"{ratio:.2f}"
 
 
-def _races(races: Sequence[Race], peers: Sequence[str], in_full: bool) -> Table:
-    """In full, with every peer's time and the fastest one's form; else with that one's time alone."""
-    has_untuned = any(race.untuned for race in races)
-    has_float32 = any(race.float32 for race in races)
-    figures = ["ours", *(peers if in_full else ["peer"]), "ratio"]
-    table = new_table(word_column("problem"), *map(figure_column, figures), word_column("fastest peer"))
-    if has_float32:
-        table.add_column("float32", justify="right", overflow="fold")
-    if has_untuned:
-        table.add_column("untuned", justify="right", no_wrap=True)
-    for race in races:
+def _heading(run: Run | ModelRace) -> str:
+    peers = ", ".join(f"{name} {version}" for name, version in run.versions.items())
+    return f"{run.cpu}, {units.plural(run.threads, 'thread')}\n{peers}".strip()
+
+
+def _race_cells(race: Race, table: Sequence[Race], run: Run, *, in_full: bool) -> Cells:
+    """In full, the row has every peer's time and the fastest one's form. Otherwise it has only that time."""
+    cells: Cells = {"problem": race.label, "ours": _time(race.ours)}
+    if run.versions:
         fastest = race.fastest_peer or UNKNOWN
-        times = [_time(race.peers.get(peer)) for peer in (peers if in_full else [fastest])]
-        if in_full and race.peers:
-            fastest += f" ({race.peers[fastest].form})"
-        float32 = [_time(race.float32)] if has_float32 else []
-        untuned = [_untuned(race)] if has_untuned else []
-        table.add_row(
-            race.label, _time(race.ours), *times, ratio_text(race.ratio), fastest, *float32, *untuned
+        if in_full:
+            cells |= {x: _time(race.peers.get(x)) for x in run.versions if any(x in r.peers for r in table)}
+            fastest += f" ({race.peers[fastest].form})" if race.peers else ""
+        else:
+            cells["peer"] = _time(race.peers.get(fastest))
+        cells |= {"ratio": _ratio(race.ratio), "fastest peer": fastest}
+    if any(other.float32 for other in table):
+        cells["float32"] = _time(race.float32)
+    if any(other.untuned for other in table):
+        x = race.untuned
+        cells["untuned"] = (
+            _marked(f"{format_ratio(race.untuned_ratio)} {x.form}", x.correct, x.exact) if x else UNKNOWN
         )
+    for path in run.libraries:
+        cells[f"{path} ÷ ours"] = _ratio(race.libraries[path].ratio if path in race.libraries else None)
+    return cells
+
+
+def _table(rows: Sequence[Mapping[str, Text | str]]) -> Table:
+    columns = [
+        Column(x, justify="left" if x in _TEXT_COLUMNS else "right", overflow="fold", no_wrap=x == "untuned")
+        for x in (rows[0] if rows else ())
+    ]
+    table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for row in rows:
+        table.add_row(*row.values())
     return table
-
-
-def _summary(run: Run) -> Table:
-    figures = map(figure_column, ("cases", "geometric mean", "worst"))
-    table = new_table(word_column("work"), word_column("against"), *figures, word_column("worst case"))
-    for row in summarize(run):
-        table.add_row(
-            row.work, row.against, str(row.count), ratio_text(row.mean), ratio_text(row.worst), row.worst_case
-        )
-    return table
-
-
-def new_table(*columns: Column) -> Table:
-    return Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-
-
-def word_column(header: str) -> Column:
-    return Column(header, overflow="fold")
-
-
-def figure_column(header: str) -> Column:
-    return Column(header, justify="right", overflow="fold")
 
 
 def _time(timing: Timing | None) -> Text:
@@ -93,21 +139,15 @@ def _time(timing: Timing | None) -> Text:
         return Text(UNKNOWN)
     microseconds = timing.seconds * 1e6
     decimals = 2 if microseconds < 10 else 1 if microseconds < 1000 else 0
-    return _marked(f"{microseconds:.{decimals}f}", timing)
+    return _marked(f"{microseconds:.{decimals}f}", timing.correct, timing.exact)
 
 
-def _untuned(race: Race) -> Text:
-    if race.untuned is None:
-        return Text(UNKNOWN)
-    return _marked(f"{format_ratio(race.untuned_ratio)} {race.untuned.form}", race.untuned)
-
-
-def _marked(text: str, timing: Timing) -> Text:
-    if not timing.correct:
+def _marked(text: str, correct: bool, exact: bool | None = None) -> Text:
+    if not correct:
         return Text(f"{WRONG} {text}", style="bold red")
-    return Text(f"{INEXACT} {text}", style="yellow") if timing.exact is False else Text(text)
+    return Text(f"{INEXACT} {text}", style="yellow") if exact is False else Text(text)
 
 
-def ratio_text(ratio: float | None) -> Text:
+def _ratio(ratio: float | None) -> Text:
     color = "" if ratio is None else "green" if round(ratio, 2) >= 1 else "red"
     return Text(format_ratio(ratio), style=color)

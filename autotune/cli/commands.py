@@ -128,7 +128,10 @@ def bench(
         Path | None, Option(metavar="FILE", help="The ONNX file.  [default: where it was when tuned]")
     ] = None,
     against: Annotated[
-        list[Path] | None, Option(metavar="LIBRARY", help="Race another library's model too.")
+        list[Path] | None, Option(metavar="LIBRARY", help="Race another library too, in the same rounds.")
+    ] = None,
+    peers: Annotated[
+        str | None, Option(metavar="NAME[,NAME...]", help="The peers to race, or `none`.  [default: all]")
     ] = None,
 ) -> None:
     """Race the library's model and each tuned problem against the peers that are installed."""
@@ -138,7 +141,7 @@ def bench(
     from autotune.report import write_report
 
     try:
-        bench(library, threads, only=only, model=model, against=against or ())
+        bench(library, threads, only=only, model=model, against=against or (), peers=peers)
     finally:
         if (library / BENCH_FILE).is_file():  # also after a race that found a wrong answer
             write_report(library)
@@ -197,8 +200,8 @@ def main() -> None:
 
 
 def _refuse_stray_addresses(words: Sequence[str]) -> None:
-    """Only --storage knows to hide a password. Any other message would quote it, or a folder bear it."""
-    option = None  # that takes the next word as its value
+    """Only --storage hides a password. Elsewhere it would end up in a message or in a folder's name."""
+    option = None  # the previous word, if it is an option that takes this word as its value
     for number, word in enumerate(words, start=1):
         is_storage = option == "--storage" if option else word.startswith("--storage=")
         if not is_storage and _ADDRESS.search(word) and not os.path.exists(word):
@@ -206,7 +209,7 @@ def _refuse_stray_addresses(words: Sequence[str]) -> None:
                 f"argument {number} looks like a URL, and is not repeated here as it may hold a password; "
                 "a database is named as in `autotune tune WORKLOAD --storage URL`"
             )
-        if option != "--":  # after which nothing is an option
+        if option != "--":  # after "--", no word is an option
             option = word if not option and re.fullmatch(r"--[\w-]*", word) and word != "--retune" else None
 
 

@@ -43,5 +43,5 @@ def _peaks(peaks: Peaks) -> str:
 
 
 def _row(name: str, value: str) -> None:
-    # Row by row, since the peaks take seconds.
+    # Flush each row, because measuring the peaks takes seconds.
     print(f"{name:<18} {value}", flush=True)

@@ -45,7 +45,7 @@ class PlainProgress(Watcher):
             self.settled(study, seconds_left)
 
     def settled(self, study: Study, seconds_left: float) -> None:
-        self.doing(f"[{units.duration(seconds_left)} left] {study.title}: {_standing(study)}")
+        self.doing(f"[{units.duration(seconds_left)} left] {study.title}: {_status(study)}")
 
 
 class LiveProgress(Watcher):
@@ -71,7 +71,7 @@ class LiveProgress(Watcher):
             ProgressBar(self._seconds, self._seconds - seconds_left, width=40),
             f"{units.duration(seconds_left)} left",
         )
-        line = Text.assemble((study.title, "bold"), f": {_standing(study)}")
+        line = Text.assemble((study.title, "bold"), f": {_status(study)}")
         self._live.update(Group(bar, line), refresh=True)
 
 
@@ -79,7 +79,7 @@ def _opening(studies: int, seconds: float) -> str:
     return f"Tuning {units.plural(studies, 'kernel')} for up to {units.duration(seconds)}"
 
 
-def _standing(study: Study) -> str:
+def _status(study: Study) -> str:
     parts = [units.plural(len(study.trials), "trial")]
     if failed := len(study.trials) - len(study.ranking()):
         parts.append(f"{failed} failed")

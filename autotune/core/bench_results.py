@@ -1,6 +1,5 @@
 """What bench.json records. Reading it needs neither the ops nor any peer."""
 
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +7,7 @@ import msgspec
 
 from autotune.core.manifest import AtLeastOne, NotNegative, Positive
 from autotune.util.errors import AutotuneError, InputError
+from autotune.util.streams import replace_file
 
 FORMAT = 1
 BENCH_FILE = "bench.json"
@@ -15,7 +15,7 @@ MODEL_TOLERANCE = 1e-4  # relative L2, in float32
 
 
 class Timing(msgspec.Struct, frozen=True, kw_only=True):
-    form: str  # how the contestant was called; for a library of ours, the source of its variant
+    form: str  # how a peer was called; for a library of ours, where its variant came from
     seconds: Positive
     spread: NotNegative  # the interquartile range of the samples, as a share of `seconds`
     correct: bool
@@ -30,6 +30,13 @@ class Step(msgspec.Struct, frozen=True, kw_only=True):
     timing: Timing
 
 
+class Comparison(msgspec.Struct, frozen=True, kw_only=True):
+    """The same problem in another library of ours."""
+
+    timing: Timing
+    ratio: Positive  # its time over ours, round by round, which is more precise than from the two timings
+
+
 class Race(msgspec.Struct, frozen=True, kw_only=True):
     problem: dict[str, Any]  # a workload entry
     label: str
@@ -40,8 +47,9 @@ class Race(msgspec.Struct, frozen=True, kw_only=True):
     untuned: Timing | None = None  # ours again, from a library without this problem's winner
     one_thread: Timing | None = None  # ours again, where the race has more threads
     float32: Timing | None = None  # ours on an 8-bit problem's float32 form, without Winograd
-    float32_model: list[Step] = []  # what a float32 model runs for all its calls; nothing if it fuses them
-    failures: dict[str, str] = {}  # what a peer raised, by its name
+    float32_model: list[Step] = []  # what a float32 model runs for all its calls; empty if they are fused
+    libraries: dict[str, Comparison] = {}  # those that --against named, by their path
+    failures: dict[str, str] = {}  # what a peer or another library raised, by its name
 
     @property
     def fastest_peer(self) -> str | None:
@@ -66,7 +74,7 @@ class Race(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Cost(msgspec.Struct, frozen=True, kw_only=True):
-    """A time that is no kernel's: of a call itself, of packing weights, of the import."""
+    """A time outside the kernels: the overhead of a call, the packing of weights, or the import."""
 
     work: str
     seconds: float
@@ -82,6 +90,11 @@ class Run(msgspec.Struct, frozen=True, kw_only=True):
     versions: dict[str, str]  # of the peers, by name
     races: list[Race]
     costs: list[Cost] = []
+
+    @property
+    def libraries(self) -> list[str]:
+        """The paths of the other libraries that ran any of its problems."""
+        return list(dict.fromkeys(path for race in self.races for path in race.libraries))
 
     def updated_by(self, part: "Run") -> "Run":
         """This run with some of its problems raced again, unless machine or peers have changed since."""
@@ -157,7 +170,7 @@ def read_bench(folder: Path) -> Bench:
 
 
 def record_run(folder: Path, run: Run, *, partial: bool = False) -> None:
-    """Puts the run in the place of its thread count's last one; a partial run replaces only its races."""
+    """Replaces the last run at that thread count. A partial run replaces only the races that it has."""
     bench = read_bench(folder)
     runs = bench.runs
     if partial and run.threads in runs:
@@ -171,11 +184,8 @@ def record_model_race(folder: Path, race: ModelRace) -> None:
 
 
 def _write(folder: Path, bench: Bench) -> None:
-    path, draft = folder / BENCH_FILE, folder / f".{BENCH_FILE}.draft"
+    path = folder / BENCH_FILE
     try:
-        draft.write_bytes(msgspec.json.format(msgspec.json.encode(bench), indent=2) + b"\n")
-        draft.replace(path)
+        replace_file(path, msgspec.json.format(msgspec.json.encode(bench), indent=2) + b"\n")
     except OSError as error:
-        with suppress(OSError):
-            draft.unlink()
         raise AutotuneError(f"{path} cannot be written: {error.strerror}") from None

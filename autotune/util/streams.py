@@ -1,7 +1,9 @@
-"""Output whose reader may be gone: Ctrl-C also ends the `tee` that a run is piped into."""
+"""Writing that may fail: to a pipe whose reader Ctrl-C has ended, or to a file on a full disk."""
 
 import os
 import sys
+from contextlib import suppress
+from pathlib import Path
 from typing import TextIO
 
 
@@ -14,6 +16,17 @@ def say(line: str) -> None:
 
 
 def abandon(stream: TextIO) -> None:
-    """Else Python fails again at exit, on what is still in the stream's buffer."""
+    """Redirects a broken stream to /dev/null, or Python would fail again when it flushes at exit."""
     with open(os.devnull, "w") as nowhere:
         os.dup2(nowhere.fileno(), stream.fileno())
+
+
+def replace_file(path: Path, data: bytes) -> None:
+    """Writes a temporary file and renames it, so that a failure leaves the old file intact."""
+    temporary = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        temporary.write_bytes(data)
+        temporary.replace(path)
+    finally:
+        with suppress(OSError):
+            temporary.unlink()

@@ -12,7 +12,8 @@ import pytest
 import autotune
 from autotune.bench import bench, command
 from autotune.bench.child import race_environment, run_in_child
-from autotune.bench.problem_races import Job
+from autotune.bench.job import ProblemsJob
+from autotune.bench.peers import peers_named
 from autotune.core.bench_results import Run, read_bench
 from autotune.util.errors import AutotuneError, InputError
 
@@ -124,8 +125,36 @@ def test_every_problem_is_raced_tuned_and_untuned(library: Path, capfd: pytest.C
     assert "a shape that was not tuned" in output and "Not installed: PyTorch" in progress
 
 
+def test_without_peers_only_the_libraries_are_compared(
+    library: Path, tuned: Path, tmp_path: Path, capfd: pytest.CaptureFixture[str]
+) -> None:
+    (tmp_path / "few.toml").write_text('[[kernel]]\nop = "add"\nshape = [64]')
+    few = autotune.tune(tmp_path / "few.toml", out=tmp_path, budget=0, threads=1)
+    bench(library, against=[tuned, few], peers="none")
+    run = read_bench(library).runs[1]
+    for race in run.races:
+        assert list(race.libraries) == [str(tuned), str(few)][: 1 if "name" in race.problem else 2]
+        assert not (race.peers or race.untuned or race.float32 or race.failures)
+    assert {cost.work for cost in run.costs if cost.against == str(tuned)} == {
+        "call overhead, bind",
+        "call overhead, out=",
+        "packing convolution weights",
+        "import, after NumPy",
+    }
+    lines = [" ".join(line.split()) for line in capfd.readouterr().out.splitlines()]
+    for start in (f"all problems {tuned} 14 ", f"all problems {few} (12 of 13 untuned) 13 "):
+        assert any(line.startswith(start) for line in lines)
+
+
+def test_peers_are_chosen_by_name(library: Path) -> None:
+    assert peers_named("onnx-runtime, NumPy,torch.compile") == ["NumPy", "ONNX Runtime", "torch.compile"]
+    for option in ("numpi", "none,numpy", ""):
+        with pytest.raises(InputError, match="expected none, or some of numpy,pytorch,"):
+            bench(library, peers=option)
+
+
 def test_our_wrong_output_fails_after_it_is_recorded(library: Path, monkeypatch: pytest.MonkeyPatch) -> None:
-    def run_and_spoil(job: Job) -> Run:
+    def run_and_spoil(job: ProblemsJob) -> Run:
         run = run_in_child(job)
         msgspec.structs.force_setattr(run.races[0].ours, "correct", False)
         return run
@@ -159,7 +188,7 @@ def test_a_users_own_files_do_not_disturb_the_race(library: Path, monkeypatch: p
     (library / "notes").symlink_to("a file that has moved")
     (library.parent / "statistics.py").write_text("raise SystemExit(3)")
     monkeypatch.chdir(library.parent)
-    run = run_in_child(Job(library=library.name, threads=1, peers=[], tasks=[], costs=False))
+    run = run_in_child(ProblemsJob(library.name, threads=1, peers=[], against=[]))
     assert run.threads == 1
 
 
@@ -167,8 +196,8 @@ def test_the_race_does_not_outlive_its_command(tmp_path: Path) -> None:
     (tmp_path / "_build.py").touch()
     (tmp_path / "__init__.py").write_text("import time; print('racing', flush=True); time.sleep(60)")
     code = (
-        "from autotune.bench.child import Job, run_in_child;"
-        f"run_in_child(Job(library={str(tmp_path)!r}, threads=1, peers=[], tasks=[], costs=False))"
+        "from autotune.bench.child import ProblemsJob, run_in_child;"
+        f"run_in_child(ProblemsJob({str(tmp_path)!r}, threads=1, peers=[], against=[]))"
     )
     environment = os.environ | {"TMPDIR": str(tmp_path)}
     with subprocess.Popen([sys.executable, "-c", code], stderr=subprocess.PIPE, env=environment) as parent:

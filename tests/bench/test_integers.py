@@ -1,4 +1,4 @@
-"""8-bit problems: every form of ours and of the peers, the verdicts, and the float32 model."""
+"""8-bit problems: every form of ours and of the peers, the check of their outputs, and the float32 model."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,8 +9,7 @@ import numpy as np
 import pytest
 
 import autotune
-from autotune.bench.case import Form, Verdict
-from autotune.bench.integer_case import IntegerCase
+from autotune.bench.case import Accuracy, Case, Form, output_for
 from autotune.bench.integers import float32_model, in_direct_float32
 from autotune.bench.ours import our_form
 from autotune.bench.peers import ONNX_RUNTIME, PEERS
@@ -70,26 +69,30 @@ def kernels(tmp_path_factory: pytest.TempPathFactory) -> ModuleType:
 
 @every_problem
 def test_our_form_is_exact(problem: Problem, kernels: ModuleType) -> None:
-    case = IntegerCase.of(problem)
-    assert case.judge_ours(our_form(problem, case.arrays, kernels)) == Verdict(True, True)
+    case = Case.of(problem)
+    assert case.check(our_form(problem, case.arrays, output_for(problem), kernels), is_ours=True) == Accuracy(
+        True, True
+    )
 
 
 @every_problem
-@pytest.mark.parametrize("name", marked(name for name, source in PEERS.items() if source.integers))
+@pytest.mark.parametrize("name", marked(name for name, source in PEERS.items() if "8-bit" in source.takes))
 def test_every_form_of_a_peer_computes_the_problem(name: str, problem: Problem) -> None:
-    case = IntegerCase.of(problem)
+    case = Case.of(problem)
     forms = installed(name).forms(problem, case.arrays, 1)
-    verdicts = {form.name: case.judge_peer(form).correct for form in forms}
-    assert verdicts or (problem.op == "matmul" and name != ONNX_RUNTIME)
-    assert verdicts == dict.fromkeys(verdicts, True)
-    for operand, array in IntegerCase.of(problem).arrays.items():
+    correct = {form.name: case.check(form).correct for form in forms}
+    assert correct or (problem.op == "matmul" and name != ONNX_RUNTIME)
+    assert correct == dict.fromkeys(correct, True)
+    for operand, array in Case.of(problem).arrays.items():
         np.testing.assert_array_equal(case.arrays[operand], array)
 
 
-@pytest.mark.parametrize("name", marked(name for name, source in PEERS.items() if not source.integers))
+@pytest.mark.parametrize(
+    "name", marked(name for name, source in PEERS.items() if "8-bit" not in source.takes)
+)
 def test_a_float32_peer_is_not_given_bytes(name: str) -> None:
     problem = problem_of(LINEAR)
-    assert not list(installed(name).forms(problem, IntegerCase.of(problem).arrays, 1))
+    assert not list(installed(name).forms(problem, Case.of(problem).arrays, 1))
 
 
 @pytest.mark.parametrize(
@@ -104,33 +107,33 @@ def test_onnx_runtime_runs_one_integer_op_and_no_transpose(entry: dict[str, Any]
 
     problem, options = problem_of(entry), onnxruntime.SessionOptions()
     options.optimized_model_filepath, options.log_severity_level = str(tmp_path / "optimized.onnx"), 3
-    for graph in integer_graphs(problem, IntegerCase.of(problem).arrays):
+    for graph in integer_graphs(problem, Case.of(problem).arrays):
         onnxruntime.InferenceSession(graph.model, options, providers=["CPUExecutionProvider"])
         nodes = onnx.load(options.optimized_model_filepath).graph.node
         assert [node.op_type for node in nodes] == [graph.name.partition(",")[0]]
 
 
-def verdicts_on(entry: dict[str, Any], *errors: int) -> Iterator[tuple[bool, Verdict]]:
-    case = IntegerCase.of(problem_of(entry))
+def accuracies(entry: dict[str, Any], *errors: int) -> Iterator[tuple[bool, Accuracy]]:
+    case = Case.of(problem_of(entry))
     for error in errors:
         output = case.expected.copy()
         output.flat[0] += error
         form = Form("made up", output.copy)
-        yield case.judge_ours(form).correct, case.judge_peer(form)
+        yield case.check(form, is_ours=True).correct, case.check(form)
 
 
 def test_a_peer_is_exact_within_a_step_and_we_are_held_to_more() -> None:
-    assert list(verdicts_on(LINEAR, 0, 1, 2, 1000)) == [
-        (True, Verdict(True, True)),
-        (False, Verdict(True, True)),
-        (False, Verdict(True, False)),
-        (False, Verdict(False, False)),
+    assert list(accuracies(LINEAR, 0, 1, 2, 1000)) == [
+        (True, Accuracy(True, True)),
+        (False, Accuracy(True, True)),
+        (False, Accuracy(True, False)),
+        (False, Accuracy(False, False)),
     ]
 
 
 @pytest.mark.parametrize("entry", [ENTRIES[0], ENTRIES[2]])
 def test_quantize_and_matmul_are_exact_only_if_equal(entry: dict[str, Any]) -> None:
-    assert [peer.exact for _, peer in verdicts_on(entry, 0, 1)] == [True, False]
+    assert [peer.exact for _, peer in accuracies(entry, 0, 1)] == [True, False]
 
 
 def test_the_direct_float32_form_forbids_winograd() -> None:

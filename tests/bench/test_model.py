@@ -9,8 +9,10 @@ from onnx import TensorProto, helper, numpy_helper
 
 import autotune
 from autotune.bench import bench, command, model_race
-from autotune.bench.model_case import UNRELATED, relative_error
+from autotune.bench.job import ModelJob
+from autotune.bench.model_race import UNRELATED, relative_error
 from autotune.bench.peers import ONNX_RUNTIME, is_installed, peer_module
+from autotune.bench.problem_races import race_problems
 from autotune.core.bench_results import Start, read_bench
 from autotune.util.errors import AutotuneError, InputError
 from tests.report.folders import write_example
@@ -57,12 +59,13 @@ def file(tmp_path):
 @pytest.fixture
 def without_processes(monkeypatch, tmp_path_factory):
     start = Start(seconds=1, numpy_seconds=0, peak_bytes=1)
-    monkeypatch.setattr(model_race, "measure_starts", lambda *_, with_peer: (start, {}))
-    monkeypatch.setattr(
-        command,
-        "race_model_in_child",
-        lambda job: model_race.race_model(job, tmp_path_factory.mktemp("race")),
-    )
+    monkeypatch.setattr(model_race, "measure_starts", lambda programs, rounds: [start] * len(programs))
+
+    def run_here(job):
+        race = model_race.race_model if isinstance(job, ModelJob) else race_problems
+        return race(job, tmp_path_factory.mktemp("race"))
+
+    monkeypatch.setattr(command, "run_in_child", run_here)
 
 
 def test_the_whole_model_is_raced_recorded_and_printed(library, tuned, file, capfd):
@@ -85,6 +88,13 @@ class TestInThisProcess:
         results = read_bench(library)
         assert list(results.models) == list(results.runs) == [1]
 
+    def test_a_library_without_a_model_races_only_the_layers(self, library, tuned, tmp_path, capfd):
+        layers = shutil.copytree(tuned, tmp_path / "layers", ignore=shutil.ignore_patterns("model"))
+        bench(library, against=[layers], peers="none")
+        results = read_bench(library)
+        assert (results.models[1].libraries, results.runs[1].libraries) == ({}, [str(layers)])
+        assert "races only the layers" in capfd.readouterr().err
+
     def test_other_weights_fail_after_they_are_recorded(self, library, tmp_path, capfd):
         with pytest.raises(AutotuneError, match=r"wrong for the whole model.*other\.onnx"):
             bench(library, only="model", model=save_model(tmp_path / "other.onnx", seed=1))
@@ -92,10 +102,10 @@ class TestInThisProcess:
         assert "✗" in capfd.readouterr().out
 
     def test_a_peer_that_fails_is_listed(self, library, file, monkeypatch, capfd):
-        def refuse(case):
+        def refuse(*_):
             raise RuntimeError("no such op")
 
-        monkeypatch.setattr(peer_module(ONNX_RUNTIME), "model_runner", refuse)
+        monkeypatch.setattr(peer_module(ONNX_RUNTIME), "model_form", refuse)
         bench(library, only="model", model=file)
         assert "ONNX Runtime failed on the model: RuntimeError: no such op" in capfd.readouterr().out
 
@@ -105,7 +115,7 @@ class TestInThisProcess:
         assert "not checked" in capfd.readouterr().out
 
     def test_a_quantized_model_also_meets_the_exact_mode(self, library, file, tmp_path):
-        job = model_race.ModelJob(
+        job = ModelJob(
             library=str(library),
             threads=1,
             peers=[ONNX_RUNTIME],
@@ -129,7 +139,11 @@ def test_options_that_cannot_be_followed_are_refused(library, file, tmp_path):
         (library, {}, "no longer at .*small.onnx; --model FILE"),
         (library, {"model": tmp_path / "absent.onnx"}, "no such file"),
         (library, {"model": file, "only": "linear"}, "leaves that out"),
-        (library, {"model": file, "against": [layers]}, "--against: .* not tuned from an ONNX file"),
+        (
+            library,
+            {"model": file, "only": "model", "against": [layers]},
+            "--against: .* not tuned from an ONNX file",
+        ),
         (library, {"model": file, "against": [tmp_path]}, "not a tuned library"),
         (layers, {"model": file}, "not tuned from an ONNX file"),
     ):

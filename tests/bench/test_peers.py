@@ -5,9 +5,8 @@ import sys
 import numpy as np
 import pytest
 
-from autotune.bench.case import Case, Form
+from autotune.bench.case import Case, Form, UnsupportedError
 from autotune.bench.peers import PEERS, Peer
-from autotune.bench.peers.programs import UnsupportedError
 from autotune.ops import FUNCTIONS, Problem
 from autotune.workload import problem_from_entry
 from tests.bench.tools import installed, marked
@@ -70,7 +69,9 @@ LACKS = {"NumPy": {"erf", "gelu"}, "ONNX Runtime": ONNX_LACKS, "OpenVINO": ONNX_
 COMPILED = "torch.compile"  # seconds for each problem
 
 
-@pytest.fixture(scope="module", params=marked(x for x in PEERS if x != COMPILED and PEERS[x].float32))
+@pytest.fixture(
+    scope="module", params=marked(x for x in PEERS if x != COMPILED and "float32" in PEERS[x].takes)
+)
 def peer(request: pytest.FixtureRequest) -> Peer:
     return installed(request.param)
 
@@ -107,9 +108,9 @@ def has_op(peer: Peer, entry: dict[str, object]) -> bool:
 
 def check_forms(peer: Peer, problem: Problem) -> None:
     case = Case.of(problem)
-    verdicts = {form.name: case.is_solved_by(form) for form in peer.forms(problem, case.arrays, 1)}
-    assert verdicts
-    assert verdicts == dict.fromkeys(verdicts, True)
+    correct = {form.name: case.check(form).correct for form in peer.forms(problem, case.arrays, 1)}
+    assert correct
+    assert correct == dict.fromkeys(correct, True)
     for name, array in Case.of(problem).arrays.items():
         np.testing.assert_array_equal(case.arrays[name], array)
 
@@ -128,5 +129,5 @@ def test_a_faulty_output_is_caught(fault: str) -> None:
         "unwritten": np.where(np.arange(16) == 15, np.nan, a @ b),
         "shape": (a @ b)[None],
     }
-    assert case.is_solved_by(Form("right", lambda: a @ b))
-    assert not case.is_solved_by(Form(fault, lambda: outputs[fault]))
+    assert case.check(Form("right", lambda: a @ b)).correct
+    assert not case.check(Form(fault, lambda: outputs[fault])).correct

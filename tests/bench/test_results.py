@@ -9,7 +9,17 @@ import pytest
 from autotune.bench.groups import groups_of
 from autotune.bench.summary import summarize
 from autotune.bench.tables import print_run
-from autotune.core.bench_results import BENCH_FILE, Cost, Race, Run, Step, Timing, read_bench, record_run
+from autotune.core.bench_results import (
+    BENCH_FILE,
+    Comparison,
+    Cost,
+    Race,
+    Run,
+    Step,
+    Timing,
+    read_bench,
+    record_run,
+)
 from autotune.util.errors import AutotuneError, InputError
 from autotune.workload import problem_from_entry
 
@@ -35,7 +45,7 @@ def test_the_summary_gives_the_geometric_mean_and_the_worst() -> None:
     cost = Cost(work="call overhead, bind", seconds=1e-7, against="NumPy", their_seconds=5e-7)
     rows = summarize(run(race("win", 1, 8), race("loss", 4, 2, untuned=timing(5)), costs=[cost]))
     assert [
-        (row.work, row.count, round(row.mean, 6), round(row.worst, 6), row.worst_case) for row in rows
+        (row.work, row.cases, round(row.mean, 6), round(row.worst, 6), row.worst_case) for row in rows
     ] == [
         ("all problems", 2, 2.0, 0.5, "loss"),
         ("a shape that was not tuned", 1, 0.8, 0.8, "loss"),
@@ -47,6 +57,22 @@ def test_the_total_weights_each_time_by_its_count() -> None:
     groups = ["total, weighted by count"]
     (row,) = summarize(run(race("a", 1, 8, count=3, groups=groups), race("b", 10, 2, groups=groups)))
     assert (row.mean, row.worst_case) == (pytest.approx(2), "13.0 µs against 26.0 µs")
+
+
+def test_each_group_has_a_row_against_another_library() -> None:
+    def against(label: str, ratio: float | None) -> Race:
+        other = Timing(form="tuned", seconds=1, spread=0, correct=True)
+        libraries = {"old": Comparison(timing=other, ratio=ratio)} if ratio else {}
+        return race(label, 1, 1, groups=[label[:-1], "all problems"], libraries=libraries)
+
+    rows = summarize(
+        run(against("pools1", 2), against("pools2", 0.125), against("mish1", 4), against("new1", None))
+    )
+    assert [(row.work, row.cases, row.mean, row.worst_case) for row in rows if row.against == "old"] == [
+        ("pools", 2, pytest.approx(0.5), "pools2"),
+        ("mish", 1, pytest.approx(4), "mish1"),
+        ("all problems", 3, pytest.approx(1), "pools2"),
+    ]
 
 
 def test_a_row_counts_only_its_own_rivals() -> None:

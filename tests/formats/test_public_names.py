@@ -29,7 +29,7 @@ COMMANDS = {
     "tune": "[workload] --out --name --budget --threads --isa --cc --seed --storage --retune --dim",
     "build": "library --cc",
     "wheel": "library --out --version",
-    "bench": "library --threads --only --model --against",
+    "bench": "library --threads --only --model --against --peers",
     "report": "library [other] --format --output",
     "extract": "model --dim",
     "info": "--cc",

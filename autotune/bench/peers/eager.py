@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from autotune.bench.case import ready_output
+from autotune.bench.case import blank
 from autotune.bench.peers.programs import COMPARISONS, Program, Step
-from autotune.ops import Array, Operand
+from autotune.ops import Array
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Eager:
     def allocating(self, program: Program) -> tuple[Callable[..., Any], list[Any]]:
         """The program as a plain function, and the arguments to call it with."""
         places = {id(x): place for place, x in enumerate((*program.arrays, *program.steps))}
-        # An int is the place of an earlier value; constants are floats.
+        # An int is the index of an earlier value. Constants are never ints.
         lines = [
             (
                 self.functions[step.op],
@@ -70,14 +70,14 @@ def in_sequence(*calls: Callable[[], Any]) -> Callable[[], Any]:
 
 
 def _assign_buffers(program: Program, out: Array) -> dict[Step, Array]:
-    """Works in place wherever a value is dead, so that as few arrays as possible pass through the caches."""
+    """Reuses the buffer of each value after its last use, so that few arrays pass through the caches."""
     last_reader = {id(x): step for step in program.steps for x in step.operands}
     free = [] if id(out) in last_reader else [out]
     buffers = {program.steps[-1]: out}
     for step in program.steps[:-1]:
         dead = {id(x): x for x in step.operands if last_reader[id(x)] is step}.values()
         free += [buffers[x] if isinstance(x, Step) else out for x in dead if isinstance(x, Step) or x is out]
-        wanted = Operand("temporary", step.shape, "bool" if step.op in COMPARISONS else "float32")
-        fits = [i for i, x in enumerate(free) if (x.shape, x.dtype.name) == (wanted.shape, wanted.dtype)]
-        buffers[step] = free.pop(fits[-1]) if fits else ready_output(wanted)
+        wanted = step.shape, "bool" if step.op in COMPARISONS else "float32"
+        fits = [i for i, x in enumerate(free) if (x.shape, x.dtype.name) == wanted]
+        buffers[step] = free.pop(fits[-1]) if fits else blank(*wanted)
     return buffers

@@ -1,20 +1,21 @@
-"""An 8-bit problem's operands as a peer likes them best, and its output back in our terms."""
+"""Converts an 8-bit problem's operands to the form that a peer prefers, and its output back to ours."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from autotune.bench.case import Arrays, aligned
-from autotune.bench.peers.operands import viewed_as
-from autotune.ops import Array, activation
-from autotune.ops.activation import Activation
-from autotune.ops.quantized import QConv2d, QLinear, Quant, Quantized
+from autotune.bench.peers.operands import split_activation, viewed_as
+from autotune.bench.peers.programs import Program
+from autotune.ops import Array, Conv2d, Expression, Function, Linear, Problem, activation
+from autotune.ops.quant import Quant
 
 SIGNS = ("uint8", "int8")
-SIGMOID = Quant("uint8", 1 / 256, 0)  # what quantizers give its output
+SIGMOID = Quant("uint8", 1 / 256, 0)  # the scale that quantizers give a sigmoid's output
 
-_SUMS = Quant.spanning("uint8", -9, 9)  # holds a layer's sums, where a peer must round them on the way
+_SUMS = Quant.spanning("uint8", -9, 9)  # for a layer's sums, where a peer must round them between ops
 
 
 def resigned(quant: Quant, dtype: str) -> Quant:
@@ -35,27 +36,45 @@ class Tensor:
             return self
         return Tensor(aligned(np.asarray(self.array.view(np.uint8) ^ np.uint8(0x80)).view(dtype)), quant)
 
-    def stored_as(self, source: str, target: str) -> "Tensor":
-        return replace(self, array=aligned(viewed_as(self.array, source, target)))
-
     def reshaped(self, *shape: int) -> "Tensor":
         return replace(self, array=self.array.reshape(shape))
 
-    def real(self) -> Array:
-        return np.asarray(self.quant.dequantize(self.array), np.float32)
 
-
-def tensors(problem: Quantized, arrays: Arrays, dtype: str) -> list[Tensor]:
-    """The operands that are given with a run."""
+def tensors(problem: Any, arrays: Arrays, dtype: str) -> list[Tensor]:
+    """The operands that are not weights, with their bytes converted to `dtype`."""
     pairs = zip(arrays.values(), problem.input_quants(), strict=False)
     return [Tensor(array, quant).resigned(dtype) for array, quant in pairs]
 
 
-def as_ours(problem: Quantized, real: Array) -> Array:
-    """A clamp is applied here, untimed: quantizers fold it into the output's range, so it costs nothing."""
-    if isinstance(problem, QLinear | QConv2d) and activation.is_clamp(problem.activation):
+def output_quant(problem: Any, dtype: str) -> Quant:
+    return resigned(problem.output_quant(), dtype)
+
+
+def as_ours(problem: Problem, real: Array) -> Array:
+    """Quantizes a peer's result as ours is.
+
+    A layer's clamp is applied here, untimed, because quantizers fold it into the output's range.
+    """
+    if isinstance(problem, Linear | Conv2d) and activation.is_clamp(problem.activation):
         real = activation.apply(problem.activation, real)
-    return problem.output_quant().quantize(real)
+    return output_quant(problem, problem.output().dtype).quantize(real).reshape(problem.output().shape)
+
+
+def function_on_bytes(problem: Problem) -> str | None:
+    """The name of a built-in function whose operands and output are all 8-bit."""
+    dtypes = {x.dtype for x in (*problem.operands(), problem.output())}
+    return problem.op if isinstance(problem, Function) and "float32" not in dtypes else None
+
+
+def float32_program(
+    problem: Function | Expression, arrays: Arrays, dtype: str, known: Collection[str]
+) -> tuple[Program, list[Tensor]]:
+    """The work on dequantized operands, and the tensor behind each of the program's arrays."""
+    operands = tensors(problem, arrays, dtype)
+    reals = [np.asarray(x.quant.dequantize(x.array), np.float32) for x in operands]
+    program = Program.of(problem, dict(zip(arrays, reals, strict=True)), known)
+    sources = dict(zip(map(id, reals), operands, strict=True))
+    return program, [sources[id(x)] for x in program.arrays]
 
 
 @dataclass(frozen=True)
@@ -65,16 +84,16 @@ class IntegerLayer:
     weight: Array
     weight_scale: Array
     bias: Array
-    activation: Activation  # never a clamp
+    activation: str | None  # never a clamp
+    parameters: tuple[float, ...]  # of the activation
     output: Quant
 
     @classmethod
-    def of(cls, problem: QLinear | QConv2d, arrays: Arrays, dtype: str) -> "IntegerLayer":
-        x, residual, *_ = *tensors(problem, arrays, dtype), None
-        assert x is not None
-        function = None if activation.is_clamp(problem.activation) else problem.activation
+    def of(cls, problem: Linear | Conv2d, arrays: Arrays, dtype: str) -> "IntegerLayer":
+        x, *residual = tensors(problem, arrays, dtype)
+        function = split_activation(None if activation.is_clamp(problem.activation) else problem.activation)
         constants = arrays["weight"], arrays["weight_scale"], arrays["bias"]
-        return cls(x, residual, *constants, function, resigned(problem.output_quant(), dtype))
+        return cls(x, residual[0] if residual else None, *constants, *function, output_quant(problem, dtype))
 
     @property
     def is_one_op(self) -> bool:
@@ -82,20 +101,20 @@ class IntegerLayer:
 
     @property
     def sums(self) -> Quant:
-        """The bytes that the product is rounded to."""
+        """How the product is quantized."""
         is_last = self.is_one_op and self.output.dtype != "float32"
         return self.output if is_last else resigned(_SUMS, self.x.quant.dtype)
 
     @property
     def added(self) -> Quant:
-        """Those that the sum with the residual is rounded to."""
+        """How the sum with the residual is quantized."""
         return self.sums if self.activation or self.output.dtype == "float32" else self.output
 
     def integer_bias(self) -> Array:
         return np.asarray(np.rint(self.bias / (self.x.quant.scale * self.weight_scale)), np.int32)
 
     def reshaped(self, x: tuple[int, ...], weight: tuple[int, ...]) -> "IntegerLayer":
-        """A linear layer as a 1×1 convolution, or the reverse. Both shapes lack their channels."""
+        """A linear layer as a 1×1 convolution, or the reverse. Both shapes omit their channels."""
         outputs, channels = self.weight.shape[:2]
         return replace(
             self,
@@ -110,4 +129,4 @@ def elementwise_layouts(operands: list[Tensor]) -> Iterator[tuple[str, list[Tens
     yield "nhwc", operands
     shapes = {x.array.shape for x in operands}
     if len(shapes) > 1 and all(len(shape) == 4 for shape in shapes):
-        yield "nchw", [x.stored_as("nhwc", "nchw") for x in operands]
+        yield "nchw", [Tensor(aligned(viewed_as(x.array, "nhwc", "nchw")), x.quant) for x in operands]

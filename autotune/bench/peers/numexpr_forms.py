@@ -6,7 +6,7 @@ from functools import partial
 import numexpr
 import numpy as np
 
-from autotune.bench.case import Arrays, Form, ready_output
+from autotune.bench.case import Arrays, Form, output_for
 from autotune.bench.peers.programs import Program, Step, Value
 from autotune.ops import Array, BatchNorm, Expression, Problem
 
@@ -33,7 +33,7 @@ _SPELLINGS = {
     "equal": "({} == {})",
     "not_equal": "({} != {})",
 }
-# Its own minimum and maximum are library calls for each element, which a selection may beat.
+# numexpr's minimum and maximum call a C function for each element, so `where` may be faster.
 _SELECTIONS = {"minimum": "where({0} > {1}, {1}, {0})", "maximum": "where({0} < {1}, {1}, {0})"}
 
 
@@ -56,12 +56,14 @@ def _form(name: str, program: Program, spellings: dict[str, str], problem: Probl
                 return f"({spell(base)} ** {exponent:.0f})"
             case Step(op, operands):
                 return spellings[op].format(*map(spell, operands))
-        # A number is an input too: as a literal it would be a double, and widen all the arithmetic.
+        # Pass a number as an input too, because a literal is a double and would widen all the arithmetic.
         array = np.asarray(value, np.float32)
         inputs[variable := f"x{id(array)}"] = array
         return variable
 
     text = spell(program.steps[-1])
-    compiled = numexpr.NumExpr(text, [(variable, float) for variable in inputs])  # its name for float32
-    options = {"out": ready_output(problem.output()), "casting": "same_kind", "ex_uses_vml": numexpr.use_vml}
+    compiled = numexpr.NumExpr(
+        text, [(variable, float) for variable in inputs]
+    )  # to numexpr, float means float32
+    options = {"out": output_for(problem), "casting": "same_kind", "ex_uses_vml": numexpr.use_vml}
     return Form(name, partial(compiled, *inputs.values(), **options))

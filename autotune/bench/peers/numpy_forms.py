@@ -1,17 +1,18 @@
 """NumPy: its BLAS and its ufuncs, always into a ready output."""
 
 from collections.abc import Callable, Iterator
-from functools import partial, singledispatch
+from functools import partial
 from operator import methodcaller
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from autotune.bench.case import Arrays, Form, aligned, ready_output
+from autotune import ops
+from autotune.bench.case import Arrays, Form, aligned, output_for
 from autotune.bench.peers.eager import Eager, in_sequence
-from autotune.bench.peers.operands import Layer, is_linear, viewed_as
-from autotune.bench.peers.programs import COMPARISONS, Pointwise, Program
-from autotune.ops import Array, Conv2d, Custom, Expression, Linear, Matmul, Mean, Problem, Softmax
+from autotune.bench.peers.operands import Layer, factors, is_linear, viewed_as
+from autotune.bench.peers.programs import COMPARISONS, Program
+from autotune.ops import Array, Problem
 
 VERSION = np.__version__
 
@@ -36,54 +37,13 @@ _FUNCTIONS: dict[str, Callable[..., Array]] = {
 _EAGER = Eager(_FUNCTIONS, np.asarray)
 
 
-@singledispatch
-def forms(problem: Problem, arrays: Arrays, threads: int) -> Iterator[Form]:
-    yield from ()
-
-
-@forms.register
-def _matmul(problem: Matmul, arrays: Arrays, threads: int) -> Iterator[Form]:
-    a = arrays["a"].mT if problem.transpose_a else arrays["a"]
-    b = arrays["b"].mT if problem.transpose_b else arrays["b"]
-    yield Form("matmul", partial(np.matmul, a, b, ready_output(problem.output())))
-    if problem.batch == 1:  # the same BLAS routine, behind a cheaper call
-        yield Form("dot", partial(a.dot, b, ready_output(problem.output())))
-
-
-@forms.register
-def _linear(problem: Linear, arrays: Arrays, threads: int) -> Iterator[Form]:
-    yield from _linear_forms(Layer.of(problem, arrays), problem)
-
-
-@forms.register
-def _conv2d(problem: Conv2d, arrays: Arrays, threads: int) -> Iterator[Form]:
-    layer = Layer.of(problem, arrays)
-    if is_linear(problem):
-        yield from _linear_forms(layer.over_pixels(), problem)
-    elif problem.groups == 1:
-        yield _im2col(layer, problem)
-
-
-@forms.register
-def _pointwise(problem: Pointwise, arrays: Arrays, threads: int) -> Iterator[Form]:
-    program = Program.of(problem, arrays, _FUNCTIONS)
-    yield Form("ufuncs", _EAGER.in_buffers(program, ready_output(problem.output())))
-    if isinstance(problem, Expression):  # spares `where` its copy
-        function, inputs = _EAGER.allocating(program)
-        yield Form("ufuncs, allocating", partial(function, *inputs))
-
-
-@forms.register
-def _mean(problem: Mean, arrays: Arrays, threads: int) -> Iterator[Form]:
-    x, out = arrays["x"], ready_output(problem.output())
+def _mean(problem: ops.Mean, out: Array, x: Array) -> Callable[[], Array]:
     terms = np.array(x.size // out.size, np.float32)
     total = partial(np.add.reduce, x, problem.axes, out=out)
-    yield Form("add.reduce", in_sequence(total, partial(np.divide, out, terms, out=out)))
+    return in_sequence(total, partial(np.divide, out, terms, out=out))
 
 
-@forms.register
-def _softmax(problem: Softmax, arrays: Arrays, threads: int) -> Iterator[Form]:
-    x, out = arrays["x"], ready_output(problem.output())
+def _softmax(problem: ops.Softmax, out: Array, x: Array) -> Callable[[], Array]:
     reduced = x.max(problem.axis, keepdims=True)
 
     def call() -> Array:
@@ -93,24 +53,48 @@ def _softmax(problem: Softmax, arrays: Arrays, threads: int) -> Iterator[Form]:
         np.divide(out, reduced, out=out)
         return out
 
-    yield Form("ufuncs", call)
+    return call
 
 
-@forms.register
-def _custom(problem: Custom, arrays: Arrays, threads: int) -> Iterator[Form]:
-    """Its author's own NumPy, in the arrays' own precision. It gets copies, which it may write to."""
-    yield Form("reference", partial(problem.instance.reference, *map(aligned, arrays.values())))
+# The built-in ops that have one form. A row takes the problem, an output and the operands, and
+# returns the call to time.
+OPS: dict[str, Callable[..., Callable[[], Array]]] = {"mean": _mean, "softmax": _softmax}
+
+
+def forms(problem: Problem, arrays: Arrays, threads: int) -> Iterator[Form]:
+    match problem:
+        case ops.Custom():  # its author's reference, on copies because it may write to them
+            yield Form("reference", partial(problem.instance.reference, *map(aligned, arrays.values())))
+        case ops.Matmul():
+            a, b = factors(problem, arrays)
+            yield Form("matmul", partial(np.matmul, a, b, output_for(problem)))
+            if problem.batch == 1:  # the same BLAS routine, behind a cheaper call
+                yield Form("dot", partial(a.dot, b, output_for(problem)))
+        case ops.Linear():
+            yield from _linear_forms(Layer.of(problem, arrays), problem)
+        case ops.Conv2d() if is_linear(problem):
+            yield from _linear_forms(Layer.of(problem, arrays).over_pixels(), problem)
+        case ops.Conv2d(groups=1):
+            yield _im2col(Layer.of(problem, arrays), problem)
+        case ops.Function() | ops.Expression() | ops.BatchNorm():
+            program = Program.of(problem, arrays, _FUNCTIONS)
+            yield Form("ufuncs", _EAGER.in_buffers(program, output_for(problem)))
+            if isinstance(problem, ops.Expression):  # `where` then needs no copy into a buffer
+                function, inputs = _EAGER.allocating(program)
+                yield Form("ufuncs, allocating", partial(function, *inputs))
+        case _ if problem.op in OPS:
+            yield Form("ufuncs", OPS[problem.op](problem, output_for(problem), *arrays.values()))
 
 
 def _linear_forms(layer: Layer, problem: Problem) -> Iterator[Form]:
     for name, weight in (("dot, n×k weights", layer.weight.T), ("dot, k×n weights", aligned(layer.weight.T))):
-        out = ready_output(problem.output())
+        out = output_for(problem)
         rows = out.reshape(len(layer.x), -1)
         call = in_sequence(partial(layer.x.dot, weight, rows), _epilogue(layer, rows, layer.bias))
         yield Form(name, call, methodcaller("reshape", out.shape))
 
 
-def _im2col(layer: Layer, problem: Conv2d) -> Form:
+def _im2col(layer: Layer, problem: ops.Conv2d) -> Form:
     x = viewed_as(layer.x, problem.layout, "nhwc")
     top, left, bottom, right = problem.window.padding
     padded = np.pad(x, ((0, 0), (top, bottom), (left, right), (0, 0)))
@@ -123,7 +107,7 @@ def _im2col(layer: Layer, problem: Conv2d) -> Form:
     columns = aligned(patches)
     weight = aligned(layer.weight.transpose(2, 3, 1, 0).reshape(-1, problem.out_channels))
 
-    out = ready_output(problem.output())
+    out = output_for(problem)
     if problem.layout == "nhwc":
         rows = columns.reshape(-1, len(weight))
         multiply = partial(np.matmul, rows, weight, out.reshape(len(rows), -1))

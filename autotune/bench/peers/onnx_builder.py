@@ -1,18 +1,17 @@
 """Builds a small ONNX model, and keeps the arrays to run it on."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from onnx import NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
-from autotune.bench.case import Arrays
+from autotune.bench.case import Arrays, output_for
 from autotune.bench.peers.operands import Layer, permutation
 from autotune.bench.peers.programs import Program, Step, Value
-from autotune.ops import Array
+from autotune.ops import Array, Problem
 
 OPSET = 20
-IR_VERSION = 9  # that of the opset; onnx would stamp its own, which runtimes may not know yet
 MICROSOFT = "com.microsoft"  # the domain of ONNX Runtime's own ops
 
 _SAME_NAME = """abs reciprocal sqrt floor ceil round exp log sin cos tan asin acos atan sinh cosh tanh erf
@@ -48,16 +47,14 @@ class Graph:
     inputs: Arrays
     output_name: str
     output: Array
-    to_our_layout: Callable[[Array], Array]
-
-    def read(self, _: object) -> Array:
-        return self.to_our_layout(self.output)
+    read: Callable[[object], Array]  # returns `output` in our layout, and ignores what the runtime returned
 
 
 class Builder:
     """Each method adds to the graph, and returns the name of the value that it added."""
 
-    def __init__(self) -> None:
+    def __init__(self, problem: Problem, opset: int = OPSET) -> None:
+        self.problem, self._opset = problem, opset
         self._inputs: dict[str, Array] = {}
         self._constants: list[TensorProto] = []
         self._nodes: list[NodeProto] = []
@@ -96,25 +93,33 @@ class Builder:
 
     def epilogue(self, y: str, layer: Layer, residual: str | None = None) -> str:
         y = self.node("Add", y, residual) if residual else y
-        if not layer.activation:
-            return y
-        stand_in = np.empty(0)
-        program = Program(OPS).activate(stand_in, layer.activation, layer.parameters)
-        return self.program(program, {id(stand_in): y})
+        return self.activation(y, layer.activation, layer.parameters) if layer.activation else y
+
+    def activation(self, x: str, name: str, parameters: Sequence[float]) -> str:
+        program = Program.of_activation(name, parameters, OPS)
+        return self.program(program, {id(program.arrays[0]): x})
+
+    def mean(self, x: str, axes: Sequence[int]) -> str:
+        constant = self.constant(np.array(axes, np.int64))
+        return self.node("ReduceMean", x, constant, keepdims=0, noop_with_empty_axes=1)
 
     def transposed(self, x: str, source: str, target: str) -> str:
         return x if source == target else self.node("Transpose", x, perm=permutation(source, target))
 
     def build(
-        self, name: str, y: str, output: Array, to_our_layout: Callable[[Array], Array] = np.asarray
+        self, name: str, y: str, out: Array | None = None, read: Callable[[Array], Array] = np.asarray
     ) -> Graph:
+        """`out` is the graph's output if that differs from the problem's, and `read` converts it to ours."""
+        output = output_for(self.problem) if out is None else out
         inputs = [_declare(*item) for item in self._inputs.items()]
         graph = helper.make_graph(self._nodes, name, inputs, [_declare(y, output)], self._constants)
-        opsets = [helper.make_opsetid("", OPSET)]
+        opsets = [helper.make_opsetid("", self._opset)]
+        # By default onnx writes its newest IR version, which the runtimes may not know yet.
+        ir_version = max(helper.find_min_ir_version_for(opsets), 4)  # before 4, constants must be inputs too
         if any(node.domain == MICROSOFT for node in self._nodes):
             opsets.append(helper.make_opsetid(MICROSOFT, 1))
-        model = helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION)
-        return Graph(name, model.SerializeToString(), self._inputs, y, output, to_our_layout)
+        model = helper.make_model(graph, opset_imports=opsets, ir_version=ir_version)
+        return Graph(name, model.SerializeToString(), self._inputs, y, output, lambda _: read(output))
 
 
 def _declare(name: str, array: Array) -> ValueInfoProto:

@@ -1,62 +1,71 @@
-"""ONNX Runtime: a fully optimized session, with its inputs and output bound to our arrays."""
+"""ONNX Runtime: a fully optimized session, with its inputs and outputs bound to our arrays."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 import onnxruntime
 
-from autotune.bench.case import Arrays, Form
-from autotune.bench.integers import is_8_bit
-from autotune.bench.model_case import ModelCase, Runner
+from autotune.bench.case import Arrays, Form, UnsupportedError
+from autotune.bench.job import ModelJob
 from autotune.bench.peers.onnx_graphs import graphs
 from autotune.bench.peers.onnx_integer_graphs import integer_graphs
 from autotune.ops import Array, Problem
 
 VERSION = str(onnxruntime.__version__)
 
+# How it says that it lacks an op, or the opset that brought the op.
+_LACKS = ("No Op registered", "Could not find an implementation", "Current official support")
+
 
 def forms(problem: Problem, arrays: Arrays, threads: int) -> Iterator[Form]:
-    options = _options(threads)
-    for graph in (integer_graphs if is_8_bit(problem) else graphs)(problem, arrays):
-        session = onnxruntime.InferenceSession(graph.model, options, providers=["CPUExecutionProvider"])
-        binding = session.io_binding()
-        for name, array in graph.inputs.items():
-            binding.bind_input(name, "cpu", 0, array.dtype, array.shape, array.ctypes.data)
-        out = graph.output
-        binding.bind_output(graph.output_name, "cpu", 0, out.dtype, out.shape, out.ctypes.data)
-        # `graph.read` keeps the arrays behind those addresses alive.
-        yield Form(graph.name, partial(session.run_with_iobinding, binding), graph.read)
+    for graph in (integer_graphs if problem.is_integer else graphs)(problem, arrays):
+        try:
+            session = _session(graph.model, _options(threads))
+        except Exception as error:
+            if any(words in str(error) for words in _LACKS):
+                raise UnsupportedError(graph.name) from error
+            raise
+        yield Form(graph.name, _bound(session, graph.inputs, {graph.output_name: graph.output}), graph.read)
 
 
-def model_runner(case: ModelCase, *, exact: bool = False) -> Runner:
+def model_form(job: ModelJob, inputs: Arrays, ports: Sequence[Any], *, exact: bool = False) -> Form:
     """`exact` keeps 8-bit sums from saturating on x86 without VNNI."""
-    options = _options(case.threads)
+    options = _model_options(job)
     if exact:
         options.add_session_config_entry("session.x64quantprecision", "1")
-    session = _model_session(case, options)
-    binding = session.io_binding()
-    outputs = [np.zeros(port.shape, port.dtype) for port in case.outputs]
-    for name, array in case.inputs.items():
-        binding.bind_input(name, "cpu", 0, array.dtype, array.shape, array.ctypes.data)
-    for port, out in zip(case.outputs, outputs, strict=True):
-        binding.bind_output(port.name, "cpu", 0, out.dtype, out.shape, out.ctypes.data)
-    return Runner(partial(session.run_with_iobinding, binding), lambda: outputs)
+    outputs = {port.name: np.zeros(port.shape, port.dtype) for port in ports}
+    call = _bound(_session(job.file, options), inputs, outputs)
+    return Form("session", call, lambda _: [outputs[port.name] for port in ports])
 
 
-def reference_outputs(case: ModelCase) -> list[Array]:
-    """Of the graph as it is written."""
-    options = _options(case.threads)
+def reference_outputs(job: ModelJob, inputs: Arrays, ports: Sequence[Any]) -> list[Array]:
+    """Runs the graph as it is written, without optimizations."""
+    options = _model_options(job)
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    return list(_model_session(case, options).run([port.name for port in case.outputs], case.inputs))
+    return list(_session(job.file, options).run([port.name for port in ports], inputs))
 
 
-def _model_session(case: ModelCase, options: Any) -> Any:
+def _bound(session: Any, inputs: Arrays, outputs: Arrays) -> Callable[[], object]:
+    binding = session.io_binding()
+    binding.arrays = inputs, outputs  # it holds only their addresses, so keep them alive with it
+    for bind, arrays in ((binding.bind_input, inputs), (binding.bind_output, outputs)):
+        for name, array in arrays.items():
+            bind(name, "cpu", 0, array.dtype, array.shape, array.ctypes.data)
+    return partial(session.run_with_iobinding, binding)
+
+
+def _session(model: bytes | str, options: Any) -> Any:
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+def _model_options(job: ModelJob) -> Any:
+    options = _options(job.threads)
     options.log_severity_level = 3  # errors only
-    for name, size in case.dims.items():
+    for name, size in job.dims.items():
         options.add_free_dimension_override_by_name(name, size)
-    return onnxruntime.InferenceSession(str(case.file), options, providers=["CPUExecutionProvider"])
+    return options
 
 
 def _options(threads: int) -> Any:

@@ -1,11 +1,12 @@
 """A problem's operands and options, in the terms that several peers need."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from autotune.bench.case import Arrays, aligned
-from autotune.ops import Array, BatchNorm, Conv2d, ConvTranspose2d, Linear, Pool
+from autotune.ops import Array, BatchNorm, Conv2d, ConvTranspose2d, Linear, Matmul, Pool, Problem
 from autotune.ops.activation import Activation
 from autotune.ops.elementwise.batchnorm import EPS
 
@@ -29,7 +30,7 @@ class Layer:
         return cls(arrays["x"], arrays["weight"], arrays["bias"], arrays.get("residual"), *activation)
 
     def over_pixels(self) -> "Layer":
-        """The linear layer that a convolution is if `is_linear`."""
+        """A convolution for which `is_linear` holds, as a linear layer with a row for each pixel."""
         out_channels, channels = self.weight.shape[:2]
         return replace(
             self,
@@ -39,6 +40,18 @@ class Layer:
         )
 
 
+def keywords(problem: Problem) -> dict[str, Any]:
+    """What our library's function for the op takes after the arrays."""
+    found: Any = getattr(problem, "keywords", {})
+    return dict(found() if callable(found) else found)
+
+
+def factors(problem: Matmul, arrays: Arrays) -> tuple[Array, Array]:
+    """Views of a matmul's operands as m×k and k×n, however they are stored."""
+    a, b = arrays["a"], arrays["b"]
+    return a.mT if problem.transpose_a else a, b.mT if problem.transpose_b else b
+
+
 def split_activation(activation: Activation) -> tuple[str | None, tuple[float, ...]]:
     if isinstance(activation, tuple):
         return str(activation[0]), tuple(map(float, activation[1:]))
@@ -46,7 +59,7 @@ def split_activation(activation: Activation) -> tuple[str | None, tuple[float, .
 
 
 def folded_statistics(problem: BatchNorm, arrays: Arrays) -> tuple[Array, Array]:
-    """The scale and the shift that a batch norm comes to, shaped to broadcast against x."""
+    """A batch norm as one scale and one shift, shaped to broadcast against x."""
     scale = arrays["weight"] / np.sqrt(arrays["var"] + EPS)
     shift = arrays["bias"] - arrays["mean"] * scale
     shape = (-1, *[1] * (len(problem.shape) - 2)) if problem.layout == "nchw" else (-1,)
@@ -59,7 +72,7 @@ def is_linear(problem: Conv2d) -> bool:
 
 
 def layouts_for(problem: Windowed) -> tuple[str, ...]:
-    """NHWC is our best layout, so a peer may use its own best. Whoever asks for NCHW is bound to it."""
+    """NHWC is our best layout, so a peer may use its own best. An NCHW problem requires NCHW of everyone."""
     return ("nhwc", "nchw") if problem.layout == "nhwc" else ("nchw",)
 
 

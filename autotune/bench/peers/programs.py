@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from autotune.bench.case import Arrays
+from autotune.bench.case import Arrays, UnsupportedError
 from autotune.bench.peers.operands import folded_statistics, split_activation
 from autotune.ops import FUNCTIONS, Array, BatchNorm, Expression, Function, Node
 from autotune.ops.elementwise.syntax import parse
@@ -38,10 +38,6 @@ Value: TypeAlias = "Array | float | Step"
 Pointwise: TypeAlias = Function | Expression | BatchNorm
 
 
-class UnsupportedError(Exception):
-    """The peer lacks a function, so it has no form of the problem."""
-
-
 @dataclass(frozen=True, eq=False)
 class Step:
     op: str
@@ -53,7 +49,7 @@ class Step:
 
 
 class Program:
-    """The last step gives the result."""
+    """`known` names the peer's functions. The last step gives the result."""
 
     def __init__(self, known: Collection[str]) -> None:
         self.steps: list[Step] = []
@@ -76,6 +72,11 @@ class Program:
             y = program.apply("add", [program.apply("multiply", [first, scale]), shift])
             program.activate(y, *split_activation(problem.activation))
         return program
+
+    @classmethod
+    def of_activation(cls, name: str, parameters: Sequence[float], known: Collection[str]) -> "Program":
+        """Its only array is a placeholder for the layer's result."""
+        return cls(known).activate(np.empty(1, np.float32), name, parameters)
 
     @property
     def arrays(self) -> list[Array]:

@@ -7,7 +7,7 @@ from functools import partial
 import torch
 
 from autotune.bench.case import Arrays, Form
-from autotune.bench.groups import LARGE_ELEMENTS
+from autotune.bench.groups import LARGE
 from autotune.bench.peers.programs import Program
 from autotune.bench.peers.torch_functions import EAGER
 from autotune.ops import BatchNorm, Expression, Problem
@@ -19,9 +19,9 @@ def forms(problem: Problem, arrays: Arrays, threads: int) -> Iterator[Form]:
     if not (isinstance(problem, Expression) or (isinstance(problem, BatchNorm) and problem.activation)):
         return
     # A compile takes seconds. On small arrays it is wasted: the call's guards cost more than eager ops do.
-    if math.prod(problem.output().shape) < LARGE_ELEMENTS and isinstance(problem, Expression):
+    if math.prod(problem.output().shape) < LARGE and isinstance(problem, Expression):
         return
     torch.set_num_threads(threads)
-    torch.compiler.reset()  # every program shares one code object, which it would soon stop recompiling
+    torch.compiler.reset()  # all programs share one code object, which has a limit on recompiles
     function, inputs = EAGER.allocating(Program.of(problem, arrays, EAGER.functions))
     yield Form("Inductor", partial(torch.compile(function, dynamic=False, fullgraph=True), *inputs))

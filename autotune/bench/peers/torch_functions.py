@@ -9,6 +9,7 @@ from autotune.bench.peers.eager import Eager
 from autotune.bench.peers.operands import Layer
 from autotune.bench.peers.programs import COMPARISONS
 
+Call = Callable[[], torch.Tensor]
 PostOp = tuple[str, list[float], str]  # oneDNN's name for an activation, its scalars and its algorithm
 
 NO_POST_OP: PostOp = ("none", [], "")
@@ -32,7 +33,7 @@ _FUNCTIONS: dict[str, Callable[..., torch.Tensor]] = {
 
 EAGER = Eager(_FUNCTIONS, torch.from_numpy, takes_numbers=("pow", "clip", "leaky_relu"))
 
-# A problem's own parameters follow the scalars.
+# The activation's own parameters, such as clip's bounds, are appended to the scalars.
 _POST_OPS: dict[str | None, PostOp] = {
     None: NO_POST_OP,
     **{
@@ -53,10 +54,8 @@ def post_op(layer: Layer) -> PostOp | None:
     return name, [*scalars, *layer.parameters], algorithm
 
 
-def finished(
-    product: Callable[[], torch.Tensor], layer: Layer, residual: torch.Tensor | None = None
-) -> Callable[[], torch.Tensor]:
-    """`product`, then in place the residual and the activation that it does not fuse."""
+def finished(product: Call, layer: Layer, residual: torch.Tensor | None = None) -> Call:
+    """Runs `product`, then adds the residual and applies the activation in place."""
     if residual is None and layer.activation is None:
         return product
     activate = _FUNCTIONS[layer.activation] if layer.activation else None

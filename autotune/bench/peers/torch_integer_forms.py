@@ -1,39 +1,29 @@
 """PyTorch's quantized ops, under one of its engines."""
 
 import warnings
-from collections.abc import Callable, Iterator
-from functools import partial, singledispatch
+from collections.abc import Iterator
+from functools import partial
 
-import numpy as np
 import torch
 
-from autotune.bench.case import Arrays, Form, ready_output
-from autotune.bench.peers.integer_operands import (
-    SIGNS,
-    Tensor,
-    as_ours,
-    elementwise_layouts,
-    resigned,
-    tensors,
-)
-from autotune.bench.peers.operands import viewed_as
-from autotune.bench.peers.programs import Program, UnsupportedError
+from autotune import ops
+from autotune.bench.case import Arrays, Form, blank, output_for
+from autotune.bench.peers import integer_operands as integers
+from autotune.bench.peers.integer_operands import Tensor, output_quant, resigned, tensors
+from autotune.bench.peers.operands import factors
 from autotune.bench.peers.torch_functions import EAGER
 from autotune.bench.peers.torch_integer_layers import layer_forms
-from autotune.bench.peers.torch_integers import TYPES, activation_on_bytes, quantized, real, rounding
-from autotune.bench.peers.torch_windows import pool_function
-from autotune.ops import Array, Operand, Problem
-from autotune.ops.quantized import (
-    Conversion,
-    QConv2d,
-    QExpression,
-    QFunction,
-    QLinear,
-    QMatmul,
-    QMean,
-    QPool,
-    Quantized,
+from autotune.bench.peers.torch_integers import (
+    TYPES,
+    activation_on_bytes,
+    as_nchw,
+    quantized,
+    reader,
+    rounding,
 )
+from autotune.bench.peers.torch_windows import pool_function
+from autotune.ops import Array, Problem
+from autotune.ops.elementwise.conversions import Conversion
 
 VERSION = str(torch.__version__)
 
@@ -42,104 +32,81 @@ _BINARY = {"add": torch.ops.quantized.add, "multiply": torch.ops.quantized.mul}
 
 def forms(problem: Problem, arrays: Arrays, threads: int, *, engine: str) -> Iterator[Form]:
     if engine not in torch.backends.quantized.supported_engines:
-        raise UnsupportedError(engine)
-    warnings.filterwarnings("ignore", "torch.quantize_per_tensor", UserWarning)  # of their deprecation
+        return
+    warnings.filterwarnings("ignore", "torch.quantize_per_tensor", UserWarning)  # that it is deprecated
     torch.set_num_threads(threads)
     # The engine is global, and the ops without weights look at it in every call.
     select = partial(setattr, torch.backends.quantized, "engine", engine)
     select()
-    for dtype in SIGNS:
+    for dtype in integers.SIGNS:
         for form in _forms(problem, arrays, dtype):
             yield Form(f"{form.name}, {dtype}", form.call, form.read, select)
             select()
 
 
-@singledispatch
 def _forms(problem: Problem, arrays: Arrays, dtype: str) -> Iterator[Form]:
-    yield from ()
+    match problem:
+        case ops.Linear() | ops.Conv2d() if dtype == "uint8":  # both engines take only unsigned activations
+            yield from layer_forms(problem, arrays)
+        case Conversion():
+            yield from _conversion(problem, arrays["x"], dtype)
+        # The only product with int32 results belongs to no engine, so it is listed under x86.
+        case ops.Matmul(batch=1) if torch.backends.quantized.engine == "x86":
+            if {dtype, *(x.dtype for x in problem.operands())} == {"int8"}:
+                a, b, out = map(torch.from_numpy, (*factors(problem, arrays), output_for(problem)))
+                yield Form("_int_mm", partial(torch._int_mm, a, b, out=out))
+        case ops.Function() | ops.Expression():
+            yield from _elementwise(problem, arrays, dtype)
+        case ops.Pool() if found := pool_function(problem):
+            (function, options), (x,) = found, tensors(problem, arrays, dtype)
+            pool = partial(function, as_nchw(x, problem.layout), *options)
+            call = pool if problem.layout == "nhwc" else lambda: pool().contiguous()
+            yield Form(problem.op, call, reader(problem, problem.layout))
+        case ops.Mean():
+            yield from _mean(problem, tensors(problem, arrays, dtype)[0])
 
 
-_forms.register(QLinear | QConv2d, layer_forms)
-
-
-@_forms.register
-def _conversion(problem: Conversion, arrays: Arrays, dtype: str) -> Iterator[Form]:
+def _conversion(problem: Conversion, array: Array, dtype: str) -> Iterator[Form]:
     if problem.op == "dequantize":
-        yield Form("dequantize", quantized(Tensor(arrays["x"], problem.quant).resigned(dtype)).dequantize)
+        yield Form("dequantize", quantized(Tensor(array, problem.quant).resigned(dtype)).dequantize)
         return
-    x, quant = torch.from_numpy(arrays["x"]), resigned(problem.quant, dtype)
+    x, quant = torch.from_numpy(array), resigned(problem.quant, dtype)
 
     def read(y: torch.Tensor) -> Array:
         return Tensor(y.int_repr().numpy(), quant).resigned(problem.dtype).array
 
     call = partial(torch.quantize_per_tensor, x, quant.scale, quant.zero_point, TYPES[dtype])
     yield Form("quantize_per_tensor", call, read)
-    out = quantized(Tensor(ready_output(Operand("out", problem.shape, dtype)), quant))
+    out = quantized(Tensor(blank(problem.shape, dtype), quant))
     yield Form("copy_", partial(out.copy_, x), read)
 
 
-@_forms.register
-def _matmul(problem: QMatmul, arrays: Arrays, dtype: str) -> Iterator[Form]:
-    # Its one product with int32 results belongs to no engine; it races with that of the CPU's own kind.
-    is_native = torch.backends.quantized.engine == "x86"
-    if is_native and problem.batch == 1 and dtype == problem.dtype == problem.other_dtype == "int8":
-        a = torch.from_numpy(arrays["a"].mT if problem.transpose_a else arrays["a"])
-        b = torch.from_numpy(arrays["b"].mT if problem.transpose_b else arrays["b"])
-        yield Form(
-            "_int_mm", partial(torch._int_mm, a, b, out=torch.from_numpy(ready_output(problem.output())))
-        )
-
-
-@_forms.register
-def _elementwise(problem: QFunction | QExpression, arrays: Arrays, dtype: str) -> Iterator[Form]:
-    operands, output = tensors(problem, arrays, dtype), resigned(problem.output_quant(), dtype)
-    if problem.kernel and problem.op in _BINARY:
-        op = _BINARY[problem.op]
-        for layout, stored in elementwise_layouts(operands):
+def _elementwise(problem: ops.Function | ops.Expression, arrays: Arrays, dtype: str) -> Iterator[Form]:
+    operands, output = tensors(problem, arrays, dtype), output_quant(problem, dtype)
+    name = integers.function_on_bytes(problem)
+    if name in _BINARY:
+        for layout, stored in integers.elementwise_layouts(operands):
             a, b = map(quantized, stored)
-            name, read = problem.op + (layout == "nchw") * ", nchw", _reader(problem, layout, "nhwc")
-            yield Form(name, partial(op.default, a, b, output.scale, output.zero_point), read)
+            form, read = (
+                (name, reader(problem)) if layout == "nhwc" else (f"{name}, nchw", reader(problem, "nhwc"))
+            )
+            yield Form(form, partial(_BINARY[name].default, a, b, output.scale, output.zero_point), read)
             if a.shape == b.shape:
-                out = quantized(Tensor(ready_output(Operand("out", problem.output().shape, dtype)), output))
-                yield Form(f"{name}, out=", partial(op.out, a, b, out), read)
-    elif problem.kernel and (function := activation_on_bytes(problem.op, output)):
-        yield Form(problem.op, partial(function, quantized(operands[0])), _reader(problem))
+                out = quantized(Tensor(blank(problem.output().shape, dtype), output))
+                yield Form(f"{form}, out=", partial(_BINARY[name].out, a, b, out), read)
+    elif function := activation_on_bytes(name, output):
+        yield Form(problem.op, partial(function, quantized(operands[0])), reader(problem))
 
-    reals = [x.real() for x in operands]
-    program = Program.of(problem, dict(zip(arrays, reals, strict=True)), EAGER.functions)
-    sources = dict(zip(map(id, reals), operands, strict=True))
-    inputs = [quantized(sources[id(x)]) for x in program.arrays]
-    (compute, _), finish = EAGER.allocating(program), rounding(output)
-    yield Form(
-        "through float32", lambda: finish(compute(*[x.dequantize() for x in inputs])), _reader(problem)
-    )
+    program, sources = integers.float32_program(problem, arrays, dtype, EAGER.functions)
+    inputs, (compute, _), finish = [*map(quantized, sources)], EAGER.allocating(program), rounding(output)
+    yield Form("through float32", lambda: finish(compute(*[x.dequantize() for x in inputs])), reader(problem))
 
 
-@_forms.register
-def _pool(problem: QPool, arrays: Arrays, dtype: str) -> Iterator[Form]:
-    if not (found := pool_function(problem)):
-        return
-    (function, options), (x,) = found, tensors(problem, arrays, dtype)
-    images = quantized(x).permute(0, 3, 1, 2) if problem.layout == "nhwc" else quantized(x)
-    pool = partial(function, images, *options)
-    call = pool if problem.layout == "nhwc" else lambda: pool().contiguous()
-    yield Form(problem.op, call, _reader(problem, "nchw", problem.layout))
-
-
-@_forms.register
-def _mean(problem: QMean, arrays: Arrays, dtype: str) -> Iterator[Form]:
-    x, read = quantized(*tensors(problem, arrays, dtype)), _reader(problem)
+def _mean(problem: ops.Mean, x: Tensor) -> Iterator[Form]:
+    read = reader(problem)
     if len(problem.shape) == 4 and problem.axes in ((1, 2), (2, 3)):
-        images = x.permute(0, 3, 1, 2) if problem.axes == (1, 2) else x
+        images = as_nchw(x, "nhwc" if problem.axes == (1, 2) else "nchw")
         yield Form("adaptive_avg_pool2d", partial(torch._C._nn.adaptive_avg_pool2d, images, (1, 1)), read)
         yield Form("mean", partial(torch.mean, images, (2, 3), True), read)
-    elif problem.axes:  # to PyTorch, no axes means all
-        yield Form("mean", partial(torch.mean, x, problem.axes), read)
-
-
-def _reader(problem: Quantized, layout: str = "", ours: str = "") -> Callable[[torch.Tensor], Array]:
-    def read(y: torch.Tensor) -> Array:
-        values = real(y) if layout == ours else viewed_as(real(y), layout, ours)
-        return as_ours(problem, np.reshape(values, problem.output().shape))
-
-    return read
+    elif problem.axes:  # to PyTorch, no axes means all of them
+        yield Form("mean", partial(torch.mean, quantized(x), problem.axes), read)

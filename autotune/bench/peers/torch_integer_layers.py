@@ -1,6 +1,6 @@
 """PyTorch's quantized linear layers and convolutions, with weights packed by the current engine."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -8,38 +8,34 @@ import numpy as np
 import torch
 
 from autotune.bench.case import Arrays, Form, aligned
-from autotune.bench.peers.integer_operands import IntegerLayer, Tensor, as_ours
-from autotune.bench.peers.operands import is_linear, split_activation, viewed_as
+from autotune.bench.peers.integer_operands import IntegerLayer
+from autotune.bench.peers.operands import is_linear
 from autotune.bench.peers.programs import Program
-from autotune.bench.peers.torch_functions import EAGER, NO_POST_OP
-from autotune.bench.peers.torch_integers import Unary, activation_on_bytes, quantized, real, rounding
-from autotune.ops import Array
-from autotune.ops.quantized import QConv2d, QLinear
-
-Call = Callable[[], torch.Tensor]
+from autotune.bench.peers.torch_functions import EAGER, NO_POST_OP, Call
+from autotune.bench.peers.torch_integers import (
+    Unary,
+    activation_on_bytes,
+    as_nchw,
+    quantized,
+    reader,
+    rounding,
+)
+from autotune.ops import Conv2d, Linear
 
 _QUANTIZED = torch.ops.quantized
 
 
-def layer_forms(problem: QLinear | QConv2d, arrays: Arrays, dtype: str) -> Iterator[Form]:
-    layer, is_x86 = IntegerLayer.of(problem, arrays, dtype), torch.backends.quantized.engine == "x86"
-    if dtype == "int8":  # both engines take unsigned activations only
-        return
-    # What Inductor emits for the x86 engine's models.
+def layer_forms(problem: Linear | Conv2d, arrays: Arrays) -> Iterator[Form]:
+    layer, is_x86 = IntegerLayer.of(problem, arrays, "uint8"), torch.backends.quantized.engine == "x86"
+    # Inductor emits oneDNN's ops for models that were quantized for the x86 engine.
     has_onednn = is_x86 and layer.is_one_op and torch.backends.mkldnn.is_available()
-
-    def read(y: torch.Tensor) -> Array:
-        values = real(y) if y.is_quantized else layer.output.dequantize(y.numpy())
-        if isinstance(problem, QConv2d) and values.ndim == 4:
-            values = viewed_as(values, "nchw", problem.layout)
-        return as_ours(problem, values.reshape(problem.output().shape))
-
-    if isinstance(problem, QConv2d):
+    if isinstance(problem, Conv2d):
+        read = reader(problem, problem.layout, layer.output)
         for name, call in _conv2d_calls(layer, problem, has_onednn):
             yield Form(name, call if problem.layout == "nhwc" else _then(call, torch.Tensor.contiguous), read)
-    if isinstance(problem, QLinear) or is_linear(problem):
+    if isinstance(problem, Linear) or is_linear(problem):
         for name, call in _linear_calls(layer.reshaped((-1,), ()), has_onednn):
-            yield Form(name, call, read)
+            yield Form(name, call, reader(problem, raw=layer.output))
 
 
 def _linear_calls(layer: IntegerLayer, has_onednn: bool) -> Iterator[tuple[str, Call]]:
@@ -53,21 +49,18 @@ def _linear_calls(layer: IntegerLayer, has_onednn: bool) -> Iterator[tuple[str, 
         yield "oneDNN qlinear", partial(torch.ops.onednn.qlinear_pointwise.default, *operands)
 
 
-def _conv2d_calls(layer: IntegerLayer, problem: QConv2d, has_onednn: bool) -> Iterator[tuple[str, Call]]:
-    def image(tensor: Tensor) -> torch.Tensor:
-        return quantized(tensor).permute(0, 3, 1, 2) if problem.layout == "nhwc" else quantized(tensor)
-
+def _conv2d_calls(layer: IntegerLayer, problem: Conv2d, has_onednn: bool) -> Iterator[tuple[str, Call]]:
     top, left, bottom, right = problem.window.padding
     padding, padded = (top, left), layer.x
-    if padding != (bottom, right):  # PyTorch pads both sides alike; it gets the rest for nothing
+    if padding != (bottom, right):  # PyTorch can only pad both sides equally, so pad here, untimed
         sides = [{"h": (top, bottom), "w": (left, right)}.get(axis, (0, 0)) for axis in problem.layout]
         array = np.pad(padded.array, sides, constant_values=padded.quant.zero_point)
         padding, padded = (0, 0), replace(padded, array=aligned(array))
-    x, sums = image(padded), layer.sums
+    x, sums = as_nchw(padded, problem.layout), layer.sums
     geometry = (problem.stride, padding, problem.dilation, problem.groups)
     packed = _QUANTIZED.conv2d_prepack(_weight(layer), torch.from_numpy(layer.bias), *geometry)
     product = partial(_QUANTIZED.conv2d.new, x, packed, sums.scale, sums.zero_point)
-    yield "conv2d", _completed(product, layer, layer.residual and image(layer.residual))
+    yield "conv2d", _completed(product, layer, layer.residual and as_nchw(layer.residual, problem.layout))
     if has_onednn:
         weight, scales = torch.from_numpy(layer.weight), torch.from_numpy(layer.weight_scale)
         packed = torch.ops.onednn.qconv_prepack(
@@ -101,13 +94,13 @@ def _completed(call: Call, layer: IntegerLayer, residual: torch.Tensor | None) -
     if residual is not None:
         add, scale, zero_point = _QUANTIZED.add.default, layer.added.scale, layer.added.zero_point
         call = _then(call, lambda y: add(y, residual, scale, zero_point))
-    name, parameters = split_activation(layer.activation)
+    name = layer.activation
     if function := activation_on_bytes(name, layer.output):
         return _then(call, function)
     if name or layer.output.dtype == "float32":
         call = _then(call, torch.Tensor.dequantize)
     if name:
-        program = Program(EAGER.functions).activate(np.empty(1, np.float32), name, parameters)
+        program = Program.of_activation(name, layer.parameters, EAGER.functions)
         call = _then(_then(call, EAGER.allocating(program)[0]), rounding(layer.output))
     return call
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 
-import numpy as np
 import torch
 
-from autotune.bench.peers.integer_operands import Tensor
-from autotune.ops import Array
-from autotune.ops.quantized import Quant
+from autotune.bench.peers.integer_operands import Tensor, as_ours
+from autotune.bench.peers.operands import viewed_as
+from autotune.ops import Array, Problem
+from autotune.ops.quant import Quant
 
 Unary = Callable[[torch.Tensor], torch.Tensor]
 
@@ -21,10 +21,24 @@ def quantized(x: Tensor) -> torch.Tensor:
     return torch._make_per_tensor_quantized_tensor(plain, x.quant.scale, x.quant.zero_point)
 
 
-def real(y: torch.Tensor) -> Array:
-    if not y.is_quantized:
-        return np.asarray(y.numpy(), np.float64)
-    return np.asarray(Quant("uint8", y.q_scale(), y.q_zero_point()).dequantize(y.int_repr().numpy()))
+def as_nchw(x: Tensor, layout: str) -> torch.Tensor:
+    return quantized(x).permute(0, 3, 1, 2) if layout == "nhwc" else quantized(x)
+
+
+def reader(
+    problem: Problem, target: str = "nchw", raw: Quant | None = None
+) -> Callable[[torch.Tensor], Array]:
+    """Converts an output to ours, and an NCHW image to the layout `target`.
+
+    `raw` says what the elements stand for if the output is a plain tensor.
+    """
+
+    def read(y: torch.Tensor) -> Array:
+        quant = Quant("uint8", y.q_scale(), y.q_zero_point()) if y.is_quantized else raw or Quant()
+        real = quant.dequantize((y.int_repr() if y.is_quantized else y).numpy())
+        return as_ours(problem, real if target == "nchw" else viewed_as(real, "nchw", target))
+
+    return read
 
 
 def rounding(quant: Quant) -> Unary:
@@ -35,7 +49,7 @@ def rounding(quant: Quant) -> Unary:
 
 
 def activation_on_bytes(name: str | None, output: Quant) -> Unary | None:
-    """Most of them choose their output's scale themselves."""
+    """PyTorch's own op on quantized tensors, if it has one. Most of these choose their output's scale."""
     ops, scale, zero_point = torch.ops.quantized, output.scale, output.zero_point
     multiply, hardswish = ops.mul.default, ops.hardswish.default
     functions: dict[str | None, Unary] = {

@@ -5,22 +5,34 @@ from functools import partial
 
 import torch
 
-from autotune.bench.case import aligned
-from autotune.bench.peers.operands import Layer, permutation, viewed_as
-from autotune.bench.peers.torch_functions import NO_POST_OP, finished, post_op
+from autotune.bench.case import Arrays, Form, aligned
+from autotune.bench.peers.operands import Layer, Windowed, layouts_for, permutation, viewed_as
+from autotune.bench.peers.torch_functions import NO_POST_OP, Call, finished, post_op
 from autotune.ops import Array, Conv2d, ConvTranspose2d, Pool
-
-Call = Callable[[], torch.Tensor]
 
 _HAS_ONEDNN = torch.backends.mkldnn.is_available()
 
 
-def conv2d_calls(layer: Layer, problem: Conv2d, layout: str) -> Iterator[tuple[str, Call]]:
+def window_forms(problem: Windowed, arrays: Arrays) -> Iterator[Form]:
+    def read(y: torch.Tensor) -> Array:
+        return viewed_as(y.to_dense().numpy(), "nchw", problem.layout)
+
+    for layout in layouts_for(problem):
+        if isinstance(problem, Pool):
+            calls = _pool_calls(arrays["x"], problem, layout)
+        elif isinstance(problem, Conv2d):
+            calls = _conv2d_calls(Layer.of(problem, arrays), problem, layout)
+        else:
+            calls = _transposed_calls(Layer.of(problem, arrays), problem, layout)
+        yield from (Form(f"{name}, {layout}", call, read) for name, call in calls)
+
+
+def _conv2d_calls(layer: Layer, problem: Conv2d, layout: str) -> Iterator[tuple[str, Call]]:
     x, residual, weight, bias = _tensors(layer, problem.layout, layout)
     stride, dilation, groups = problem.stride, problem.dilation, problem.groups
     top, left, bottom, right = problem.window.padding
     padding = (top, left)
-    if padding != (bottom, right):  # PyTorch pads both sides alike; it gets the rest for nothing
+    if padding != (bottom, right):  # PyTorch can only pad both sides equally, so pad here, untimed
         x, padding = torch.nn.functional.pad(x, (left, right, top, bottom)), (0, 0)
     eager = partial(torch.conv2d, x, weight, bias, stride, padding, dilation, groups)
     yield "conv2d", finished(eager, layer, residual)
@@ -35,18 +47,18 @@ def conv2d_calls(layer: Layer, problem: Conv2d, layout: str) -> Iterator[tuple[s
         yield "oneDNN fused", _fused(plain, layer, residual, problem.layout)
         return
 
-    fuses = layer.activation == "relu"  # the only one that it takes after a residual
+    fuses = layer.activation == "relu"  # oneDNN fuses no other activation after a residual
     options: tuple[object, ...] = (packed, bias, *geometry, "add", None, "relu" if fuses else None, [], None)
     convolve_onto = torch.ops.mkldnn._convolution_pointwise_
     for name, call in (
         ("oneDNN fused", partial(convolve.binary, x, residual, *options)),
-        # As in a compiled model, whose residual is dead afterwards. Only the first call is checked.
+        # A compiled model overwrites the residual like this. Only the first call's output is checked.
         ("oneDNN fused in place", partial(convolve_onto.binary, residual.clone(), x, *options)),
     ):
         yield name, call if fuses else finished(call, layer)
 
 
-def conv_transpose2d_calls(layer: Layer, problem: ConvTranspose2d, layout: str) -> Iterator[tuple[str, Call]]:
+def _transposed_calls(layer: Layer, problem: ConvTranspose2d, layout: str) -> Iterator[tuple[str, Call]]:
     x, residual, weight, bias = _tensors(layer, problem.layout, layout)
     stride, dilation, groups = problem.stride, problem.dilation, problem.groups
     top, left, bottom, right = problem.window.padding
@@ -55,7 +67,7 @@ def conv_transpose2d_calls(layer: Layer, problem: ConvTranspose2d, layout: str) 
     row, column = top - padding[0], left - padding[1]
 
     def cropped(call: Callable[..., torch.Tensor]) -> Callable[..., torch.Tensor]:
-        """PyTorch crops both sides alike; the rest is a view."""
+        """PyTorch can only crop both sides equally, so a view crops the rest."""
         if (top, left) == (bottom, right):
             return call
         return lambda *rest: call(*rest)[..., row : row + height, column : column + width]
@@ -71,7 +83,7 @@ def conv_transpose2d_calls(layer: Layer, problem: ConvTranspose2d, layout: str) 
 
 
 def pool_function(problem: Pool) -> tuple[Callable[..., torch.Tensor], tuple[object, ...]] | None:
-    """With its arguments after the images. None if the padding is beyond PyTorch."""
+    """The function and its arguments after the images, or None if PyTorch does not support the padding."""
     top, left, bottom, right = problem.window.padding
     height, width = problem.window.kernel
     if (top, left) != (bottom, right) or 2 * top > height or 2 * left > width:
@@ -82,12 +94,12 @@ def pool_function(problem: Pool) -> tuple[Callable[..., torch.Tensor], tuple[obj
     return torch.nn.functional.avg_pool2d, (*window, problem.ceil_mode, problem.count_include_pad)
 
 
-def pool_calls(images: Array, problem: Pool, layout: str) -> Iterator[tuple[str, Call]]:
+def _pool_calls(images: Array, problem: Pool, layout: str) -> Iterator[tuple[str, Call]]:
     if not (found := pool_function(problem)):
         return
     (pool, options), x = found, _image(images, problem.layout, layout)
     yield problem.op, partial(pool, x, *options)
-    # Only this form of max_pool2d finds no indices, which inference has no use for.
+    # Only this form of max_pool2d does not compute the indices, which inference never uses.
     if _HAS_ONEDNN and layout == "nchw" and not problem.ceil_mode:
         yield "oneDNN", partial(pool, x.to_mkldnn(), *options)
 
@@ -105,7 +117,7 @@ def weight_reorder(problem: Conv2d, weight: Array) -> Call | None:
 def _fused(
     product: Callable[..., torch.Tensor], layer: Layer, residual: torch.Tensor | None, ours: str
 ) -> Call:
-    """A oneDNN op that lacks only its post-op. It may give channels-last, whatever it was given."""
+    """Completes a oneDNN call with its post-op. oneDNN may return channels-last for any input layout."""
     fused = post_op(layer) if residual is None else None
     call = partial(product, *(fused or NO_POST_OP))
     in_layout = call if ours == "nhwc" else lambda: call().contiguous()
