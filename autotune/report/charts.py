@@ -11,7 +11,7 @@ from autotune.util.units import plural
 
 
 def heat_maps(manifest: Manifest, rows: Sequence[Row]) -> list[dict[str, Any]]:
-    """One for each sweep. Sweeps of the same lone field become the rows of one map."""
+    """A map for each sweep. Sweeps of one field over the same values become the rows of one map."""
     by_index = {row.index: row for row in rows}
     maps: dict[object, dict[str, Any]] = {}
     for number, sweep in enumerate(manifest.sweeps):
@@ -37,7 +37,7 @@ def heat_maps(manifest: Manifest, rows: Sequence[Row]) -> list[dict[str, Any]]:
 
 
 def _arrange(sweep: SweepRecord) -> tuple[str, list[str], list[list[int]]]:
-    """The last field that holds sizes goes across, and every combination of the others down."""
+    """The last field that holds sizes gives the columns, and each combination of the others a row."""
     names = list(sweep.axes)
     across = next((name for name in reversed(names) if sweep.axes[name][0][:1].isdigit()), names[-1])
     lines: dict[tuple[int, ...], list[int]] = {}

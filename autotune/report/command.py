@@ -1,7 +1,7 @@
 """`autotune report`: which document, in which format, and where it goes."""
 
-import os
 import sys
+from functools import partial
 from pathlib import Path
 
 from autotune.core.manifest import REPORT_FILE
@@ -10,6 +10,7 @@ from autotune.report.comparison import compare
 from autotune.report.folder import read_folder
 from autotune.report.rows import rows_of
 from autotune.util.errors import AutotuneError, InputError
+from autotune.util.streams import replace_file
 
 COMPARISON_FILE = "comparison.html"
 FORMATS = ("html", "csv", "json")
@@ -28,18 +29,11 @@ def report(
         for note in folder.notes:
             print(note, file=sys.stderr)
         rows = rows_of(folder)
-        text = (
-            pages.report_page(folder, rows)
-            if form == "html"
-            else export.write(form, export.report_table(rows))
-        )
+        page, table = partial(pages.report_page, folder, rows), export.report_table(rows)
     else:
         pairs = compare(folder, second := read_folder(other))
-        text = (
-            pages.comparison_page(folder, second, pairs)
-            if form == "html"
-            else export.write(form, export.comparison_table(pairs))
-        )
+        page, table = partial(pages.comparison_page, folder, second, pairs), export.comparison_table(pairs)
+    text = page() if form == "html" else export.write(form, table)
     if output is None and form == "html":
         output = library / REPORT_FILE if other is None else Path(COMPARISON_FILE)
     if output is None or str(output) == "-":
@@ -55,18 +49,14 @@ def write_report(library: Path) -> None:
 
 
 def _save(path: Path, text: str) -> None:
-    """Through a draft, so that a failure leaves the old file whole."""
     if path.is_dir() or not path.parent.is_dir():
         cause = "it is a folder" if path.is_dir() else f"there is no folder {path.parent}"
         raise InputError(f"cannot write {path}: {cause}")
     target = path.resolve()
-    is_device = target.exists() and not target.is_file()
-    draft = path if is_device else target.with_name(f".{target.name}.{os.getpid()}")
     try:
-        draft.write_bytes(text.encode())
-        if not is_device:
-            draft.replace(target)
+        if target.exists() and not target.is_file():  # a device or a pipe, which must not be replaced
+            path.write_bytes(text.encode())
+        else:
+            replace_file(target, text.encode())
     except OSError as error:
-        if not is_device and draft.exists():
-            draft.unlink()
         raise AutotuneError(f"cannot write {path}: {error.strerror}; --output names another file") from None

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from autotune.core.manifest import KernelRecord
 from autotune.report.folder import Folder
 from autotune.report.rows import Gain, identity
-from autotune.report.verdict import Total
+from autotune.report.summary import Total
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Pair:
 
     @property
     def gain(self) -> Gain | None:
-        """B's, over A."""
+        """A's time over B's: above 1, B is faster."""
         a, b = self.a, self.b
         return (
             Gain.of(b.seconds, a.seconds, a.spread, b.spread) if a and b and a.seconds and b.seconds else None
@@ -37,7 +37,7 @@ def compare(a: Folder, b: Folder) -> list[Pair]:
 
 
 def totals(pairs: list[Pair]) -> dict[int, Total]:
-    """By thread count, with A's counts for both."""
+    """A total for each thread count. Both sides are weighted by A's counts."""
     found = {}
     for threads in sorted({pair.either.threads for pair in pairs}):
         total = Total.of(

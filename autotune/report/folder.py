@@ -1,4 +1,4 @@
-"""Reads what a library's folder records. Only the manifest must be whole."""
+"""Reads what a library's folder records. Any file but the manifest may be damaged or missing."""
 
 from collections import defaultdict
 from dataclasses import dataclass

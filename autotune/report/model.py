@@ -6,7 +6,7 @@ from autotune.core.bench_results import ModelRace, ModelTiming
 from autotune.core.manifest import ModelRecord, StepRecord
 from autotune.report.folder import Folder
 from autotune.report.rows import Gain
-from autotune.report.verdict import TOO_NOISY
+from autotune.report.summary import TOO_NOISY
 
 
 @dataclass(frozen=True)
@@ -19,14 +19,14 @@ class StepRow:
 
 
 @dataclass(frozen=True)
-class ModelVerdict:
+class ModelSummary:
     threads: int
     seconds: float | None  # the sum of its steps, when the library was written
     race: ModelRace | None
 
     @property
     def gain(self) -> Gain | None:
-        """Over the fastest peer."""
+        """The gain over the fastest peer."""
         race = self.race
         return self.gain_over(race.peers[race.fastest_peer]) if race and race.fastest_peer else None
 
@@ -36,13 +36,13 @@ class ModelVerdict:
 
     def gain_over(self, theirs: ModelTiming) -> Gain:
         assert self.race
-        return Gain.of(self.race.ours.seconds, theirs.seconds, self.race.ours.spread, theirs.spread)
+        return Gain.between(self.race.ours, theirs)
 
 
-def model_verdicts(folder: Folder) -> list[ModelVerdict]:
+def model_summaries(folder: Folder) -> list[ModelSummary]:
     model, races = folder.model, folder.bench.models
     seconds = {count: model.seconds(count) for count in model.thread_counts} if model else {}
-    return [ModelVerdict(count, seconds.get(count), races.get(count)) for count in sorted({*seconds, *races})]
+    return [ModelSummary(count, seconds.get(count), races.get(count)) for count in sorted({*seconds, *races})]
 
 
 def step_rows(model: ModelRecord | None) -> list[StepRow]:

@@ -12,10 +12,10 @@ from markupsafe import Markup
 from autotune.report import charts
 from autotune.report.comparison import Pair, totals
 from autotune.report.folder import Folder
-from autotune.report.model import model_verdicts, step_rows
+from autotune.report.model import model_summaries, step_rows
 from autotune.report.rows import Row, peer_names
 from autotune.report.searches import Searches
-from autotune.report.verdict import verdicts
+from autotune.report.summary import summaries
 from autotune.util import units
 from autotune.util.errors import AutotuneError
 
@@ -31,8 +31,8 @@ def report_page(folder: Folder, rows: list[Row]) -> str:
         manifest=manifest,
         rows=rows,
         peers=peer_names(rows),
-        verdicts=verdicts(rows),
-        model_verdicts=model_verdicts(folder),
+        summaries=summaries(rows),
+        model_summaries=model_summaries(folder),
         steps=step_rows(folder.model),
         data=data | Searches(folder).data(),
     )
@@ -87,5 +87,5 @@ def _plotly() -> Markup:
 
 
 def _script_data(data: Any) -> Markup:
-    """Without a "<", no text can end the script element."""
+    """Escapes every "<", so that no text in the data can end the script element."""
     return Markup(msgspec.json.encode(data).decode().replace("<", "\\u003c"))

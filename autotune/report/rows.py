@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from autotune.core.bench_results import Race, Timing
+from autotune.core.bench_results import ModelTiming, Race, Timing
 from autotune.core.manifest import KernelRecord
 from autotune.report.folder import Folder
 
@@ -23,8 +23,12 @@ class Gain:
 
     @classmethod
     def of(cls, ours: float, theirs: float, *spreads: float | None) -> "Gain":
-        """Each time is good to half its interquartile range, and the two errors are independent."""
+        """Each time's error is half its interquartile range, and the two errors are independent."""
         return cls(theirs / ours, max(LEAST_NOISE, math.hypot(*((spread or 0) / 2 for spread in spreads))))
+
+    @classmethod
+    def between(cls, ours: Timing | ModelTiming, theirs: Timing | ModelTiming) -> "Gain":
+        return cls.of(ours.seconds, theirs.seconds, ours.spread, theirs.spread)
 
     @property
     def is_noise(self) -> bool:
@@ -39,12 +43,12 @@ class Gain:
 class Row:
     index: int  # in the manifest
     kernel: KernelRecord
-    share: float | None  # of the workload's time, on as many threads
+    share: float | None  # of the workload's time at this thread count
     race: Race | None
 
     @property
     def rate(self) -> float | None:
-        """In `unit`."""
+        """The speed, in the unit that `unit` names."""
         work, seconds = self.kernel.flops or self.kernel.bytes, self.kernel.seconds
         return work / seconds / 1e9 if seconds else None
 
@@ -59,7 +63,7 @@ class Row:
 
     @property
     def gain(self) -> Gain | None:
-        """Over the default."""
+        """The winner's gain over the default variant."""
         ours, default, spread = self.kernel.seconds, self.kernel.default_seconds, self.kernel.spread
         return Gain.of(ours, default, spread, spread) if ours and default else None
 
@@ -71,7 +75,7 @@ class Row:
         """From the race's own times, which were taken together. By default, over the fastest peer."""
         if not self.race or not (theirs := self.peers.get(peer or self.race.fastest_peer or "")):
             return None
-        return Gain.of(self.race.ours.seconds, theirs.seconds, self.race.ours.spread, theirs.spread)
+        return Gain.between(self.race.ours, theirs)
 
 
 def identity(problem: dict[str, Any], threads: int) -> tuple[bytes, int]:
@@ -79,7 +83,7 @@ def identity(problem: dict[str, Any], threads: int) -> tuple[bytes, int]:
 
 
 def rows_of(folder: Folder) -> list[Row]:
-    """By thread count, and then with the most time first."""
+    """Sorted by thread count, and then with the largest share of the time first."""
     kernels, runs = folder.manifest.kernels, folder.bench.runs.values()
     races = {identity(race.problem, run.threads): race for run in runs for race in run.races}
     totals: defaultdict[int, float] = defaultdict(float)

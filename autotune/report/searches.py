@@ -9,7 +9,7 @@ from typing import Any
 from autotune.core.manifest import Parameters, TrialRecord
 from autotune.report.folder import Folder
 
-_LEAST_TRIALS = 6  # from which to tell which parameters mattered
+_LEAST_TRIALS = 6  # needed to tell which parameters mattered
 _EXPLAINED_FAILURES = 8
 _LONGEST_CAUSE = 700
 
@@ -45,7 +45,7 @@ class Searches:
         return [self._lines.setdefault(line, len(self._lines)) for line in text.splitlines()]
 
     def _failures(self, trials: Sequence[TrialRecord]) -> list[dict[str, Any]]:
-        """Trials with one cause go together. Beyond the first few causes, only their kind is kept."""
+        """Groups the failed trials by cause. After the first few causes, only their status is kept."""
         groups: dict[tuple[str, str], list[str]] = {}
         for trial in trials:
             cause = trial.status, trial.detail[:_LONGEST_CAUSE] + "…" * (len(trial.detail) > _LONGEST_CAUSE)

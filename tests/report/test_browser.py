@@ -90,7 +90,7 @@ def test_a_models_steps_sort_and_filter_apart_from_the_problems(browser, tmp_pat
     figures = [" ".join(text.split()) for text in texts(browser, ".figure")]
     assert figures[:3] == ["8.00 ms a run", "1.50× ONNX Runtime's speed", "6.00 ms a run"]
     assert texts(browser, "dt")[2:] == ["ONNX Runtime", "ONNX Runtime exact", HOSTILE, "OpenVINO"]
-    assert f"A note on {HOSTILE}" in texts(browser, "#verdict .note")
+    assert f"A note on {HOSTILE}" in texts(browser, "#summary .note")
     Select(browser.find_element(By.ID, "step-threads")).select_by_value("1")
     assert names(browser, "steps") == ["stem", HOSTILE, "head"]
     browser.find_element(By.XPATH, "//*[@id='steps']//button[.='Share']").click()

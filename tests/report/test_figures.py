@@ -12,7 +12,7 @@ from autotune.report.charts import heat_maps
 from autotune.report.folder import read_folder
 from autotune.report.rows import rows_of
 from autotune.report.searches import importance
-from autotune.report.verdict import verdicts
+from autotune.report.summary import summaries
 from autotune.workload import read_workload
 from tests.report.folders import (
     HOSTILE,
@@ -60,11 +60,11 @@ def test_text_is_never_a_formula_in_csv(tmp_path, label):
     assert (row["problem"], row["gain_over_default"]) == ("'" + label, "2.0")
 
 
-def test_the_verdict_weighs_problems_by_their_count(example):
-    (verdict,) = verdicts(rows_of(read_folder(example)))
-    assert (verdict.tuning.ours, verdict.tuning.theirs) == pytest.approx((10e-3, 13.1e-3))
-    assert (verdict.peers.ours, verdict.peers.theirs) == pytest.approx((8e-3, 7e-3))
-    assert (verdict.tuning.wins, verdict.tuning.draws, verdict.peers.losses) == (1, 2, 1)
+def test_the_summary_weighs_problems_by_their_count(example):
+    (summary,) = summaries(rows_of(read_folder(example)))
+    assert (summary.tuning.ours, summary.tuning.theirs) == pytest.approx((10e-3, 13.1e-3))
+    assert (summary.peers.ours, summary.peers.theirs) == pytest.approx((8e-3, 7e-3))
+    assert (summary.tuning.wins, summary.tuning.draws, summary.peers.losses) == (1, 2, 1)
 
 
 @pytest.mark.parametrize(("spread", "warns"), [(0.02, False), (0.3, True)])

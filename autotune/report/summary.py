@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from autotune.report.rows import LEAST_NOISE, Gain, Row
 
-TOO_NOISY = 0.1  # the typical problem's noise, from which the gains that tuning usually finds are hidden
+TOO_NOISY = 0.1  # a typical problem's noise of this size hides the gains that tuning usually finds
 
 
 @dataclass(frozen=True)
@@ -20,9 +20,9 @@ class Total:
     noise: float
 
     @classmethod
-    def of(cls, contests: Iterable[tuple[float, Gain]]) -> "Total | None":
-        """From our time for all calls of each problem, and its gain."""
-        if not (pairs := list(contests)):
+    def of(cls, problems: Iterable[tuple[float, Gain]]) -> "Total | None":
+        """Each problem is our time for all its calls, and our gain on it. None if there is no problem."""
+        if not (pairs := list(problems)):
             return None
         ours = sum(seconds for seconds, _ in pairs)
         noise = math.hypot(*(seconds * gain.noise for seconds, gain in pairs)) / ours
@@ -51,7 +51,7 @@ class Total:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Summary:
     threads: int
     problems: int
     tuning: Total | None  # against the defaults
@@ -63,12 +63,12 @@ class Verdict:
         return self.noise is not None and self.noise >= TOO_NOISY
 
 
-def verdicts(rows: Sequence[Row]) -> list[Verdict]:
+def summaries(rows: Sequence[Row]) -> list[Summary]:
     counts = sorted({row.kernel.threads for row in rows})
-    return [_verdict(count, [row for row in rows if row.kernel.threads == count]) for count in counts]
+    return [_summary(count, [row for row in rows if row.kernel.threads == count]) for count in counts]
 
 
-def _verdict(threads: int, rows: Sequence[Row]) -> Verdict:
+def _summary(threads: int, rows: Sequence[Row]) -> Summary:
     tuning = Total.of((row.kernel.count * (row.kernel.seconds or 0), row.gain) for row in rows if row.gain)
     peers = Total.of(
         (row.kernel.count * row.race.ours.seconds, gain)
@@ -76,4 +76,4 @@ def _verdict(threads: int, rows: Sequence[Row]) -> Verdict:
         if row.race and (gain := row.gain_over())
     )
     noises = [row.gain.noise for row in rows if row.gain and row.kernel.spread is not None]
-    return Verdict(threads, len(rows), tuning, peers, statistics.median(noises) if noises else None)
+    return Summary(threads, len(rows), tuning, peers, statistics.median(noises) if noises else None)
