@@ -11,7 +11,7 @@ from autotune.bench.case import Form
 from autotune.bench.fresh_start import IMPORT, measure_starts
 from autotune.bench.job import ModelJob, private_copy
 from autotune.bench.peers import ONNX_RUNTIME, peer_module, recording_failure
-from autotune.bench.timing import Effort, interleave
+from autotune.bench.timing import Effort, interleave, paired_ratio
 from autotune.core.bench_results import ModelRace, ModelTiming
 from autotune.core.machine import host
 from autotune.graph import read_model
@@ -21,7 +21,7 @@ from autotune.util.errors import AutotuneError, InputError
 
 ROUNDS = 15
 LONGEST_SECONDS = 5.0  # unless the rounds need more
-MOST_RUNS = 1000  # a small model is not raced for longer than this many runs take
+MOST_RUNS = 1000  # against peers alone, a small model is raced only as long as this many runs take
 STARTS = 5
 UNRELATED = 1e30  # stands for an infinite error, which JSON cannot hold
 
@@ -64,7 +64,21 @@ def race_model(job: ModelJob, scratch: Path) -> ModelRace:
                 form.call()
                 peers[name] = form
     ours, *theirs = (Form("run", partial(x.run, inputs), list) for x in (model, *others.values()))
-    timings = iter(_time([ours, *peers.values(), *theirs], expected, job.threads))
+    forms = [ours, *peers.values(), *theirs]
+    one_round = sum(form.time(1) for form in forms)
+    # Always warm up: a model's weights may fit in L3, where the previous runtime has left its own.
+    seconds = LONGEST_SECONDS if others else min(LONGEST_SECONDS, MOST_RUNS * one_round)
+    effort = Effort(seconds, ROUNDS, always_warms_up=True)
+    results = interleave([form.time for form in forms], effort, job.threads)
+    timings = (
+        ModelTiming(
+            seconds=samples.seconds,
+            spread=samples.spread,
+            error=None if expected is None else relative_error(form.run(), expected),
+            ratio=paired_ratio([samples], results[:1]) if form in theirs else None,
+        )
+        for form, samples in zip(forms, results, strict=True)
+    )
 
     library = str(private_copy(job.library, scratch))
     given = {"library": library, "file": job.file, "dims": job.dims, "threads": job.threads, "inputs": inputs}
@@ -107,17 +121,6 @@ def _require_same_inputs(model: Any, inputs: Iterable[Any], owner: str) -> None:
     )
     if ours != theirs:
         raise InputError(f"{owner} takes the inputs {theirs}, but the library's model takes {ours}")
-
-
-def _time(forms: Sequence[Form], expected: Sequence[Array] | None, threads: int) -> list[ModelTiming]:
-    one_round = sum(form.time(1) for form in forms)
-    # Always warm up: a model's weights may fit in L3, where the previous runtime has left its own.
-    effort = Effort(min(LONGEST_SECONDS, MOST_RUNS * one_round), ROUNDS, always_warms_up=True)
-    results = interleave([form.time for form in forms], effort, threads)
-    errors = [None if expected is None else relative_error(form.run(), expected) for form in forms]
-    return [
-        ModelTiming(seconds=x.seconds, spread=x.spread, error=e) for x, e in zip(results, errors, strict=True)
-    ]
 
 
 def relative_error(outputs: Sequence[Array], expected: Sequence[Array]) -> float:

@@ -17,6 +17,8 @@ from autotune.ops import Array, Problem
 EFFORTS = Effort(seconds=0.1, rounds=3), Effort(seconds=0.7, rounds=7)
 # A small problem gives three samples of many calls each in a round, so fewer rounds are enough.
 SMALL_EFFORTS = Effort(seconds=0, rounds=3), Effort(seconds=0.25, rounds=7)
+# Two libraries that differ by a few percent take longer to tell apart.
+COMPARISON_EFFORT = Effort(seconds=1.0, rounds=8)
 SMALL_FLOPS = 10**7
 SMALL_BYTES = 16 << 20
 
@@ -84,6 +86,7 @@ def race(
         if forms:
             theirs[peer.name] = _fastest(forms, selection, threads)
 
+    final = COMPARISON_EFFORT if others else final
     _time([*order, *extras.values(), *twins.values(), *theirs.values()], final, threads)
     return Race(
         problem=problem.entry(),

@@ -67,7 +67,7 @@ def print_model_race(race: ModelRace) -> None:
             "runtime": name,
             "time": units.call_time(x.seconds),
             "spread": f"{x.spread:.0%}",
-            "ratio": "" if x is ours else _ratio(x.seconds / ours.seconds),
+            "ratio": "" if x is ours else _ratio(x.ratio or x.seconds / ours.seconds),
             "error": _marked(units.error(x.error), correct=x is not ours or race.we_are_correct),
         }
         for name, x in (("ours", ours), *race.peers.items(), *race.libraries.items())

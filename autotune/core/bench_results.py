@@ -108,6 +108,7 @@ class ModelTiming(msgspec.Struct, frozen=True, kw_only=True):
     seconds: Positive
     spread: NotNegative
     error: NotNegative | None  # relative L2 against ONNX Runtime's unoptimized graph, if that ran
+    ratio: Positive | None = None  # for another library of ours: its time over ours, round by round
 
 
 class Start(msgspec.Struct, frozen=True, kw_only=True):

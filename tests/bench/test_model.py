@@ -75,6 +75,7 @@ def test_the_whole_model_is_raced_recorded_and_printed(library, tuned, file, cap
     assert (results.runs, race.failures, race.quantized) == ({}, {}, False)
     assert (list(race.peers), list(race.libraries)) == ([ONNX_RUNTIME], [str(tuned)])
     assert all(x.error < 1e-6 for x in (race.ours, *race.peers.values(), *race.libraries.values()))
+    assert race.libraries[str(tuned)].ratio and not race.peers[ONNX_RUNTIME].ratio
     assert all(x.peak_bytes > 1 << 20 for x in (race.start, race.peer_starts[ONNX_RUNTIME]))
     output = capfd.readouterr().out
     assert all(words in output for words in ("The whole model", str(tuned), "peak memory"))
