@@ -30,12 +30,11 @@ def verifier(compiler: Compiler, isa: Isa) -> Iterator[Verify | None]:
     """None if this machine cannot run the code. The measuring process starts only when it is needed."""
     with ExitStack() as stack:
         runner = cache(lambda: stack.enter_context(ProcessRunner(compiler, isa)))
-        can_run = host().runs(isa, compiler.architecture)
-        yield (
-            (lambda problem, threads, variant: runner().verify(problem, threads, variant))
-            if can_run
-            else None
-        )
+
+        def verify(problem: Problem, threads: int, variant: Variant) -> Failure | None:
+            return runner().verify(problem, threads, variant)
+
+        yield verify if host().runs(isa, compiler.architecture) else None
 
 
 def choose_variants(studies: Sequence[Study], verify: Verify | None) -> None:
@@ -72,9 +71,8 @@ def _own_options(study: Study) -> list[Choice]:
         for trial in _runners_up(study, leader, study.trials.values())
     ]
     if best.default_seconds:
-        others.insert(
-            0, Choice(default, Result(dict(default), default_seconds, default_seconds), default_seconds)
-        )
+        result = Result(dict(default), default_seconds, default_seconds)
+        others.insert(0, Choice(default, result, default_seconds))
     return [Choice(leader.variant, best, best.seconds), *sorted(others, key=lambda choice: choice.seconds)]
 
 

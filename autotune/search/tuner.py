@@ -123,7 +123,9 @@ class Tuner:
             for study in layer:
                 borrowed = list(borrowed_winners(study, layer)) if study.state.leader else []
                 if borrowed and self._available() > self._planner.price(study, BORROWING):
-                    self._visit(study, self._available(), explore=False, only=borrowed)
+                    # A study that has not had its seeds gets those, since its earlier winner comes first.
+                    only = [] if study.is_unexplored() else borrowed
+                    self._visit(study, self._available(), explore=False, only=only)
 
     def _complete(self, study: Study, budget: float) -> None:
         study.sync()

@@ -93,7 +93,7 @@ class Place:
         )
         script.chmod(0o755)
 
-    def mend_compiler(self):
+    def restore_compiler(self):
         for script in (self.folder / "bin").iterdir():
             script.unlink()
 

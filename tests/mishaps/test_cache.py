@@ -1,4 +1,4 @@
-"""The object cache mends itself, and tells a fault in a source from one in the machine."""
+"""The object cache repairs itself, and tells a fault in a source from one in the machine."""
 
 import os
 import platform

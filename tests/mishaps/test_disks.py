@@ -73,7 +73,7 @@ def test_a_full_store_ends_the_search_with_a_library(place, shim):
 def test_a_compiler_that_keeps_being_killed_fails_no_variant(place):
     place.before_compiling(A_CANDIDATE, "kill -s KILL $$")
     assert "killed by SIGKILL" in message_of(place.start(), 1)
-    place.mend_compiler()
+    place.restore_compiler()
     place.tune(budget=1)
     assert place.statuses() == {"ok"}
 

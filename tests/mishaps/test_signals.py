@@ -57,7 +57,7 @@ STAGES = ("start-up", "imports", "core", "compile", "hang", "measuring", "writin
 def test_an_interruption_writes_the_best_so_far(place, stage, number):
     run = held_in(place, stage)
     if stage in ("compile", "hang"):
-        place.mend_compiler()
+        place.restore_compiler()
     heard(run, number)
     run.release()
     assert run.finish() == 130, run.log
@@ -113,7 +113,7 @@ def test_a_kill_leaves_no_process_and_the_next_run_no_litter(place, stage):
     run.process.kill()
     assert run.finish() == -SIGKILL
     assert place.litter()
-    place.mend_compiler()
+    place.restore_compiler()
     place.tune(budget=0 if stage == "hang" else 1)  # the cache holds the hanging candidate
     place.check_library()
     assert len(place.trials()) >= stored
