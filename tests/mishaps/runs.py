@@ -26,7 +26,7 @@ BLOCK = 'touch "$PLACE/held"; sleep 1000'
 
 # Audit events, for hold.py.
 START_UP, IMPORTS = "^import typer ", "^import optuna "
-WRITING, REHEARSAL = r"^open .*/new/manifest\.json ", r"^import numpy in .*rehearsal"
+WRITING, PROFILING = r"^open .*/new/manifest\.json ", r"^import numpy in .*profiling"
 
 
 def wait_for(condition):

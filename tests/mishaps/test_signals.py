@@ -10,7 +10,7 @@ import pytest
 from autotune.core.manifest import read_manifest
 from autotune.library.inventory import MARKER
 from tests.graph.builder import Builder
-from tests.mishaps.runs import A_CANDIDATE, BLOCK, IMPORTS, REHEARSAL, START_UP, THE_CORE, WRITING, contents
+from tests.mishaps.runs import A_CANDIDATE, BLOCK, IMPORTS, PROFILING, START_UP, THE_CORE, WRITING, contents
 
 slow = pytest.mark.slow
 
@@ -121,10 +121,10 @@ def test_a_kill_leaves_no_process_and_the_next_run_no_litter(place, stage):
 
 
 @slow
-def test_a_kill_ends_a_models_rehearsal(place):
+def test_a_kill_ends_a_models_profiling(place):
     b = Builder()
     model = b.output(b("Relu", b.input(1, 1000))).save(place.folder)
-    run = place.start("--name=small", workload=str(model), budget=0, hold_at=REHEARSAL).until_held()
+    run = place.start("--name=small", workload=str(model), budget=0, hold_at=PROFILING).until_held()
     run.process.kill()
     assert run.finish() == -SIGKILL
     assert not place.library.exists()
