@@ -14,6 +14,7 @@ from autotune.core.problem import Array, Call, Default, Operand
 from autotune.core.space import Group, Space, Variant
 from autotune.core.unit import Unit
 from autotune.ops import activation
+from autotune.ops.conv import depthwise_i8 as depthwise
 from autotune.ops.conv.common import CHANNELS, GROUPS, HEIGHT, OUT_CHANNELS, WIDTH
 from autotune.ops.conv.conv2d import FEW_GROUPS, Conv2d
 from autotune.ops.gemm import integers as tiles
@@ -27,7 +28,6 @@ from autotune.ops.quant import (
     random_bytes,
     require_short_sum,
 )
-from autotune.ops.quantized import depthwise
 from autotune.util.errors import InputError
 
 _ROUNDINGS = 8 * 2.0**-24  # from the exact sum to a float32
