@@ -9,8 +9,10 @@ from autotune.core import options
 from autotune.core.machine import Isa, Target, host
 from autotune.core.manifest import MANIFEST_FILE, TRIALS_FILE, encode_record, encode_trials
 from autotune.graph import Program, is_model, read_model
-from autotune.library import Winner, model_record, reserved, write_library
+from autotune.library import Winner, reserved, write_library
 from autotune.library.model import model_files
+from autotune.library.model_record import record_model
+from autotune.library.model_workload import weights_in, workload_of
 from autotune.measure import ProcessRunner
 from autotune.report import write_report
 from autotune.search import (
@@ -74,7 +76,7 @@ def tune(
     check_name(name)
     compiler = Compiler.find(cc)
     compiler.require_target(target_isa, must_run=seconds > 0)
-    setup = Setup.of(machine, compiler, model_record.weights_in(program, machine.caches) if program else "l2")
+    setup = Setup.of(machine, compiler, weights_in(program, machine.caches) if program else "l2")
     targets = [Target(target_isa, machine.caches, count) for count in counts]
     folder = Path(out, name)
 
@@ -112,7 +114,7 @@ def _read(source: str, dims: Mapping[str, int], watcher: Watcher) -> tuple[Workl
     program.require_runnable()
     for note in program.notes:
         watcher.doing(note)
-    return model_record.workload_of(program), program
+    return workload_of(program), program
 
 
 def _search(
@@ -154,7 +156,7 @@ def _write(
 
     def finish(new: Path) -> None:
         if program:
-            model_record.record_model(new, program, compiler, isa, counts)
+            record_model(new, program, compiler, isa, counts)
         write_report(new)
 
     write_library(

@@ -8,23 +8,24 @@ from autotune.ops import (
     FUNCTIONS,
     BatchNorm,
     Conv2d,
+    Conversion,
     ConvTranspose2d,
     Expression,
     Function,
     Linear,
     Matmul,
     Mean,
+    Norm,
     Pool,
     Softmax,
-    support_units,
 )
 from autotune.ops.quant import Quant
-from autotune.ops.quantized import Conversion, QConv2d, QExpression, QFunction, QLinear, QMatmul, QMean, QPool
+from autotune.ops.support import support_units
 
 GATE = "where(a < c, a * sigmoid(b) + c, b**2)"
 
 
-class Extreme(QLinear):
+class Extreme(Linear):
     """The largest sums that the types can make."""
 
     def test_inputs(self, generator):
@@ -33,7 +34,7 @@ class Extreme(QLinear):
         return [x, weight, scale, bias]
 
 
-class ExtremeWindows(QConv2d):
+class ExtremeWindows(Conv2d):
     """The same for a convolution of uint8, whose zero point is as far away as can be."""
 
     def input_quants(self):
@@ -45,7 +46,7 @@ class ExtremeWindows(QConv2d):
         return [x, weight, scale, bias]
 
 
-class RarelyClipping(QLinear):
+class RarelyClipping(Linear):
     """So few pairs of weights could clip pmaddubsw that packing lists them, at any width."""
 
     def test_inputs(self, generator):
@@ -90,6 +91,9 @@ PROBLEMS = [
     Mean((5, 19, 3, 21, 70), (0, 1, 3)),
     Softmax((67, 1301)),
     Softmax((2, 21, 1100), 1),
+    Norm("layer_norm", (3, 67, 211)),
+    Norm("layer_norm", (5, 3)),
+    Norm("rms_norm", (67, 1301)),
     Expression("gate", GATE, (211, 331), shapes={"c": (331,)}),
     Function("add", (401, 1031)),
     Function("subtract", (211, 1, 67), (9, 1)),
@@ -102,54 +106,66 @@ REPRODUCIBLE = [
     Conversion("quantize", (3, 7), "uint8"),
     Conversion("dequantize", (211, 331)),
     Conversion("dequantize", (3, 67), "uint8"),
-    QMatmul(67, 131, 150, dtype="uint8"),
-    QMatmul(37, 83, 301, transpose_a=True, other_dtype="uint8"),
-    QMatmul(29, 7, 141, batch=3, transpose_b=True),
-    QLinear(53, 101, 603, activation="relu", residual=True, other_dtype="uint8"),
+    Matmul(67, 131, 150, dtype="uint8"),
+    Matmul(37, 83, 301, transpose_a=True, other_dtype="uint8", dtype="int8"),
+    Matmul(29, 7, 141, batch=3, transpose_b=True, dtype="int8"),
+    Linear(53, 101, 603, activation="relu", residual=True, other_dtype="uint8", dtype="int8"),
     RarelyClipping(23, 75, 204, dtype="uint8", out_dtype="float32"),
-    Extreme(2, 3, 131071, out_dtype="float32"),
-    QLinear(1, 333, 515, dtype="uint8", out_dtype="float32"),
-    QConv2d((2, 13, 11, 19), 37, 3, padding=1, activation="relu6", residual=True),
-    QConv2d((2, 35, 9, 7), 43, 3, padding=(0, 2, 1, 1), layout="nchw", dtype="uint8", residual=True),
+    Extreme(2, 3, 131071, out_dtype="float32", dtype="int8"),
+    Linear(1, 333, 515, dtype="uint8", out_dtype="float32"),
+    Conv2d((2, 13, 11, 19), 37, 3, padding=1, activation="relu6", residual=True, dtype="int8"),
+    Conv2d((2, 35, 9, 7), 43, 3, padding=(0, 2, 1, 1), layout="nchw", dtype="uint8", residual=True),
     ExtremeWindows((2, 4, 5, 1827), 3, 3, dtype="uint8", out_dtype="float32"),
-    QConv2d((1, 33, 35, 3), 21, 7, stride=2, padding=3, dtype="uint8"),
-    QConv2d((1, 70, 9, 11), 34, 1, layout="nchw", activation=("clip", -1, 2), out_dtype="uint8"),
-    QConv2d((2, 15, 14, 18), 30, 3, stride=(1, 2), padding=2, dilation=2, groups=3, residual=True),
-    QConv2d((1, 37, 23, 107), 107, 5, stride=2, padding=2, groups=107, residual=True, dtype="uint8"),
-    QConv2d(
-        (2, 18, 12, 17), 54, (2, 4), padding=3, dilation=2, groups=18, layout="nchw", out_dtype="float32"
+    Conv2d((1, 33, 35, 3), 21, 7, stride=2, padding=3, dtype="uint8"),
+    Conv2d((1, 70, 9, 11), 34, 1, layout="nchw", activation=("clip", -1, 2), out_dtype="uint8", dtype="int8"),
+    Conv2d(
+        (2, 15, 14, 18), 30, 3, stride=(1, 2), padding=2, dilation=2, groups=3, residual=True, dtype="int8"
     ),
-    QFunction("add", (211, 331), dtype="int8"),
-    QFunction("subtract", (211, 1, 67), (9, 1), dtype="uint8", other_dtype="int8"),
-    QFunction("multiply", (2, 23, 19, 70), (2, 1, 1, 70), dtype="int8", other_dtype="uint8"),
-    QFunction("multiply", (70,), (37, 70), dtype="uint8", other_dtype="int8"),
-    QFunction("silu", (211, 331), dtype="int8", out_dtype="uint8"),
-    QPool("max_pool2d", (2, 23, 19, 70), 3, stride=2, padding=1, ceil_mode=True),
-    QPool("max_pool2d", (1, 5, 9, 11), 2, layout="nchw", dtype="uint8", out_dtype="int8"),
+    Conv2d((1, 37, 23, 107), 107, 5, stride=2, padding=2, groups=107, residual=True, dtype="uint8"),
+    Conv2d(
+        (2, 18, 12, 17),
+        54,
+        (2, 4),
+        padding=3,
+        dilation=2,
+        groups=18,
+        layout="nchw",
+        out_dtype="float32",
+        dtype="int8",
+    ),
+    Function("add", (211, 331), dtype="int8"),
+    Function("subtract", (211, 1, 67), (9, 1), dtype="uint8", other_dtype="int8"),
+    Function("multiply", (2, 23, 19, 70), (2, 1, 1, 70), dtype="int8", other_dtype="uint8"),
+    Function("multiply", (70,), (37, 70), dtype="uint8", other_dtype="int8"),
+    Function("silu", (211, 331), dtype="int8", out_dtype="uint8"),
+    Pool("max_pool2d", (2, 23, 19, 70), 3, stride=2, padding=1, ceil_mode=True, dtype="int8"),
+    Pool("max_pool2d", (1, 5, 9, 11), 2, layout="nchw", dtype="uint8", out_dtype="int8"),
 ]
 PROBLEMS += [
     *REPRODUCIBLE,
-    QLinear(9, 45, 70, activation="gelu", residual=True),
-    QConv2d((1, 17, 19, 37), 37, 3, padding=1, groups=37, activation="silu"),
-    QFunction("maximum", (37, 331), (331,), dtype="uint8"),
-    QFunction("clip", (3, 347), (), dtype="int8"),
-    QFunction("tanh", (3, 347), dtype="float32", out_dtype="int8"),
-    QExpression("gate", GATE, (37, 331), shapes={"c": (331,)}, dtype="int8", out_dtype="float32"),
-    QPool("avg_pool2d", (2, 23, 19, 70), (2, 3), padding=1, count_include_pad=False),
-    QPool("avg_pool2d", (1, 10, 14, 15), 7, stride=3, padding=2, layout="nchw", dtype="uint8"),
-    QMean((67, 1301), -1, dtype="uint8"),
-    QMean((5, 19, 3, 21, 70), (0, 1, 3), out_dtype="uint8"),
+    Linear(9, 45, 70, activation="gelu", residual=True, dtype="int8"),
+    Conv2d((1, 17, 19, 37), 37, 3, padding=1, groups=37, activation="silu", dtype="int8"),
+    Expression("cube", "x * x * x", (3, 347), dtype="int8"),
+    Function("maximum", (37, 331), (331,), dtype="uint8"),
+    Function("clip", (3, 347), (), dtype="int8"),
+    Function("tanh", (3, 347), dtype="float32", out_dtype="int8"),
+    Expression("gate", GATE, (37, 331), shapes={"c": (331,)}, dtype="int8", out_dtype="float32"),
+    Pool("avg_pool2d", (2, 23, 19, 70), (2, 3), padding=1, count_include_pad=False, dtype="int8"),
+    Pool("avg_pool2d", (1, 10, 14, 15), 7, stride=3, padding=2, layout="nchw", dtype="uint8"),
+    Mean((67, 1301), -1, dtype="uint8"),
+    Mean((5, 19, 3, 21, 70), (0, 1, 3), out_dtype="uint8", dtype="int8"),
 ]
 
 
 def compiled_units(problem, target):
     """The code that a library has for such a problem without tuning."""
     rows = *problem.defaults(target), *problem.own_defaults(target)
-    return {*support_units(target.isa).all(), *(row.unit for row in rows)}
+    support = (unit for units in support_units(target.isa).values() for unit in units)
+    return {*support, *(row.algorithm.unit(row.variant, target.isa) for row in rows)}
 
 
 def variants(problem, target, count, fresh=0):
-    """The default, each algorithm and kind of cell, and samples of the space.
+    """The default, each algorithm and kind of k-group, and samples of the space.
 
     Compiling is what takes time, so only `fresh` samples may need code that a library lacks.
     """

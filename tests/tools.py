@@ -13,8 +13,8 @@ import pytest
 from autotune.codegen import Compiler
 from autotune.core.machine import Target, host
 from autotune.library import write_library
+from autotune.ops import Conversion
 from autotune.ops.elementwise.function import Elementwise
-from autotune.ops.quantized import CONVERSIONS, Quantized
 
 needs_two_cores = pytest.mark.only_if(host().cores >= 2, reason="needs two cores")
 
@@ -107,11 +107,11 @@ def bind(k, problem):
     options = {name: value for name in _OPTIONS if (value := getattr(problem, name, None)) is not None}
     if problem.op == "batchnorm":
         return k.BatchNorm(*arrays[1:], **options).bind(arrays[0]), expected
-    if problem.op in CONVERSIONS:
+    if isinstance(problem, Conversion):
         return getattr(k, problem.op).bind(arrays[0], _quant(k, problem.quant)), expected
     if isinstance(problem, Elementwise):
         options = {}
-    is_quantized = isinstance(problem, Quantized)
+    is_quantized = problem.is_integer
     if is_quantized:
         inputs, output = [_quant(k, q) for q in problem.input_quants()], _quant(k, problem.output_quant())
     if problem.call().layer is None:

@@ -6,7 +6,7 @@ from typing import Any
 from autotune import ops
 from autotune.bench.case import Arrays, Form, UnsupportedError
 from autotune.bench.integers import is_8_bit
-from autotune.bench.peers.operands import factors, keywords
+from autotune.bench.peers.operands import factors
 from autotune.ops import Array, Problem
 from autotune.ops.elementwise.conversions import Conversion
 
@@ -46,7 +46,7 @@ def _bind(problem: Problem, arrays: Arrays, out: Array, kernels: ModuleType) -> 
             return function.bind(x, problem.kernel, **options, out=out)
         case ops.Mean() | ops.Softmax():
             return function.bind(x, problem.axis, out=out)
-    return function.bind(*operands, **keywords(problem), out=out)
+    return function.bind(*operands, **problem.keywords(), out=out)
 
 
 def our_layer(problem: Problem, arrays: Arrays, kernels: ModuleType) -> Any:

@@ -1,59 +1,79 @@
 """The C API under a given prefix: its header, its exported functions, and what cffi reads of it."""
 
-import re
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
+from autotune.codegen import c_syntax
+from autotune.codegen.c_syntax import INTERNAL_PREFIX, prefixed
+from autotune.codegen.catalog import Catalog
 from autotune.codegen.render import Source, render
+from autotune.core import c_types
+from autotune.core.schema import Descriptor
 
-INTERNAL_PREFIX = "at"  # of the hidden functions that do the work, in every library
 PYTHON_PREFIX = "tuned"  # of what Python calls, so that one binding serves libraries of any name
-
-_PROTOTYPE = re.compile(r"^(?P<result>\w[\w *]*?)(?P<name>\w+)\((?P<parameters>[^)]*)\);", re.MULTILINE)
 
 
 @dataclass(frozen=True)
 class Export:
-    declaration: str
-    forwarding: str
+    """A public function, which passes its arguments on to the hidden one. "{p}" stands for the prefix."""
+
+    result: str
+    name: str
+    parameters: tuple[str, ...]
+
+    def declaration(self, prefix: str) -> str:
+        start = c_syntax.declare(c_types.Scalar(self.result), f"{prefix}_{self.name}", prefix)
+        return f"{start}({prefixed(', '.join(self.parameters), prefix) or 'void'})"
+
+    def body(self, prefix: str) -> str:
+        # The public and the internal types are declared alike, but C holds them to be different.
+        arguments = ["(void *)" * ("{p}" in x) + x.split()[-1].lstrip("*") for x in self.parameters]
+        call = f"{INTERNAL_PREFIX}_{self.name.lstrip('_')}({', '.join(arguments)})"
+        cast = f"({prefixed(self.result, prefix)})" * ("{p}" in self.result)
+        return call if self.result == "void" else f"return {cast}{call}"
 
 
-def api_header(prefix: str, functions: tuple[Any, ...] = (), ops: tuple[Any, ...] = ()) -> str:
-    """Each of the elementwise `functions` gets an entry of its own, as does each of the user's `ops`."""
-    return render("package/api.h.j2", prefix=prefix, functions=functions, ops=ops)
+@dataclass(frozen=True)
+class Api:
+    catalog: Catalog
+    prefix: str = INTERNAL_PREFIX
+    functions: tuple[Any, ...] = ()  # elementwise ones, each of which gets an entry of its own
+    own_ops: tuple[Any, ...] = ()
+    is_private: bool = False  # no user's program sees it
 
+    def descriptors(self) -> dict[Descriptor, list[str]]:
+        """Each descriptor with the names of its ops.
 
-@cache
-def api_names() -> frozenset[str]:
-    """Every function, type and constant, in lower case and without the prefix."""
-    return frozenset(re.findall(rf"\b{INTERNAL_PREFIX}_(\w+)", api_header(INTERNAL_PREFIX).lower()))
+        A user may take the name of a newer op, so such an op has a second one that starts with an underscore.
+        """
+        taken = {each.name for each in self.functions}
+        taken |= {op.name + suffix for op in self.own_ops for suffix in ("_plan", "_desc")}
+        found: dict[Descriptor, list[str]] = {}
+        for name, op in self.catalog.ops.items():
+            names = found.setdefault(op.schema.descriptor, [])
+            names += [name] * taken.isdisjoint({f"{name}_plan", f"{name}_desc"})
+            names += [f"_{name}"] * (not self.is_private and f"{name}_plan" not in self.catalog.reserved)
+        return found
 
+    def header(self) -> str:
+        return self._render(bare=False)[0]
 
-def declarations(header: str) -> str:
-    """A header without its comments and preprocessor lines, as cffi takes it."""
-    header = re.sub(r"#ifdef __cplusplus.*?#endif|/\*.*?\*/", "", header, flags=re.DOTALL)
-    return "".join(f"{line}\n" for line in header.splitlines() if line.strip() and not line.startswith("#"))
+    def declarations(self) -> str:
+        """What cffi reads: the header without its preprocessor lines, and the keys for the recorder."""
+        keys = (c_syntax.define(each, self.prefix) for each in (c_types.DIMS_STRUCT, *self.catalog.keys))
+        return "\n".join([self._render(bare=True)[0], *keys, ""])
 
+    def exports(self) -> Source:
+        declarations = self.declarations() if self.is_private else f'#include "{self.prefix}.h"'
+        exports = self._render(bare=True)[1]
+        text = render("package/exports.c.j2", api=self, declarations=declarations, exports=exports)
+        return Source("exports.c", text)
 
-def exports_source(prefix: str, functions: tuple[Any, ...] = (), ops: tuple[Any, ...] = ()) -> Source:
-    prototypes = _PROTOTYPE.finditer(declarations(api_header(prefix)))
-    exports = [_export(prototype, prefix) for prototype in prototypes]
-    return Source(
-        "exports.c",
-        render("package/exports.c.j2", prefix=prefix, exports=exports, functions=functions, ops=ops),
-    )
+    def _render(self, bare: bool) -> tuple[str, list[Export]]:
+        exports: list[Export] = []
 
+        def function(result: str, name: str, *parameters: str) -> str:
+            exports.append(Export(result, name, parameters))
+            return f"{exports[-1].declaration(self.prefix)};"
 
-def _export(prototype: re.Match[str], prefix: str) -> Export:
-    # The public and the internal types are declared alike, but C holds them to be different.
-    arguments = [
-        ("(void *)" if "*" in parameter and f"{prefix}_" in parameter else "")
-        + re.split(r"\W", parameter)[-1]
-        for parameter in prototype["parameters"].split(",")
-        if parameter != "void"
-    ]
-    result = prototype["result"].strip()
-    call = f"{INTERNAL_PREFIX}{prototype['name'].removeprefix(prefix)}({', '.join(arguments)})"
-    cast = f"({result})" if f"{prefix}_" in result else ""
-    return Export(prototype[0].rstrip(";"), call if result == "void" else f"return {cast}{call}")
+        return render("package/api.h.j2", api=self, bare=bare, function=function, c=c_types), exports

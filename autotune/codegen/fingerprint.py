@@ -12,7 +12,7 @@ from autotune.codegen.objects import find_header, header_names
 from autotune.codegen.render import TEMPLATES, digest, new_environment
 from autotune.core.machine import Isa
 from autotune.core.problem import Problem
-from autotune.core.space import Space
+from autotune.core.space import Space, Variant
 from autotune.core.unit import Unit
 
 # Every op uses the runtime's core, and a change to it does not change which variant is the fastest.
@@ -29,17 +29,19 @@ def fingerprint(problem: Problem, space: Space, isa: Isa) -> str:
 def source_files(problem: Problem, space: Space, isa: Isa) -> frozenset[str]:
     """The files under templates/ that the space's kernels and the problem's plan are compiled from."""
     templates = _templates(TEMPLATES)
-    kernels = map(templates.files_of, _units(problem, space, isa))
-    return templates.reachable(tuple(problem.plan_files()), with_siblings=True).union(*kernels)
+    variants = list(_variants(space))
+    loops = tuple(sorted({path for variant in variants for path in problem.plan_files(variant)}))
+    kernels = (templates.files_of(problem.unit(variant, isa)) for variant in variants)
+    return templates.reachable(loops, with_siblings=True).union(*kernels)
 
 
-def _units(problem: Problem, space: Space, isa: Isa) -> Iterator[Unit]:
+def _variants(space: Space) -> Iterator[Variant]:
     """A space can hold millions of variants, so this changes one group of parameters at a time."""
-    yield problem.unit(space.default, isa)
+    yield space.default
     for product in space.products:
         base = {name: value for group in product for name, value in group[0].items()}
         for group in product:
-            yield from (problem.unit({**base, **setting}, isa) for setting in group)
+            yield from ({**base, **setting} for setting in group)
 
 
 class _Templates:

@@ -1,20 +1,16 @@
 """Expands templates into C, and reads the plain C files that go with them."""
 
 import hashlib
-import math
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jinja2
 
+from autotune.codegen import c_syntax
 from autotune.core.machine import Isa
-from autotune.core.unit import Unit
-
-if TYPE_CHECKING:
-    from autotune.codegen.user_template import Body
+from autotune.core.unit import Unit, UserCode
 
 # A wheel has the templates inside the package; a checkout has them beside it.
 _PACKAGE = Path(__file__).resolve().parent.parent
@@ -26,7 +22,7 @@ class Source:
     path: str  # within a library's src/
     text: str
     flags: tuple[str, ...] = ()  # beyond those of every file
-    body: "Body | None" = field(default=None, compare=False)  # the user's template that ends it
+    body: UserCode | None = field(default=None, compare=False)  # the user's template that ends it
 
     def explain(self, error: Exception) -> str:
         """Why it did not compile, in terms of the files that its author knows."""
@@ -61,26 +57,11 @@ def digest(*parts: str) -> str:
     return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:32]
 
 
-def c_literal(value: str | float | Sequence[Any]) -> str:
-    """Any text stays inside its quotes."""
-    if isinstance(value, str):
-        escaped = (
-            f"\\{chr(byte)}" if byte in b'"\\?' else chr(byte) if 32 <= byte < 127 else f"\\{byte:03o}"
-            for byte in value.encode()
-        )
-        return f'"{"".join(escaped)}"'
-    if isinstance(value, int):
-        return str(int(value))
-    if isinstance(value, float):
-        if math.isfinite(value):
-            return f"{value!r}f"
-        return '__builtin_nanf("")' if math.isnan(value) else f"{'-' * (value < 0)}__builtin_inff()"
-    return f"{{{', '.join(map(c_literal, value))}}}"
-
-
 @cache
 def _environment() -> jinja2.Environment:
-    return new_environment(jinja2.FileSystemLoader(TEMPLATES))
+    environment = new_environment(jinja2.FileSystemLoader(TEMPLATES))
+    environment.filters.update(define=c_syntax.define, members=c_syntax.members, comment=c_syntax.comment)
+    return environment
 
 
 def new_environment(loader: jinja2.BaseLoader | None) -> jinja2.Environment:
@@ -92,5 +73,5 @@ def new_environment(loader: jinja2.BaseLoader | None) -> jinja2.Environment:
         keep_trailing_newline=True,
         auto_reload=False,
     )
-    environment.filters["c"] = c_literal
+    environment.filters["c"] = c_syntax.literal
     return environment

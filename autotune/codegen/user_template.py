@@ -14,9 +14,10 @@ from jinja2 import nodes
 from jinja2.ext import Extension
 from jinja2.lexer import Token, TokenStream
 
+from autotune.codegen import c_syntax
 from autotune.codegen.blame import blame, shown
 from autotune.codegen.compiler import CompileError
-from autotune.codegen.render import Source, c_literal, digest, new_environment
+from autotune.codegen.render import Source, digest, new_environment
 from autotune.util.errors import InputError
 
 _C_INCLUDE = re.compile(r'^(?:[ \t]|\ue000[\d:]+\ue001)*#[ \t]*include[ \t]*"([^"\n]+)".*', re.MULTILINE)
@@ -181,7 +182,7 @@ def _environment(template: UserTemplate, marked: bool) -> jinja2.Environment:
                 yield token
 
     environment = new_environment(jinja2.FunctionLoader(source))
-    environment.filters["c"] = lambda value: c_literal(np.asarray(value).tolist())
+    environment.filters["c"] = lambda value: c_syntax.literal(np.asarray(value).tolist())
     if marked:
         environment.add_extension(Marks)
     return environment

@@ -5,29 +5,41 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
+from autotune.core.c_types import LAYOUTS, MAX_RANK
+from autotune.core.formula import Rule
 from autotune.util.errors import InputError
 
 Shape = tuple[int, ...]
 Sizes = int | tuple[int, ...]  # one number stands for all
 
-MAX_RANK = 64
-LAYOUTS = ("nhwc", "nchw")
 INFINITIES = ("inf", "-inf")  # as an entry spells them, since JSON has no such numbers
 _LARGEST_OPTION = 2**31 - 1
+
+BROADCAST_SIZE = Rule(
+    "broadcast_size",
+    ("a", "b"),
+    "a if b == 1 or a == b else b if a == 1 else -1",
+    "The size of an axis on which two operands meet, or -1 if they do not broadcast.",
+)
 
 _Value = TypeVar("_Value")
 
 
 def settle(problem: object, **fields: Any) -> None:
-    """Stores canonical values in a frozen dataclass, from its __post_init__."""
+    """Stores canonical values in a frozen dataclass, while it is being checked."""
     for name, value in fields.items():
         object.__setattr__(problem, name, value)
 
 
-def require_positive(**fields: int) -> None:
-    for name, value in fields.items():
-        if value < 1:
-            raise InputError(f"{name} = {value}, but it must be at least 1")
+def positive(name: str, value: int) -> int:
+    if value < 1:
+        raise InputError(f"{name} = {value}, but it must be at least 1")
+    return value
+
+
+def layout(name: str, value: str) -> str:
+    require_one_of(name, value, LAYOUTS)
+    return value
 
 
 def require_one_of(name: str, value: str, allowed: Sequence[str]) -> None:
@@ -87,9 +99,9 @@ def broadcast(shapes: Mapping[str, Shape]) -> Shape:
     result = (1,) * rank
     for name, shape in shapes.items():
         aligned = (1,) * (rank - len(shape)) + shape
-        if any(a != b and 1 not in (a, b) for a, b in zip(aligned, result, strict=True)):
+        if -1 in (wider := tuple(map(BROADCAST_SIZE, aligned, result))):
             raise InputError(f"{name} = {list(shape)} does not broadcast with {list(result)}")
-        result = tuple(map(max, aligned, result))
+        result = wider
     return result
 
 

@@ -1,28 +1,30 @@
-"""What the tuner knows of an op. Nothing outside this package knows a particular one."""
+"""What the tuner knows of an op. Only the package `ops` and those above it know a particular one."""
 
 import dataclasses
 import itertools
 import math
+import typing
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from functools import cache, cached_property
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from autotune.core.fields import require_one_of
+from autotune.core.attributes import Attribute
+from autotune.core.fields import folded, require_one_of, settle
+from autotune.core.formula import Scope, names_in
 from autotune.core.machine import Isa, Target, host
 from autotune.core.op import Op
+from autotune.core.schema import Algorithm, Default, Schema, Wrapper
 from autotune.core.space import Space, Variant
 from autotune.core.unit import Unit
 
-if TYPE_CHECKING:
-    from autotune.ops.elementwise.functions import ScalarFunction
-
 Array = NDArray[Any]
 
-SIGNATURE_DIMS = 8  # as in templates/runtime/core/tables.h
+KEY_SIZES = 8  # the most sizes that dispatch compares
 
 
 @dataclass(frozen=True)
@@ -38,61 +40,13 @@ class Operand:
 
 
 @dataclass(frozen=True)
-class Signature:
-    """A problem as dispatch sees it. The op's plan function in C builds the same record."""
-
-    kind: str  # op, dtypes and layout: a winner never serves another kind
-    dims: tuple[int, ...]  # a winner serves problems whose dims are near its own
-    options: str = ""  # the rest, which only an exact match needs
-
-    def distance(self, other: "Signature") -> float:
-        """How unlike the two are, in doublings; infinite for different kinds."""
-        if self.kind != other.kind:
-            return math.inf
-        doublings = sum(abs(math.log2(a / b)) for a, b in zip(self.dims, other.dims, strict=True))
-        return doublings + (self.options != other.options)
-
-
-@dataclass(frozen=True)
-class Default:
-    """A row of the table of defaults. The first that admits a problem, and applies to it, is used."""
-
-    kind: str  # a prefix of the kinds that it serves
-    variant: Variant
-    unit: Unit
-    at_least: Mapping[int, int] = dataclasses.field(default_factory=dict)  # by index into dims
-    at_most: Mapping[int, int] = dataclasses.field(default_factory=dict)  # 0 sets no bound
-    min_volume: int = 0  # of the dims' product
-
-    @property
-    def lower_bounds(self) -> list[int]:
-        return [self.at_least.get(index, 0) for index in range(SIGNATURE_DIMS)]
-
-    @property
-    def upper_bounds(self) -> list[int]:
-        return [self.at_most.get(index, 0) for index in range(SIGNATURE_DIMS)]
-
-    def admits(self, signature: Signature) -> bool:
-        return (
-            signature.kind.startswith(self.kind)
-            and all(signature.dims[index] >= low for index, low in self.at_least.items())
-            and all(signature.dims[index] <= high for index, high in self.at_most.items() if high)
-            and math.prod(signature.dims) >= self.min_volume
-        )
-
-
-class Constant(str):
-    """The name of a constant of the C API, without the library's prefix."""
-
-
-@dataclass(frozen=True)
 class Call:
-    """How a C program plans a problem: the op family, and the fields of its descriptors.
+    """How a C program plans a problem: the members of the op's descriptor, and of its layer's.
 
-    An Operand stands for a tensor of that array's data, and a Constant for an enum's member.
+    An Operand stands for a tensor of that array's data.
     """
 
-    family: str
+    op: str
     descriptor: Mapping[str, Any]
     layer: Mapping[str, Any] | None = None
 
@@ -110,14 +64,18 @@ class Claim:
 class Problem(Op, ABC):
     """An op with its shape and options.
 
-    Subclasses are frozen dataclasses whose fields are a workload entry's. They put the fields in
-    canonical form, so equal problems compare equal, and raise InputError for an impossible one.
+    Subclasses are frozen dataclasses whose fields are a workload entry's, annotated with the types in
+    core/attributes.py. Fields are put in canonical form, so equal problems compare equal, and an impossible
+    problem raises InputError.
     """
 
     op: str
     dtype: str
+    schema: ClassVar[Schema]
     is_proven: ClassVar[bool] = True  # by our tests, so that its default may ship without a trial
     __dataclass_fields__: ClassVar[dict[str, Any]]
+
+    # ---- What each op defines ----
 
     @abstractmethod
     def operands(self) -> Sequence[Operand]: ...
@@ -141,16 +99,12 @@ class Problem(Op, ABC):
     def space(self, target: Target) -> Space: ...
 
     @abstractmethod
-    def unit(self, variant: Variant, isa: Isa) -> Unit:
-        """The code that the variant needs. Its other parameters are run-time arguments."""
+    def algorithm(self, variant: Variant) -> Algorithm: ...
 
     @classmethod
     @abstractmethod
     def defaults(cls, target: Target) -> Iterator[Default]:
         """The variants that serve every shape for which nothing was tuned."""
-
-    @abstractmethod
-    def signature(self) -> Signature: ...
 
     @abstractmethod
     def call(self) -> Call: ...
@@ -159,13 +113,149 @@ class Problem(Op, ABC):
     def label(self) -> str:
         """A short name for tables, such as "linear 128×768×768 relu"."""
 
-    @abstractmethod
-    def describe(self, variant: Variant) -> str:
-        """A short name for a variant, such as "6×64 512b kc256"."""
+    # ---- What an op may define ----
 
-    @abstractmethod
+    def check(self) -> None:
+        """Checks the fields against each other, after each has been checked by itself."""
+        require_one_of("dtype", self.dtype, ["float32"])
+
+    @classmethod
+    def attributes(cls, op: str) -> Mapping[str, Attribute]:
+        """The members of the op's dispatch key."""
+        return _annotated_fields(cls)
+
+    @classmethod
+    def wrapper(cls, op: str) -> Wrapper | None:
+        """None for an op whose Python side is written in runtime/, as the layers' is."""
+        return None
+
     def flops(self) -> int:
         """Arithmetic operations in one call; 0 where speed is better told in bytes."""
+        return 0
+
+    def keywords(self) -> dict[str, Any]:
+        """What the library's function takes after the arrays. The bench calls it so."""
+        return {}
+
+    def onnx_node(self) -> tuple[str, Mapping[str, Any], int] | None:
+        """The ONNX op that does the same on `operands()`, with its attributes and opset, for the bench."""
+        return None
+
+    def bound_key(self, variant: Variant) -> object:
+        """Variants with equal keys have the same `allowed_error`."""
+        return None
+
+    def serves(self, variant: Variant, isa: Isa) -> str:
+        """A formula: for which other keys of its kind this problem's winner may be used."""
+        return self.algorithm(variant).applies.format(**variant)
+
+    def accepts_row_strides(self, side: typing.Literal["input", "output"]) -> bool:
+        return (self.schema.input_strides if side == "input" else self.schema.output_strides) != "dense"
+
+    def knobs(self, variant: Variant) -> Variant:
+        """The parameters that go into `struct variant`. The others are compiled into the kernel."""
+        return {name: value for name, value in variant.items() if name in self.schema.knobs}
+
+    # ---- For the ops that users define ----
+
+    def claim(self) -> Claim | None:
+        return None
+
+    def own_defaults(self, target: Target) -> Iterator[Default]:
+        """Those of a function that a library has only because this problem is in its workload."""
+        return iter(())
+
+    def own_kernels(self, isa: Isa) -> Mapping[str, Unit]:
+        """That function's kernel, by the name under which plans look for it."""
+        return {}
+
+    def fingerprint(self) -> str:
+        """Changes with whatever decides the problem's code or its answer, beyond autotune's own files."""
+        return ""
+
+    # ---- What follows from all that ----
+
+    def __post_init__(self) -> None:
+        for name, attribute in _annotated_fields(type(self)).items():
+            if (value := getattr(self, name)) is not None:
+                settle(self, **{name: attribute.canonical(name, value)})
+        self.check()
+
+    def entry(self) -> dict[str, Any]:
+        """The problem as a workload entry of plain JSON and TOML values, without `count`."""
+        fields = {field.name: _plain(getattr(self, field.name)) for field in dataclasses.fields(self)}
+        return {"op": self.op} | {name: value for name, value in fields.items() if value is not None}
+
+    @property
+    def c_op(self) -> str:
+        """The op whose plan function takes the problem. All elementwise functions share one."""
+        return self.op if self.op in self.schema.ops else self.schema.ops[0]
+
+    @cached_property
+    def key(self) -> dict[str, Any]:
+        """The problem as dispatch sees it. The plan function in C fills in the same struct."""
+        attributes = self.attributes(self.c_op)
+        return {name: attribute.key(getattr(self, name), self) for name, attribute in attributes.items()}
+
+    def evaluate(self, formula: str) -> Any:
+        return Scope(self.key, self.schema.derived).evaluate(formula)
+
+    @classmethod
+    def options(cls, op: str) -> list[str]:
+        """The members and formulas that only an exact match needs to be equal."""
+        schema = cls.schema
+        sizes = [schema.sizes] if isinstance(schema.sizes, str) else schema.sizes
+        covered = set(schema.kind).union(*(names_in(size, schema.derived) for size in sizes))
+        return [*(name for name in cls.attributes(op) if name not in covered), *schema.more_options]
+
+    def distance(self, other: "Problem") -> float:
+        """How unlike the two are, in doublings; infinite for different kinds."""
+        (kind, sizes, options), (other_kind, other_sizes, other_options) = self._parts, other._parts
+        if kind != other_kind:
+            return math.inf
+        doublings = sum(abs(math.log2(a / b)) for a, b in zip(sizes, other_sizes, strict=True))
+        return doublings + (options != other_options)
+
+    @cached_property
+    def _parts(self) -> tuple[Sequence[Any], Sequence[int], Sequence[Any]]:
+        sizes = self.schema.sizes
+        return (
+            [self.c_op, *map(self.evaluate, self.schema.kind)],
+            folded(self.key[sizes], KEY_SIZES) if isinstance(sizes, str) else [*map(self.evaluate, sizes)],
+            [*map(self.evaluate, self.options(self.c_op))],
+        )
+
+    def default(self, target: Target) -> Variant:
+        """What a library runs for this problem when nothing near it was tuned."""
+        rows = itertools.chain(self.defaults(target), self.own_defaults(target))
+        return next(row.variant for row in rows if row.op == self.c_op and self.evaluate(row.condition))
+
+    def applies(self, variant: Variant) -> bool:
+        return bool(self.evaluate(self.algorithm(variant).applies.format(**variant)))
+
+    def unit(self, variant: Variant, isa: Isa) -> Unit:
+        return self.algorithm(variant).unit(variant, isa)
+
+    def describe(self, variant: Variant) -> str:
+        return self.algorithm(variant).describe(variant)
+
+    def tile(self, variant: Variant) -> str:
+        return self.algorithm(variant).tile(variant)
+
+    def packing(self, variant: Variant) -> str:
+        return self.algorithm(variant).packing.format(**variant)
+
+    def plan_files(self, variant: Variant) -> list[str]:
+        """The plain C, under templates/, that plans the problem and loops around the variant's kernel."""
+        return [f"runtime/ops/{path}" for path in (*self.schema.files, *self.algorithm(variant).files)]
+
+    @property
+    def is_integer(self) -> bool:
+        return any(operand.dtype != "float32" for operand in (*self.operands(), self.output()))
+
+    def bytes(self) -> int:
+        """What one call must read and write at the least."""
+        return sum(operand.bytes for operand in (*self.operands(), self.output()))
 
     def inputs(self) -> Sequence[Operand]:
         return self.operands()
@@ -175,76 +265,12 @@ class Problem(Op, ABC):
         space = self.space(Target(isa, host().caches, 1))
         return itertools.chain([space.default], (variant for variant in space if variant != space.default))
 
-    def arguments(self, variant: Variant) -> Variant:
-        """The parameters among which `struct variant` finds its fields."""
-        return variant
 
-    def bound_key(self, variant: Variant) -> object:
-        """Variants with equal keys have the same `allowed_error`."""
-        return variant.get("algorithm")
-
-    def fingerprint(self) -> str:
-        """Changes with whatever decides the problem's code or its answer, beyond autotune's own files."""
-        return ""
-
-    def plan_files(self) -> Sequence[str]:
-        """The plain C, under templates/, that plans the problem and loops around its kernels."""
-        return ()
-
-    def packing(self, variant: Variant, isa: Isa) -> str:
-        """Names the layout in which the variant wants a layer's weights. Empty if it packs none."""
-        return ""
-
-    def tile(self, variant: Variant) -> str:
-        """How much of the work a variant holds in registers, apart from the width of those."""
-        return f"unroll {variant['unroll']}" if "unroll" in variant else "any"
-
-    @property
-    def is_integer(self) -> bool:
-        return any(operand.dtype != "float32" for operand in (*self.operands(), self.output()))
-
-    def check_dtypes(self) -> None:
-        require_one_of("dtype", self.dtype, ["float32"])
-
-    def kind(self, rest: str) -> str:
-        """As name_kind() in C."""
-        first, out = self.operands()[0].dtype, self.output().dtype
-        return (
-            f"{self.op} float32 {rest}"
-            if first == out == "float32"
-            else f"8-bit {self.op} {first}>{out} {rest}"
-        )
-
-    def defines(self) -> "ScalarFunction | None":
-        """A function that a library has only because this problem is in its workload."""
-        return None
-
-    def claim(self) -> Claim | None:
-        function = self.defines()
-        return Claim((function.name,), function.arguments, "expression", function) if function else None
-
-    def own_defaults(self, target: Target) -> Iterator[Default]:
-        """The defaults of that function."""
-        return iter(())
-
-    def applies(self, variant: Variant) -> bool:
-        """Whether a variant of this problem's kind can run it."""
-        return True
-
-    def default(self, target: Target) -> Variant:
-        """What a library runs for this problem when nothing near it was tuned."""
-        signature = self.signature()
-        rows = itertools.chain(self.own_defaults(target), self.defaults(target))
-        return next(row.variant for row in rows if row.admits(signature) and self.applies(row.variant))
-
-    def bytes(self) -> int:
-        """What one call must read and write at the least."""
-        return sum(operand.bytes for operand in (*self.operands(), self.output()))
-
-    def entry(self) -> dict[str, Any]:
-        """The problem as a workload entry of plain JSON and TOML values, without `count`."""
-        fields = {field.name: _plain(getattr(self, field.name)) for field in dataclasses.fields(self)}
-        return {"op": self.op} | {name: value for name, value in fields.items() if value is not None}
+@cache
+def _annotated_fields(family: Any) -> dict[str, Attribute]:
+    hints = typing.get_type_hints(family, include_extras=True)
+    names = [field.name for field in dataclasses.fields(family)]
+    return {name: each for name in names for each in getattr(hints[name], "__metadata__", ())}
 
 
 def _plain(value: Any) -> Any:

@@ -2,10 +2,15 @@
 
 from collections.abc import Sequence
 
+from autotune.core.c_types import SIZE, CType, Enum
 from autotune.core.machine import Target
 from autotune.core.space import Group, Variant
 
-_PARAMETERS = ("threads", "chunks", "split")
+THREAD_KNOBS: dict[str, CType] = {
+    "threads": SIZE,  # the most to use, or 0 for all
+    "chunks": SIZE,  # tasks for each thread
+    "split": Enum("enum split", ("auto", "rows", "columns", "both"), "SPLIT"),
+}
 
 # Several tasks for each thread let a fast thread take over from a slow one, but each costs a little.
 _CHUNKS = (1, 4)
@@ -35,7 +40,7 @@ def all_threads(target: Target, split: str | None = None) -> Variant:
 
 
 def share_work_alike(a: Variant, b: Variant) -> bool:
-    return all(a.get(name) == b.get(name) for name in _PARAMETERS)
+    return all(a.get(name) == b.get(name) for name in THREAD_KNOBS)
 
 
 def describe_threads(variant: Variant) -> str:

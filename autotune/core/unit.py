@@ -1,12 +1,18 @@
 """A template and the values that it is expanded with."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from autotune.core.machine import Width
 
-if TYPE_CHECKING:
-    from autotune.codegen.user_template import Body
+
+class UserCode(Protocol):
+    """The part of a C file that comes from a user's template."""
+
+    def text(self) -> str: ...
+
+    def explain(self, source: Any, message: str) -> str:
+        """A compiler's message, in terms of the user's own files."""
 
 
 @dataclass(frozen=True)
@@ -18,7 +24,7 @@ class Unit:
     record: str  # the C struct that the symbol is
     width: Width
     kernel: Any = None  # the frozen record that the template reads
-    body: "Body | None" = field(default=None, compare=False)  # a user's part, for which the symbol stands
+    body: UserCode | None = field(default=None, compare=False)  # the symbol holds a digest of it
 
     @property
     def path(self) -> str:

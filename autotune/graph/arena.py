@@ -41,15 +41,17 @@ def plan_arena(steps: Sequence[Step]) -> int:
 
 
 def _slots(steps: Sequence[Step]) -> list[_Slot]:
-    last_use = {buffer: index for index, step in enumerate(steps) for buffer in (*step.inputs, step.output)}
+    """A buffer is alive for as long as any of its parts is."""
+    last_use = {x.root(): index for index, step in enumerate(steps) for x in (*step.inputs, *step.outputs)}
     slots: dict[Buffer, _Slot] = {}
     for index, step in enumerate(steps):
-        if step.output.place != "arena" or step.output in slots:
-            continue
-        ending = (
-            slots[buffer] for buffer in step.overwritable if buffer in slots and last_use[buffer] == index
-        )
-        slot = slots[step.output] = next(ending, None) or _Slot([], index, index)
-        slot.buffers.append(step.output)
-        slot.last = last_use[step.output]
+        for output in step.outputs:
+            if (root := output.root()).place != "arena" or root in slots:
+                continue
+            wholes = {x.root() for x in step.inputs if x.parent}  # of which the step reads a part
+            candidates = step.overwritable if root is step.outputs[0] else ()
+            ending = (slots[x] for x in candidates if x in slots and last_use[x] == index and x not in wholes)
+            slot = slots[root] = next(ending, None) or _Slot([], index, index)
+            slot.buffers.append(root)
+            slot.last = last_use[root]
     return list(dict.fromkeys(slots.values()))

@@ -5,11 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
+from autotune.core.fields import Shape, words
 from autotune.graph.ir import Node
 from autotune.graph.program import Buffer, Step
 from autotune.graph.views import NHWC, Order, Views, element_bytes, plain, stored_shape
 from autotune.ops import FUNCTIONS, Array
-from autotune.ops.quantized import Quant
+from autotune.ops.quant import Quant
 from autotune.workload.entry import problem_from_entry
 
 
@@ -17,12 +20,12 @@ def _step(
     node: Node,
     entry: Mapping[str, Any],
     inputs: Sequence[Buffer],
-    output: Buffer,
-    *,
+    *outputs: Buffer,
     descriptor: Mapping[str, Any] | None = None,
     layer: Mapping[str, Any] | None = None,
     arrays: Mapping[str, Array] | None = None,
     overwritable: Sequence[int] = (),
+    input_shapes: Sequence[Shape] = (),
 ) -> Step:
     problem = problem_from_entry({"op": node.op, **entry})
     call = problem.call()
@@ -36,16 +39,18 @@ def _step(
         for i in overwritable
         if (x := node.inputs[i]).size == node.output.size and element_bytes(x) == element_bytes(node.output)
     ]
+    given = [operand.shape for operand in problem.operands() if not operand.constant]
     return Step(
         " + ".join(node.names),
         problem.label(),
         "int8" if problem.is_integer else "float32",
         inputs,
-        output,
+        outputs,
         problem=problem,
         call=call,
         arrays=arrays or {},
         overwritable=[inputs[index] for index in alike],
+        shapes=[*(input_shapes or given), *[problem.output().shape] * len(outputs)],
     )
 
 
@@ -58,7 +63,7 @@ def _dtypes(node: Node) -> dict[str, str]:
 
 def _quants(node: Node) -> dict[str, Any]:
     names = ("input_quant", "output_quant")
-    return {name: quant.descriptor() for name, quant in zip(names, node.quants, strict=False)}
+    return {name: vars(quant) for name, quant in zip(names, node.quants, strict=False)}
 
 
 def layer(node: Node, views: Views) -> Iterator[Step]:
@@ -141,6 +146,22 @@ def along_axes(node: Node, views: Views) -> Iterator[Step]:
     yield _step(node, entry, [view.buffer], views.define(node.output, view.order), descriptor=_quants(node))
 
 
+def norm(node: Node, views: Views) -> Iterator[Step]:
+    shapes, order = [x.shape for x in node.inputs], plain(len(node.output.shape))
+    present = dict(zip(node.options["operands"], shapes[1:], strict=True))
+    inputs = [views.stored(x, order) for x in node.inputs]
+    step = _step(
+        node,
+        {"shape": shapes[0]},
+        inputs,
+        *(views.define(y, order) for y in node.outputs),
+        descriptor={"weight": (), "bias": (), **present, "eps": node.options["eps"]},
+        overwritable=[0] if inputs[0] not in inputs[1:] else [],
+        input_shapes=shapes,
+    )
+    yield replace(step, label=words(step.label, "residual" in present and "+res"))
+
+
 def conversion(node: Node, views: Views) -> Iterator[Step]:
     view, quant = views.of(node.inputs[0]), node.options["quant"]
     entry = {"shape": stored_shape(node.output.shape, view.order), "dtype": quant.dtype}
@@ -149,13 +170,13 @@ def conversion(node: Node, views: Views) -> Iterator[Step]:
         entry,
         [view.buffer],
         views.define(node.output, view.order),
-        descriptor={"quant": quant.descriptor()},
+        descriptor={"quant": vars(quant)},
     )
 
 
 def _map(node: Node, views: Views, entry: Mapping[str, Any], order: Order, **descriptor: Any) -> Step:
     if node.quants:
-        *inputs, output = (quant.descriptor() for quant in node.quants)
+        *inputs, output = (vars(quant) for quant in node.quants)
         descriptor |= {"input_quants": inputs, "output_quant": output}
     descriptor["inputs"] = _shapes(node, order)
     buffers = [views.stored(x, order) for x in node.inputs]
@@ -167,6 +188,7 @@ def _map(node: Node, views: Views, entry: Mapping[str, Any], order: Order, **des
         views.define(node.output, order),
         descriptor=descriptor,
         overwritable=range(len(buffers)),
+        input_shapes=descriptor["inputs"],
     )
 
 
@@ -186,7 +208,9 @@ def lookup(node: Node, views: Views) -> Iterator[Step]:
     like = "silu" if functions == ["sigmoid", "multiply"] else next(iter(unary), "relu")
     order, quants = views.of(x).order, [Quant(x.dtype), Quant(node.output.dtype)]
     entry = {"op": like, "shape": stored_shape(x.shape, order)}
-    step = _map(replace(node, quants=quants), views, entry, order, table=node.options["table"].tobytes())
+    step = _map(
+        replace(node, quants=quants), views, entry, order, table=node.options["table"].view(np.uint8).tolist()
+    )
     yield replace(step, label=step.label.replace(like, "table", 1))
 
 

@@ -1,4 +1,4 @@
-"""A model as a few kinds of nodes, each with one output. Shapes are fixed, and in ONNX's order of axes."""
+"""A model as a few kinds of nodes. Shapes are fixed, and in ONNX's order of axes."""
 
 import math
 from collections import defaultdict
@@ -10,7 +10,7 @@ import numpy as np
 
 from autotune.core.fields import Shape
 from autotune.ops import Array
-from autotune.ops.quantized import Quant
+from autotune.ops.quant import Quant
 
 LAYERS = ("conv2d", "conv_transpose2d", "linear")
 
@@ -85,6 +85,11 @@ class Node:
     weights: Weights | None = None
     # If any side is quantized: the inputs', then the output's.
     quants: list[Quant] = field(default_factory=list)
+    more_outputs: list[Tensor] = field(default_factory=list)
+
+    @property
+    def outputs(self) -> list[Tensor]:
+        return [self.output, *self.more_outputs]
 
 
 @dataclass
@@ -97,10 +102,10 @@ class Graph:
     dims: dict[str, int] = field(default_factory=dict)  # the symbolic ones
 
     def prune(self) -> None:
-        """Drops the nodes whose output nothing needs."""
+        """Drops the nodes whose outputs nothing needs."""
         needed, kept = {y for _, y in self.outputs}, []
         for node in reversed(self.nodes):
-            if node.output in needed or node.op == "opaque":
+            if needed.intersection(node.outputs) or node.op == "opaque":
                 needed.update(node.inputs)
                 kept.append(node)
         self.nodes = kept[::-1]

@@ -4,18 +4,21 @@ import math
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from autotune.core.fields import MAX_RANK
+from autotune.core.c_types import MAX_RANK
+from autotune.core.dtypes import DTYPES
 from autotune.graph import calls, copies
 from autotune.graph.arena import plan_arena
+from autotune.graph.in_place import write_in_place
 from autotune.graph.ir import LAYERS, Graph, Node, Tensor
 from autotune.graph.program import Buffer, Program, Step, printable
 from autotune.graph.views import Views, element_bytes, plain
 from autotune.ops import FUNCTIONS
-from autotune.ops.quantized import Quant
+from autotune.ops.norm.norm import NORMS
+from autotune.ops.quant import Quant
 from autotune.runtime._workloads import MAX_PROBLEM_BYTES
 from autotune.util.errors import InputError
 
-_DTYPES = ("float32", "int8", "uint8", "int32")
+_DTYPES = tuple(DTYPES)
 
 _LOWERINGS: dict[str, Callable[[Node, Views], Iterator[Step]]] = {
     **dict.fromkeys(LAYERS, calls.layer),
@@ -23,6 +26,7 @@ _LOWERINGS: dict[str, Callable[[Node, Views], Iterator[Step]]] = {
     **dict.fromkeys(("max_pool2d", "avg_pool2d"), calls.pool),
     **dict.fromkeys(("mean", "softmax"), calls.along_axes),
     **dict.fromkeys(("quantize", "dequantize"), calls.conversion),
+    **dict.fromkeys(NORMS, calls.norm),
     "batchnorm": calls.batchnorm,
     "matmul": calls.matmul,
     "lookup": calls.lookup,
@@ -48,7 +52,8 @@ def lower(graph: Graph, source: Path) -> Program:
                     steps.append(step)  # one at a time, since `views` adds its own in between
         except InputError as error:
             refusals.append((node.names[0], f"{node.op}: {error}"))
-        views.ensure(node.output)
+        for output in node.outputs:
+            views.ensure(output)
 
     for index, (name, y) in enumerate(graph.outputs):
         buffer = views.stored(y, plain(len(y.shape)))
@@ -56,6 +61,7 @@ def lower(graph: Graph, source: Path) -> Program:
             buffer.place, buffer.at = "output", index
         else:
             steps.append(copies.whole_copy(name, y, buffer, Buffer(buffer.bytes, "output", index)))
+    steps = write_in_place(steps)
     refusals += _unfit_ports(graph)
     notes = [printable(note) for note in (*graph.notes, *_float_layers(graph))]
     return Program(source, graph.dims, graph.inputs, graph.outputs, steps, plan_arena(steps), refusals, notes)

@@ -1,11 +1,13 @@
 """A model as the library runs it: steps in order, between buffers."""
 
+import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from autotune.core.fields import Shape
 from autotune.graph.ir import Tensor
 from autotune.ops import Array, Call, Problem
 from autotune.util.errors import InputError
@@ -17,8 +19,24 @@ _NAMED_NODES = 3  # for each cause of a refusal
 class Buffer:
     bytes: int
     place: Literal["arena", "input", "output", "constant"] = "arena"
-    at: int = 0  # the offset in the arena, or the index of the input or output
+    at: int = 0  # the offset in bytes in its parent or in the arena, or the index of the input or output
     value: Array | None = None
+    parent: "Buffer | None" = None  # which it is a part of
+    row_stride: int = 0  # elements from one of its rows to the next in the parent, or 0 if it is dense there
+
+    def root(self) -> "Buffer":
+        return self.parent.root() if self.parent else self
+
+    def offset_in_root(self) -> int:
+        return self.at + self.parent.offset_in_root() if self.parent else 0
+
+    def strides(self, shape: Shape) -> Shape | None:
+        """Of an operand of that shape in it. None if that is dense."""
+        if not (self.parent and self.row_stride):
+            return None
+        if self.parent.row_stride:
+            return self.parent.strides(shape)
+        return (*(math.prod(shape[axis:-1]) * self.row_stride for axis in range(1, len(shape))), 1)
 
 
 @dataclass(frozen=True)
@@ -34,7 +52,7 @@ class Copy:
     converts: bool = False  # from int32 to float32
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Step:
     """Either a copy, or a call that plans the problem with this model's weights and scales."""
 
@@ -42,12 +60,31 @@ class Step:
     label: str
     precision: str  # of its arithmetic
     inputs: Sequence[Buffer]
-    output: Buffer
+    outputs: Sequence[Buffer]
     copy: Copy | None = None
     problem: Problem | None = None
     call: Call | None = None
     arrays: Mapping[str, Array] = field(default_factory=dict)  # the layer's, by the operand's name
-    overwritable: Sequence[Buffer] = ()  # inputs that may be the output too
+    overwritable: Sequence[Buffer] = ()  # inputs that may be the first output too
+    shapes: Sequence[Shape] = ()  # of a call's inputs, and then of its outputs
+
+    def accepts_rows(self, buffer: Buffer, columns: int) -> bool:
+        """Whether it can use that buffer if its rows, of so many columns, lie apart."""
+        return self.problem is not None and all(
+            self.problem.accepts_row_strides(side) and shape[-1:] == (columns,)
+            for side, each, shape in self._operands()
+            if each is buffer
+        )
+
+    def strides(self) -> dict[str, list[Shape | None]]:
+        found: dict[str, list[Shape | None]] = {"input": [], "output": []}
+        for side, buffer, shape in self._operands():
+            found[side].append(buffer.strides(shape))
+        return found
+
+    def _operands(self) -> Iterator[tuple[Literal["input", "output"], Buffer, Shape]]:
+        for index, (buffer, shape) in enumerate(zip((*self.inputs, *self.outputs), self.shapes, strict=True)):
+            yield "input" if index < len(self.inputs) else "output", buffer, shape
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from autotune.core.dtypes import DTYPES
 from autotune.core.fields import Shape, times
 from autotune.graph.ir import Tensor
 from autotune.graph.program import Buffer, Copy, Step
@@ -34,7 +35,8 @@ def dense_strides(shape: Sequence[int]) -> Shape:
 
 
 def element_bytes(tensor: Tensor) -> int:
-    return 1 if tensor.dtype in ("int8", "uint8") else 4
+    """A tensor of another type is refused, and gets a place only so that the nodes after it can be listed."""
+    return DTYPES.get(tensor.dtype, DTYPES["float32"]).bytes
 
 
 @dataclass(frozen=True)
@@ -98,7 +100,7 @@ class Views:
 
 def copy_step(name: str, verb: str, tensor: Tensor, source: Buffer, target: Buffer, copy: Copy) -> Step:
     precision = "int8" if element_bytes(tensor) == 1 else tensor.dtype
-    return Step(name, f"{verb} {times(copy.sizes)}", precision, [source], target, _simplified(copy))
+    return Step(name, f"{verb} {times(copy.sizes)}", precision, [source], [target], _simplified(copy))
 
 
 def _simplified(copy: Copy) -> Copy:

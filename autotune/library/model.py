@@ -4,14 +4,17 @@ import hashlib
 import struct
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from autotune.codegen.descriptors import c_shape, initializer
+from autotune.codegen import c_syntax
 from autotune.codegen.render import Source, render
+from autotune.core.c_types import FLOAT, SHAPE, Member
 from autotune.graph.program import Buffer, Program, Step
 from autotune.library.sources import STEPS_FILE
-from autotune.ops import Array
+from autotune.ops import CATALOG, Array, Operand
+from autotune.ops.quant import Quant
 
 WEIGHTS_FILE = "model/weights.bin"
 PACKED_FILE = "model/packed.bin"  # which the library writes itself
@@ -41,7 +44,7 @@ class _StepText:
     layer: str | None
     descriptor: str | None
     inputs: list[str]
-    output: str
+    outputs: list[str]
 
 
 def model_files(program: Program) -> tuple[Source, Mapping[str, bytes]]:
@@ -49,7 +52,7 @@ def model_files(program: Program) -> tuple[Source, Mapping[str, bytes]]:
     steps = [_step_text(step, weights) for step in program.steps]
     # The same weights may be used in other ways, and then pack differently.
     digest = hashlib.sha256(weights.data)
-    digest.update(repr([step.layer for step in steps]).encode())
+    digest.update(repr([_identity_text(step, weights) for step in program.steps]).encode())
     identity = int.from_bytes(digest.digest()[:8], "little")
     _HEADER.pack_into(weights.data, 0, _MAGIC, _FORMAT, 0, identity, len(weights.data))
     ports = {"inputs": [(x.name, x) for x in program.inputs], "outputs": program.outputs}
@@ -57,7 +60,7 @@ def model_files(program: Program) -> tuple[Source, Mapping[str, bytes]]:
         "package/steps.c.j2",
         steps=steps,
         ports=ports,
-        c_shape=c_shape,
+        c_shape=partial(c_syntax.initializer, SHAPE),
         identity=identity,
         arena_bytes=program.arena_bytes,
         weight_bytes=len(weights.data),
@@ -65,17 +68,33 @@ def model_files(program: Program) -> tuple[Source, Mapping[str, bytes]]:
     return Source(STEPS_FILE, text), {WEIGHTS_FILE: bytes(weights.data)}
 
 
+def _identity_text(step: Step, weights: _Weights) -> str | None:
+    """A step's layer, as format 1 spells it for the hash. Stored files depend on every character."""
+    if not (step.call and step.call.layer):
+        return None
+    members = {x.name: x for x in CATALOG.layer.members} | {"eps": Member("eps", FLOAT)}
+    layer = {
+        name: {"dtype": "float32"} if value == vars(Quant()) else value
+        for name, value in step.call.layer.items()
+    }
+    return c_syntax.designators(
+        members.values(), layer, lambda x: f"weights + {weights.add(step.arrays[x.name])}"
+    )
+
+
 def _step_text(step: Step, weights: _Weights) -> _StepText:
     def place(buffer: Buffer) -> str:
-        at = buffer.at if buffer.value is None else weights.add(buffer.value)
-        return f"{{{buffer.place.upper()}, {at}}}"
+        root, offset = buffer.root(), buffer.offset_in_root()
+        if root.place in ("input", "output"):
+            return f"{{{root.place.upper()}, {root.at}, {offset}}}"
+        start = root.at if root.value is None else weights.add(root.value)
+        return f"{{{root.place.upper()}, 0, {start + offset}}}"
 
-    def spelled(fields: Mapping[str, object] | None) -> str | None:
-        return (
-            initializer(fields, lambda x: f"weights + {weights.add(step.arrays[x.name])}") if fields else None
-        )
+    def data(operand: Operand) -> str:
+        return f"(const void *){weights.add(step.arrays[operand.name])}"
 
-    layer, descriptor = (
-        (spelled(step.call.layer), spelled(step.call.descriptor)) if step.call else (None, None)
-    )
-    return _StepText(step, layer, descriptor, [*map(place, step.inputs)], place(step.output))
+    layer = descriptor = None
+    if call := step.call:
+        layer = c_syntax.designators(CATALOG.layer.members, call.layer, data) if call.layer else None
+        descriptor = c_syntax.designators(CATALOG.ops[call.op].schema.descriptor.members, call.descriptor)
+    return _StepText(step, layer, descriptor, [*map(place, step.inputs)], [*map(place, step.outputs)])

@@ -7,10 +7,7 @@ from autotune.codegen import Compiler
 from autotune.core.machine import Isa, host
 from autotune.core.manifest import MODEL_FILE, ModelRecord, StepRecord, encode_record
 from autotune.graph import Program
-from autotune.library.model_workload import weights_in, workload_of
 from autotune.library.profiling import pack_and_profile
-
-__all__ = ["record_model", "weights_in", "workload_of"]
 
 
 def record_model(

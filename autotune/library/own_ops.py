@@ -39,7 +39,7 @@ class OwnOp:
     def python_arguments(self, entry: Custom) -> str:
         """Those of an Entry, in runtime/_custom.py."""
         inputs = [(operand.shape, operand.dtype) for operand in entry.operands()]
-        return f"{inputs}, _json.loads({json.dumps(entry.keywords)!r}), {entry.field_words!r}"
+        return f"{inputs}, _json.loads({json.dumps(entry.keywords())!r}), {entry.field_words!r}"
 
 
 def own_ops(problems: Iterable[Problem]) -> tuple[OwnOp, ...]:

@@ -1,20 +1,27 @@
 """The C sources of a library: plain files, expanded templates and the dispatch tables."""
 
 import json
-import re
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from autotune.codegen import CompileError, Unit
-from autotune.codegen.api import INTERNAL_PREFIX, api_header, declarations
+from autotune.codegen import CompileError, Unit, c_syntax
+from autotune.codegen.api import PYTHON_PREFIX, Api
+from autotune.codegen.formulas import Translator
 from autotune.codegen.render import Source, plain_files, render, render_unit
+from autotune.core.c_types import DIMS_STRUCT
+from autotune.core.dtypes import DTYPES
 from autotune.core.machine import Caches, Isa, Target
-from autotune.ops import FAMILIES, Default, Problem, Variant, support_units
+from autotune.core.schema import Default
+from autotune.ops import CATALOG, Problem, Variant
+from autotune.ops.support import named_units, support_units
 from autotune.util.errors import InputError
 
 HARNESS = "harness/"
 STEPS_FILE = "steps.c"
+
+PYTHON_API = Api(CATALOG, PYTHON_PREFIX, is_private=True)
 
 
 @dataclass(frozen=True)
@@ -26,36 +33,36 @@ class Winner:
 
 @dataclass(frozen=True)
 class _Row:
-    unit: Unit
-    variant: Variant
+    """A `struct dispatch_row`. Its texts are C."""
+
     threads: int
-    parameters: Variant  # among which its C record finds its fields
-
-    @classmethod
-    def of(cls, winner: Winner, isa: Isa) -> "_Row":
-        problem, variant = winner.problem, winner.variant
-        return cls(problem.unit(variant, isa), variant, winner.threads, problem.arguments(variant))
-
-    @property
-    def json(self) -> str:
-        return json.dumps(dict(self.variant))
-
-    @property
-    def arguments(self) -> Variant:
-        return run_time_arguments(self.parameters, self.threads)
+    key: str
+    condition: tuple[str, str]  # the key's type, and an expression on it
+    unit: Unit
+    variant: str
 
 
-def run_time_arguments(variant: Variant, threads: int) -> Variant:
-    """The fields of a variant's C record. The other parameters are compiled into its unit."""
-    arguments = {name: value for name, value in variant.items() if name in _record_fields()}
-    if arguments.get("threads") == threads > 1:
-        del arguments["threads"]  # a variant that won with all threads takes more if it is given more
-    return arguments
+def variant_members(knobs: Variant, packing: str, threads: int) -> Variant:
+    """The members of `struct variant` that plans read, but for its kernel."""
+    members = {**knobs, "packing": (packing and zlib.crc32(packing.encode()) | 1) or 0}
+    if members.get("threads") == threads > 1:
+        del members["threads"]  # a variant that won with all threads takes more if it is given more
+    return members
 
 
-def headers(*prefixes: str) -> dict[str, str]:
-    public = {f"{prefix}.h": api_header(prefix) for prefix in prefixes}
-    return {**public, **plain_files(".h"), "api.h": api_header(INTERNAL_PREFIX)}
+@cache
+def headers() -> dict[str, str]:
+    values = {
+        "catalog": CATALOG,
+        "dtypes": [*DTYPES.values()],
+        "dims": DIMS_STRUCT,
+        "translate": Translator(),
+    }
+    return {
+        **plain_files(".h"),
+        "api.h": Api(CATALOG, is_private=True).header(),
+        "schema.h": render("package/schema.h.j2", **values),
+    }
 
 
 def ships(path: str) -> bool:
@@ -71,31 +78,77 @@ def library_sources(
     model: Source | None = None,
 ) -> list[Source]:
     """All of a library's C files but its exports, which alone depend on its name."""
-    support = support_units(isa)
-    winner_rows = [(winner.problem.signature(), _Row.of(winner, isa)) for winner in winners]
-    default_rows = [
-        (default, _Row(default.unit, default.variant, threads, default.variant))
-        for threads in sorted(set(thread_counts))
-        for default in _defaults(Target(isa, caches, threads), problems)
+    counts = sorted(set(thread_counts))
+    definers = {claim.names: problem for problem in problems if (claim := problem.claim())}.values()
+    lists: dict[str, list[_Row]] = {
+        f"{op}_{part}": [] for op in CATALOG.ops for part in ("winners", "defaults")
+    }
+    for winner in winners:
+        lists[f"{winner.problem.c_op}_winners"].append(_winner_row(winner, isa))
+    for target in (Target(isa, caches, threads) for threads in counts):
+        tables = [
+            *(x.defaults(target) for x in CATALOG.families),
+            *(x.own_defaults(target) for x in definers),
+        ]
+        for default in (row for table in tables for row in table):
+            lists[f"{default.op}_defaults"].append(_default_row(default, target))
+
+    rows = [row for each in lists.values() for row in each]
+    support, named = support_units(isa), named_units(isa)
+    named |= {name: unit for problem in definers for name, unit in problem.own_kernels(isa).items()}
+    used = [
+        *(unit for each in support.values() for unit in each),
+        *named.values(),
+        *(row.unit for row in rows),
     ]
-    used = [*support.all(), *(row.unit for _, row in (*winner_rows, *default_rows))]
     units = list({unit.symbol: unit for unit in used}.values())
-    tables = render(
+    text = render(
         "package/tables.c.j2",
+        catalog=CATALOG,
         isa=isa,
         caches=caches,
-        threads=max(thread_counts),
+        thread_counts=counts,
         support=support,
+        named=named,
         units=units,
-        winners=winner_rows,
-        defaults=default_rows,
+        conditions={each: index for index, each in enumerate(dict.fromkeys(row.condition for row in rows))},
+        lists=lists,
     )
     return [
         *(_rendered(unit, isa) for unit in units),
         *(Source(path, text) for path, text in plain_files(".c").items() if ships(path)),
-        Source("tables.c", tables),
+        Source("ops.c", render("package/ops.c.j2", catalog=CATALOG)),
+        Source("tables.c", text),
         model or Source(STEPS_FILE, render("package/none.c.j2")),
     ]
+
+
+def _winner_row(winner: Winner, isa: Isa) -> _Row:
+    problem, variant, op = winner.problem, winner.variant, CATALOG.ops[winner.problem.c_op]
+    return _Row(
+        winner.threads,
+        f"&(const {op.key.name}){c_syntax.initializer(op.key, problem.key)}",
+        (op.key.name, op.formula(problem.serves(variant, isa))),
+        problem.unit(variant, isa),
+        _variant_text(variant, problem.knobs(variant), problem.packing(variant), winner.threads),
+    )
+
+
+def _default_row(default: Default, target: Target) -> _Row:
+    op, variant = CATALOG.ops[default.op], default.variant
+    knobs = {name: value for name, value in variant.items() if name in op.schema.knobs}
+    return _Row(
+        target.threads,
+        "NULL",
+        (op.key.name, op.formula(default.condition)),
+        default.algorithm.unit(variant, target.isa),
+        _variant_text(variant, knobs, default.algorithm.packing.format(**variant), target.threads),
+    )
+
+
+def _variant_text(variant: Variant, knobs: Variant, packing: str, threads: int) -> str:
+    members = {"json": json.dumps(dict(variant)), **variant_members(knobs, packing, threads)}
+    return c_syntax.designators(CATALOG.variant.members, members)
 
 
 def _rendered(unit: Unit, isa: Isa) -> Source:
@@ -103,15 +156,3 @@ def _rendered(unit: Unit, isa: Isa) -> Source:
         return render_unit(unit, isa)
     except CompileError as error:  # in a user's template, for an ISA on which nothing could try it
         raise InputError(str(error)) from None
-
-
-def _defaults(target: Target, problems: Sequence[Problem]) -> list[Default]:
-    rows = [row for family in FAMILIES for row in family.defaults(target)]
-    built_in = [row for index, row in enumerate(rows) if row not in rows[:index]]  # families share some
-    definers = {function.name: problem for problem in problems if (function := problem.defines())}
-    return [*built_in, *(row for problem in definers.values() for row in problem.own_defaults(target))]
-
-
-@cache
-def _record_fields() -> frozenset[str]:
-    return frozenset(re.findall(r"(\w+)[,;]", declarations(plain_files(".h")["runtime/core/variant.h"])))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from autotune import runtime
 from autotune.codegen import Compiler
-from autotune.codegen.api import PYTHON_PREFIX, api_header, declarations, exports_source
+from autotune.codegen.api import Api
 from autotune.codegen.compiler import FLAGS, LINK_FLAGS
 from autotune.codegen.objects import ObjectCache
 from autotune.codegen.render import Source, plain_files, render
@@ -13,9 +13,19 @@ from autotune.core.machine import Caches, Isa
 from autotune.library.binaries import compiled_files
 from autotune.library.folder import replace_folder
 from autotune.library.own_ops import OwnOp, kept_apart, origins_file, own_ops
-from autotune.library.sources import Winner, headers, library_sources, ships
+from autotune.library.sources import PYTHON_API, Winner, headers, library_sources, ships
 from autotune.library.tree import BINDING_API_FILE, BINDING_EXPORTS_FILE, CALLS_FILE, SourceTree
-from autotune.ops import FUNCTIONS, Problem, ScalarFunction
+from autotune.ops import CATALOG, FUNCTIONS, Expression, Problem, ScalarFunction
+
+# The public names that runtime/ defines by hand, by module.
+_HAND_WRITTEN = {
+    "_layers": ["BatchNorm", "Conv2d", "ConvTranspose2d", "Linear", "QConv2d", "QLinear", "load_layer"],
+    "_matmul": ["matmul"],
+    "_plans": ["Bound"],
+    "_quant": ["Quant"],
+    "_quantized": ["quantized"],
+    "_threads": ["get_num_threads", "set_num_threads"],
+}
 
 
 def write_library(
@@ -39,22 +49,21 @@ def write_library(
     """
     compiler.require_target(isa)
     problems = [*problems, *(winner.problem for winner in winners)]
-    own_functions = {function.name: function for problem in problems if (function := problem.defines())}
+    own_functions = {x.name: x.function for x in problems if isinstance(x, Expression)}
     functions = (*FUNCTIONS.values(), *own_functions.values())
     ops = own_ops(winner.problem for winner in winners)
+    api = Api(CATALOG, name, functions, ops)
     cache = ObjectCache(compiler, headers())
     steps, weights = model or (None, {})
     sources = library_sources(isa, caches, thread_counts, winners, problems, steps)
-    sources = [*(kept_apart(source, cache) for source in sources), exports_source(name, functions, ops)]
+    sources = [*(kept_apart(source, cache) for source in sources), api.exports()]
     code = {
-        f"include/{name}.h": api_header(name, functions, ops),
+        f"include/{name}.h": api.header(),
         **{f"src/{path}": text for path, text in headers().items() if ships(path)},
         **{f"src/{source.path}": source.text for source in sources},
         "src/Makefile": render("package/Makefile.j2", name=name, isa=isa, flags=FLAGS, link_flags=LINK_FLAGS),
-        BINDING_API_FILE: declarations(api_header(PYTHON_PREFIX)),
-        BINDING_EXPORTS_FILE: exports_source(PYTHON_PREFIX).text.replace(
-            f'#include "{PYTHON_PREFIX}.h"\n', declarations(api_header(PYTHON_PREFIX))
-        ),
+        BINDING_API_FILE: PYTHON_API.declarations(),
+        BINDING_EXPORTS_FILE: PYTHON_API.exports().text,
         CALLS_FILE: plain_files(".c")["package/calls.c"],
     }
     files: dict[str, str | bytes] = {
@@ -72,9 +81,22 @@ def _python_files(
     functions: Sequence[ScalarFunction], ops: Sequence[OwnOp], has_model: bool
 ) -> dict[str, str]:
     copied = sorted(Path(runtime.__file__).parent.glob("_*.py"))
+    builtin = {
+        **_HAND_WRITTEN,
+        **({"_model": ["Model"]} if has_model else {}),
+        "_functions": [*FUNCTIONS],
+        "_operators": [name for name, op in CATALOG.ops.items() if op.wrapper],
+    }
+    own = {
+        "_functions": [x.name for x in functions if x.name not in FUNCTIONS],
+        "_ops": [x.name for x in ops],
+    }
     return {
         **{path.name: path.read_text() for path in copied},
-        "__init__.py": render("package/__init__.py.j2", functions=functions, ops=ops, has_model=has_model),
+        "__init__.py": render("package/__init__.py.j2", builtin=builtin, own=own),
+        "_builtin.py": render("package/builtin.py.j2", builtin=builtin),
+        "_keys.py": render("package/keys.py.j2", catalog=CATALOG),
+        "_operators.py": render("package/operators.py.j2", catalog=CATALOG),
         "_functions.py": render("package/functions.py.j2", functions=functions),
         **({"_ops.py": render("package/ops.py.j2", ops=ops)} if ops else {}),
         "py.typed": "",

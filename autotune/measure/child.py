@@ -9,10 +9,11 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
+from autotune.core.problem import Problem
+from autotune.core.space import Variant
 from autotune.measure.fixture import Fixture
 from autotune.measure.harness import Candidate, Harness, HarnessFiles, PlanError
 from autotune.measure.results import WeightsIn
-from autotune.ops import Problem, Variant
 from autotune.util.errors import InputError
 
 _SPREADING_TRIES = 25  # about a second, which cores that share their multipliers spend in full

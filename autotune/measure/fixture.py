@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from autotune.core.problem import Array, Problem
+from autotune.core.space import Variant
 from autotune.measure.comparison import mismatch, poison
 from autotune.measure.guarded import guarded, guarded_copy
 from autotune.measure.harness import Candidate, Harness, Plan
 from autotune.measure.results import WeightsIn
-from autotune.ops import Array, Problem, Variant
 
 _CACHE_LINE = 64
 _BATCH_SECONDS = 1e-3

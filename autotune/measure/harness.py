@@ -1,14 +1,17 @@
 """The library without any winners, with the harness linked in: what candidates are run through."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import cffi
 
-from autotune.ops import Array, Call, Constant, Operand, Variant
+from autotune.core.problem import Array, Call, Operand
+from autotune.core.space import Variant
+
+Strides = Sequence[Sequence[int] | None]  # in elements, for each operand; None for a dense one
 
 
 @dataclass(frozen=True)
@@ -22,7 +25,8 @@ class Candidate:
     """A variant, compiled."""
 
     shared_object: Path
-    arguments: Variant
+    members: Variant  # of its `struct variant`
+    named_kernels: Mapping[str, Path]  # that its plan looks for
 
 
 class PlanError(Exception):
@@ -35,7 +39,6 @@ class Harness:
         self.ffi.cdef(files.declarations)
         self.lib: Any = self.ffi.dlopen(str(files.shared_object))
         self._kernels: dict[Path, Any] = {}
-        self._forced: object = None  # C points at it until the next plan, even if its own has gone
 
     def kernel(self, shared_object: Path) -> Any:
         """The record that a generated file defines."""
@@ -50,73 +53,94 @@ class Harness:
         return self._kernels[shared_object][0]
 
     def layer(self, call: Call, arrays: Mapping[str, Array]) -> Any:
-        return call.layer and self._create("layer", "layer_create", "layer_desc", call.layer, arrays)
+        if not call.layer:
+            return None
+        alive: list[Any] = []
+        handle = self.ffi.new("tuned_layer **")
+        self.check(self.lib.tuned_layer_create(self._descriptor("layer", call.layer, arrays, alive), handle))
+        return self.ffi.gc(handle[0], self.lib.tuned_layer_free)
+
+    def create(self, call: Call, layer: Any, threads: int) -> "Plan":
+        """A plan that has yet to be reshaped."""
+        alive: list[Any] = []
+        descriptor = self._descriptor(
+            call.op, {**call.descriptor, **({"layer": layer} if layer else {})}, {}, alive
+        )
+        handle = self.ffi.new("tuned_plan **")
+        self.check(self.lib.harness_create(call.op.encode(), descriptor, threads, handle))
+        return Plan(self, self.ffi.gc(handle[0], self.lib.tuned_plan_free), alive)
 
     def plan(self, call: Call, layer: Any, candidate: Candidate, threads: int) -> "Plan":
-        alive: list[Any] = []
-        kernel = self.kernel(candidate.shared_object)
-        variant = self._new("struct variant", {"kernel": kernel, **candidate.arguments}, {}, alive)
-        self.lib.tuned_set_num_threads(threads)
-        self.lib.harness_force(variant)
-        self._forced = alive
-        fields = {**call.descriptor, **({"layer": layer} if layer else {})}
-        handle = self._create("plan", f"{call.family}_plan", f"{call.family}_desc", fields, {})
-        return Plan(self, handle, alive, layer and self.lib.harness_latest_weights(layer))
+        plan = self.create(call, layer, threads)
+        plan.reshape(candidate)
+        return plan
 
     def check(self, failed: object) -> None:
         if failed:
             raise PlanError(str(self.ffi.string(self.lib.tuned_last_error()), errors="replace"))
 
-    def _create(
-        self,
-        kind: str,
-        function: str,
-        descriptor: str,
-        fields: Mapping[str, Any],
-        arrays: Mapping[str, Array],
+    def _descriptor(
+        self, name: str, members: Mapping[str, Any], arrays: Mapping[str, Array], alive: list[Any]
     ) -> Any:
-        alive: list[Any] = []
-        size = self.ffi.sizeof(f"tuned_{descriptor}")
-        filled = self._new(f"tuned_{descriptor}", {"size": size, **fields}, arrays, alive)
-        result = self.ffi.new(f"tuned_{kind} **")
-        self.check(getattr(self.lib, f"tuned_{function}")(filled, result))
-        return self.ffi.gc(result[0], getattr(self.lib, f"tuned_{kind}_free"))
+        struct = f"tuned_{name}_desc"
+        return self.new(f"{struct} *", {"size": self.ffi.sizeof(struct), **members}, arrays, alive)
 
-    def _new(
-        self, name: str, fields: Mapping[str, Any], arrays: Mapping[str, Array], alive: list[Any]
-    ) -> Any:
-        """A C record from plain values. What it points at is added to `alive`."""
+    def new(self, ctype: str, value: Any, arrays: Mapping[str, Array], alive: list[Any]) -> Any:
+        """C data from plain values. It and all that it points at are added to `alive`."""
 
         def convert(ctype: Any, value: Any) -> Any:
-            if isinstance(value, Constant):
-                return getattr(self.lib, f"TUNED_{value}")
             if isinstance(value, Operand):
                 value = {"data": self.ffi.from_buffer(arrays[value.name]), "shape": value.shape}
+            if ctype.kind == "enum":
+                return next(
+                    n for n, name in ctype.elements.items() if name.partition("_")[2] == value.upper()
+                )
             if ctype.cname == "tuned_shape":
                 return len(value), value
             if ctype.kind == "struct":
                 members = dict(ctype.fields)
                 return {member: convert(members[member].type, item) for member, item in value.items()}
+            if ctype.kind != "pointer" or isinstance(value, self.ffi.CData):
+                return value
+            if value is None:
+                return self.ffi.NULL
             if isinstance(value, str):
                 alive.append(self.ffi.new("char[]", value.encode()))
-            elif ctype.kind == "pointer" and isinstance(value, list):
-                alive.append(
-                    self.ffi.new(f"{ctype.item.cname}[]", [convert(ctype.item, item) for item in value])
-                )
             else:
-                return value
+                items = [convert(ctype.item, x) for x in ([value] if isinstance(value, Mapping) else value)]
+                alive.append(self.ffi.new(self.ffi.getctype(ctype.item, "[]"), items))
             return alive[-1]
 
-        alive.append(self.ffi.new(f"{name} *", convert(self.ffi.typeof(name), fields)))
-        return alive[-1]
+        return convert(self.ffi.typeof(ctype), value)
 
 
 @dataclass(frozen=True)
 class Plan:
     core: Harness
     handle: Any
-    variant: object  # the C records that the handle points at
-    weights: Any  # its layer's, packed
+    alive: list[Any]  # the C data that the handle points at
+
+    def reshape(
+        self,
+        candidate: Candidate | None = None,
+        shapes: Sequence[Sequence[int]] | None = None,
+        input_strides: Strides | None = None,
+        output_strides: Strides | None = None,
+    ) -> None:
+        """Without a candidate the defaults decide, and without shapes those of the descriptor stay."""
+        core, variant = self.core, None
+        if candidate:
+            variant = {"kernel": core.kernel(candidate.shared_object), **candidate.members}
+            for name, shared_object in candidate.named_kernels.items():
+                core.lib.harness_define(name.encode(), core.kernel(shared_object))
+        types = "tuned_shape *", "int64_t **", "int64_t **", "struct variant *"
+        values = zip(types, (shapes, input_strides, output_strides, variant), strict=True)
+        core.check(core.lib.harness_reshape(self.handle, *(core.new(*x, {}, self.alive) for x in values)))
+
+    @property
+    def weights(self) -> Any:
+        """The address of its layer's packed weights."""
+        return self.core.lib.harness_packed_weights(self.handle)
 
     def time(self, inputs: list[Array], output: Array, calls: int) -> float:
         """Seconds a call."""
@@ -124,10 +148,11 @@ class Plan:
 
     def time_cold(self, inputs: list[Array], output: Array, calls: int, to_memory: bool) -> float:
         """The same, with the weights evicted before each call."""
-        return self._timed(self.core.lib.harness_time_cold, inputs, output, calls, self.weights, to_memory)
+        return self._timed(self.core.lib.harness_time_cold, inputs, output, calls, to_memory)
 
     def _timed(self, harness: Any, inputs: list[Array], output: Array, calls: int, *more: Any) -> float:
-        pointers = [self.core.ffi.from_buffer(array) for array in inputs]
-        seconds = harness(self.handle, pointers, self.core.ffi.from_buffer(output), calls, *more)
+        ffi = self.core.ffi
+        pointers = [ffi.from_buffer(array) for array in inputs]
+        seconds = harness(self.handle, pointers, [ffi.from_buffer(output), ffi.NULL], calls, *more)
         self.core.check(seconds < 0)
         return float(seconds) / calls

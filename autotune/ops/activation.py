@@ -3,12 +3,15 @@
 import difflib
 import json
 import math
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
+from autotune.core.attributes import Attribute
+from autotune.core.c_types import ACTIVATION
 from autotune.core.fields import INFINITIES
 from autotune.core.problem import Array
+from autotune.ops import epilogue
 from autotune.ops.elementwise.functions import FUNCTIONS
 from autotune.ops.elementwise.propagation import propagated_error
 from autotune.util.errors import InputError
@@ -42,10 +45,13 @@ def canonical(activation: Activation) -> Activation:
     return (name, *numbers) if numbers else name
 
 
-def apply(activation: Activation, values: Array) -> Array:
+def steps(activation: Activation) -> list[epilogue.Step]:
     name, parameters = _parts(activation)
-    with np.errstate(all="ignore"):
-        return FUNCTIONS[name].reference(values, *parameters.astype(np.float64)) if name else values
+    return [epilogue.Step(name, list(parameters.astype(np.float64)))] if name else []
+
+
+def apply(activation: Activation, values: Array) -> Array:
+    return epilogue.apply(steps(activation), values)
 
 
 def is_clamp(activation: Activation) -> bool:
@@ -68,13 +74,6 @@ def label(activation: Activation) -> str:
     return f"{name}({', '.join(f'{value:g}' for value in parameters)})" if parameters.size else name
 
 
-def signature(activation: Activation) -> str:
-    """As activation_text() in C."""
-    name, parameters = _parts(activation)
-    first, second = [*parameters.view(np.uint32), 0, 0][:2]
-    return f"{name}({first:x},{second:x})"
-
-
 def descriptor(activation: Activation) -> dict[str, Any]:
     name, parameters = _parts(activation)
     return {"name": name, "parameters": parameters.tolist()} if name else {}
@@ -84,3 +83,11 @@ def _parts(activation: Activation) -> tuple[str, Array]:
     name, *parameters = activation if isinstance(activation, tuple) else (activation or "",)
     with np.errstate(over="ignore"):
         return str(name), np.array(parameters, np.float32)
+
+
+ActivationField = Annotated[
+    Activation,
+    Attribute(
+        ACTIVATION, lambda _, value: canonical(value), lambda value, _: descriptor(value), "activation"
+    ),
+]

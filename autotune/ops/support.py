@@ -1,60 +1,45 @@
-"""The generated code that every library needs, whichever variants won."""
-
-from dataclasses import dataclass
+"""The kernels that plans find in their context, whichever variants won. They are members of `struct isa`."""
 
 from autotune.core.machine import Isa
 from autotune.core.unit import Unit
 from autotune.ops.elementwise import byte_maps
-from autotune.ops.gemm import floats as tiles
-from autotune.ops.gemm import integers as integer_tiles
+from autotune.ops.elementwise.function import function_unit
+from autotune.ops.elementwise.functions import FUNCTIONS
+from autotune.ops.gemm import floats, integers
+
+# The record that each member points at. One in a list is a list of pointers.
+SUPPORT_RECORDS: dict[str, str | list[str]] = {
+    # For a last panel of one, two, ... vectors.
+    "edge_kernels": ["microkernels"],
+    "pair_kernels": ["microkernels_i8"],
+    "wide_pair_kernels": ["microkernels_i8"],
+    "quad_kernels": ["microkernels_i8"],
+    "winograd": ["winograd_kernels"],
+    "winograd_i8": "integer_winograd_kernels",
+    "reorder": "reorder_kernels",
+    "quantize": "map_kernel",
+    "dequantize": "map_kernel",
+    "lookup": "map_kernel",
+}
 
 
-@dataclass(frozen=True)
-class SupportUnits:
-    """The tiles are for a last panel of one, two, ... vectors."""
-
-    edge_tiles: tuple[Unit, ...]
-    pair_tiles: tuple[Unit, ...]
-    wide_pair_tiles: tuple[Unit, ...]
-    quad_tiles: tuple[Unit, ...]
-    winograd: tuple[Unit, ...]
-    reorder: Unit
-    integer_winograd: Unit
-    quantize: Unit
-    dequantize: Unit
-    lookup: Unit
-
-    def all(self) -> list[Unit]:
-        return [
-            unit for each in vars(self).values() for unit in (each if isinstance(each, tuple) else [each])
-        ]
-
-
-def support_units(isa: Isa) -> SupportUnits:
+def support_units(isa: Isa) -> dict[str, list[Unit]]:
     widest = isa.widths[0]
-    return SupportUnits(
-        edge_tiles=tuple(tiles.tiles_unit(isa, isa.bits, nv) for nv in range(1, tiles.max_vectors(isa) + 1)),
-        pair_tiles=integer_tiles.edge_tiles(isa, integer_tiles.PAIRS),
-        wide_pair_tiles=integer_tiles.edge_tiles(isa, integer_tiles.WIDE_PAIRS),
-        quad_tiles=integer_tiles.edge_tiles(isa, integer_tiles.QUADS),
-        winograd=tuple(
-            Unit(
-                "kernels/conv/winograd_f32.c.j2",
-                f"winograd{side}_f32_{widest.header}",
-                "winograd_kernels",
-                widest,
-                side,
-            )
-            for side in (2, 4)
-        ),
-        reorder=Unit("kernels/gemm/reorder.c.j2", f"reorder_f32_{widest.header}", "reorder_kernels", widest),
-        integer_winograd=Unit(
-            "kernels/conv/winograd_i8.c.j2",
-            f"winograd2_i8_{widest.header}",
-            "integer_winograd_kernels",
-            widest,
-        ),
-        quantize=byte_maps.default_unit("quantize", isa),
-        dequantize=byte_maps.default_unit("dequantize", isa),
-        lookup=byte_maps.default_unit("lookup", isa),
-    )
+
+    def unit(template: str, name: str, record: str, kernel: object = None) -> Unit:
+        return Unit(f"kernels/{template}.c.j2", f"{name}_{widest.header}", record, widest, kernel)
+
+    return {
+        "edge_kernels": [floats.tiles_unit(isa, isa.bits, nv + 1) for nv in range(floats.max_vectors(isa))],
+        "pair_kernels": integers.edge_units(isa, integers.PAIRS),
+        "wide_pair_kernels": integers.edge_units(isa, integers.WIDE_PAIRS),
+        "quad_kernels": integers.edge_units(isa, integers.QUADS),
+        "winograd": [unit("conv/winograd_f32", f"winograd{n}_f32", "winograd_kernels", n) for n in (2, 4)],
+        "winograd_i8": [unit("conv/winograd_i8", "winograd2_i8", "integer_winograd_kernels")],
+        "reorder": [unit("gemm/reorder", "reorder_f32", "reorder_kernels")],
+        **{name: [byte_maps.default_unit(name, isa)] for name in ("quantize", "dequantize", "lookup")},
+    }
+
+
+def named_units(isa: Isa) -> dict[str, Unit]:
+    return {name: function_unit(function, isa) for name, function in FUNCTIONS.items()}

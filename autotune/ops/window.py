@@ -3,12 +3,34 @@
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import Annotated, Any
 
 import numpy as np
 
-from autotune.core.fields import LAYOUTS, Shape, require_one_of, require_shape, settle, times, words
-from autotune.core.problem import Array, Operand, Problem, Signature
+from autotune.core.attributes import Attribute
+from autotune.core.c_types import DIMS
+from autotune.core.fields import Shape, require_shape, times, words
+from autotune.core.formula import Rule
+from autotune.core.problem import Array, Problem
 from autotune.util.errors import InputError
+
+WINDOW_OUTPUTS = Rule(
+    "window_outputs",
+    ("size", "span", "stride", "before", "after", "ceil_mode"),
+    "min((size + before + after - span + stride - 1) // stride, (size + before - 1) // stride) + 1 "
+    "if ceil_mode else (size + before + after - span) // stride + 1",
+    "The places of a window along one axis. With ceil_mode the last may overhang, if it starts in the image.",
+)
+
+# What the formulas of an op on images may use.
+IMAGE_NAMES = {
+    "height": "shape[2] if layout == 'nchw' else shape[1]",
+    "width": "shape[3] if layout == 'nchw' else shape[2]",
+    "channels": "shape[1] if layout == 'nchw' else shape[3]",
+}
+
+ImageShape = Annotated[Shape, Attribute(DIMS, partial(require_shape, rank=4), reader="dims")]
 
 
 @dataclass(frozen=True)
@@ -56,15 +78,11 @@ class Window:
         )
 
     def _outputs(self, axis: int, size: int, ceil_mode: bool) -> int:
-        room, stride = size + sum(self.padding[axis::2]) - self.span(axis), self.stride[axis]
-        if not ceil_mode:
-            return room // stride + 1
-        last = -(-room // stride)
-        return last + (last * stride < size + self.padding[axis])
+        return WINDOW_OUTPUTS(size, self.span(axis), self.stride[axis], *self.padding[axis::2], ceil_mode)
 
 
 class Images(Problem):
-    """The part of a problem that is a batch of images."""
+    """The part of a problem that is a window on a batch of images."""
 
     shape: Shape
     layout: str
@@ -73,23 +91,15 @@ class Images(Problem):
     def nhwc(self) -> Shape:
         return tuple(self.shape[axis] for axis in to_nhwc(self.layout))
 
-    def check_images(self) -> None:
-        require_one_of("layout", self.layout, LAYOUTS)
-        self.check_dtypes()
-        settle(self, shape=require_shape("shape", self.shape, rank=4))
+    @property
+    def window(self) -> Window:
+        """A pool has no dilation."""
+        sizes: list[Any] = [getattr(self, name, (1, 1)) for name in Window.__dataclass_fields__]
+        return Window(*sizes)
 
-    def output_images(self, size: tuple[int, int], channels: int) -> Operand:
+    def output_shape(self, size: tuple[int, int], channels: int) -> Shape:
         nhwc = (self.nhwc[0], *size, channels)
-        return Operand("out", tuple(nhwc[axis] for axis in from_nhwc(self.layout)))
-
-    def window_signature(
-        self, window: Window, out_channels: int, groups: int, details: Sequence[object]
-    ) -> Signature:
-        """As geometry_signature() in C."""
-        dims = (*self.nhwc[:3], self.nhwc[3] // groups, out_channels // groups, *window.kernel, groups)
-        steps = " ".join(map(str, (*window.stride, *window.dilation)))
-        options = (*details, f"[{steps}]", *window.padding)
-        return Signature(self.kind(self.layout), dims, " ".join(map(str, options)))
+        return tuple(nhwc[axis] for axis in from_nhwc(self.layout))
 
 
 def to_nhwc(layout: str) -> Shape:

@@ -15,7 +15,8 @@ Shape: TypeAlias = tuple[int, ...]
 
 FLOAT32, INT8, UINT8, INT32 = map(np.dtype, ("float32", "int8", "uint8", "int32"))
 BYTE_TYPES = (INT8, UINT8)
-DTYPES = (FLOAT32, INT8, UINT8, INT32)  # in the order of the C API's enum
+_NAMES = ffi.typeof("tuned_dtype").elements
+DTYPES = tuple(np.dtype(_NAMES[number].removeprefix("TUNED_").lower()) for number in sorted(_NAMES))
 
 _CACHE_LINE = 64
 _ALIGNED_FROM_BYTES = 1 << 15
@@ -54,6 +55,14 @@ def as_input(name: str, value: Any, dtype: DType = FLOAT32) -> Array:
     array = view(name, value)
     if array.dtype != dtype:
         raise TypeError(f"{name} has dtype {array.dtype}, expected {dtype}")
+    return array
+
+
+def as_optional(name: str, value: Any, dtype: DType) -> Array:
+    """An input that may be left out, which a descriptor says with a shape of rank 0."""
+    array = as_input(name, value, dtype)
+    if not array.ndim:
+        raise ValueError(f"{name} has shape (), expected at least one dimension")
     return array
 
 

@@ -14,7 +14,7 @@ from ._quant import Quant, as_quant, c_quant, optional_quant
 
 
 class Layer:
-    _family: str
+    _op: str
     _dtype = FLOAT32  # of the weights
 
     def _create(self, weight: Any, bias: Any, activation: Activation, **fields: Any) -> None:
@@ -22,7 +22,7 @@ class Layer:
             bias = as_one_of("bias", bias, (FLOAT32,) if self._dtype == FLOAT32 else (FLOAT32, INT32))
             fields |= {"bias": c_tensor("bias", bias, bias.dtype), "bias_dtype": c_dtype(bias.dtype)}
         fields |= {
-            "kind": getattr(lib, f"TUNED_{self._family.upper()}"),
+            "kind": getattr(lib, f"TUNED_{self._op.upper()}"),
             "weight": c_tensor("weight", weight, self._dtype),
             "activation": c_activation(activation),
         }
@@ -31,7 +31,7 @@ class Layer:
     def _adopt(self, handle: Any) -> None:
         self._handle = handle
         self._x_dtype, self._residual_dtype = (DTYPES[lib.tuned_layer_input_dtype(handle, i)] for i in (0, 1))
-        self._plans = Plans(partial(_make_plan, self._family, handle))
+        self._plans = Plans(partial(_make_plan, self._op, handle))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Stores the weights, and every layout that calls so far have packed them in."""
@@ -54,14 +54,14 @@ class Layer:
         return plan, inputs
 
 
-def _make_plan(family: str, layer: Any, shape: Shape, residual: bool) -> Plan:
-    return Plan(family, layer=layer, input=c_shape(shape), residual=residual)
+def _make_plan(op: str, layer: Any, shape: Shape, residual: bool) -> Plan:
+    return Plan(op, layer=layer, input=c_shape(shape), residual=residual)
 
 
 class Linear(Layer):
     """activation(x @ weight.T + bias + residual), over the last axis of x."""
 
-    _family = "linear"
+    _op = "linear"
 
     def __init__(self, weight: Any, bias: Any = None, *, activation: Activation = None) -> None:
         self._create(as_input("weight", weight), bias, activation)
@@ -70,7 +70,7 @@ class Linear(Layer):
 class BatchNorm(Layer):
     """activation((x - mean) / sqrt(var + eps) * weight + bias). Channels are axis 1 in NCHW, else last."""
 
-    _family = "batchnorm"
+    _op = "batchnorm"
 
     def __init__(
         self,
@@ -91,7 +91,7 @@ class BatchNorm(Layer):
 class Conv2d(Layer):
     """activation(batchnorm(conv(x) + bias) + residual). The weight is (out, in / groups, height, width)."""
 
-    _family = "conv2d"
+    _op = "conv2d"
 
     def __init__(
         self,
@@ -114,7 +114,7 @@ class Conv2d(Layer):
 class ConvTranspose2d(Layer):
     """As Conv2d, but transposed. The weight is (in, out / groups, height, width)."""
 
-    _family = "conv_transpose2d"
+    _op = "conv_transpose2d"
 
     def __init__(
         self,
@@ -142,7 +142,7 @@ class QLinear(Layer):
     the result is float32.
     """
 
-    _family, _dtype = "linear", INT8
+    _op, _dtype = "linear", INT8
 
     def __init__(
         self,
@@ -162,7 +162,7 @@ class QLinear(Layer):
 class QConv2d(Layer):
     """Conv2d with the weights and Quants of QLinear. Padding takes the input's zero point."""
 
-    _family, _dtype = "conv2d", INT8
+    _op, _dtype = "conv2d", INT8
 
     def __init__(
         self,
@@ -188,10 +188,10 @@ class QConv2d(Layer):
 def load_layer(path: str | os.PathLike[str]) -> Layer:
     """Maps a saved layer into memory. One from another tuning or CPU is packed again when it is called."""
     handle = construct("layer", "layer_load", _c_path(path))
-    family = text(lib.tuned_layer_op(handle))
+    op = text(lib.tuned_layer_op(handle))
     quantized = lib.tuned_layer_input_dtype(handle, 0) != lib.TUNED_FLOAT32
     kinds = (QLinear, QConv2d) if quantized else (Linear, BatchNorm, Conv2d, ConvTranspose2d)
-    kind = next(kind for kind in kinds if kind._family == family)
+    kind = next(kind for kind in kinds if kind._op == op)
     layer: Layer = object.__new__(kind)
     layer._adopt(handle)
     return layer

@@ -43,7 +43,7 @@ class _Creator:
 
 
 class Model:
-    """Runs on one model take turns, since they share its arena. Several models share their weights."""
+    """One model does one run at a time, since it has one arena. Several models share their weights."""
 
     def __init__(self) -> None:
         self._info = lib.tuned_model_describe()

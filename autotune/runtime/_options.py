@@ -1,10 +1,10 @@
-"""Turns a layer's options into the fields of C descriptors. C checks their values."""
+"""Turns options into the members of C descriptors. C checks their values."""
 
 import operator
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
-from ._arrays import DTYPES, FLOAT32, DType, as_input, dense
+from ._arrays import DTYPES, FLOAT32, Array, DType, Shape, as_input, dense
 from ._native import c_shape, ffi, lib
 
 Sizes: TypeAlias = int | Sequence[int]
@@ -32,6 +32,20 @@ def integers(name: str, value: Sizes, count: int) -> tuple[int, ...]:
         }
         raise ValueError(f"{name} is {value!r}, expected {forms[count]}")
     return items * (count // len(items))
+
+
+def real(name: str, value: Any) -> float:
+    if not hasattr(value, "__float__"):
+        raise TypeError(f"{name} is {value!r}, expected a number")
+    return float(value)
+
+
+def shape_of(array: "Array | None") -> tuple[int, Shape]:
+    return (0, ()) if array is None else (array.ndim, array.shape)
+
+
+def axes_of(array: Array, axis: Sizes | None) -> tuple[int, ...]:
+    return integer_tuple("axis", range(array.ndim) if axis is None else axis)
 
 
 def c_layout(layout: str) -> int:

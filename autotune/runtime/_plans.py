@@ -40,14 +40,14 @@ class Bound(Call):
 class Plan:
     __slots__ = ("address", "dtype", "handle", "new_output", "shape")
 
-    def __init__(self, family: str, **fields: Any) -> None:
-        self.handle = create("plan", f"{family}_plan", f"{family}_desc", fields)
+    def __init__(self, op: str, /, **fields: Any) -> None:
+        self.handle = create("plan", f"{op}_plan", f"{op}_desc", fields)
         self.address = int(ffi.cast("uintptr_t", self.handle))
         self.shape: Shape = read_shape(lib.tuned_plan_output_shape(self.handle))
         self.dtype = DTYPES[lib.tuned_plan_output_dtype(self.handle)]
         self.new_output = allocator(self.shape, self.dtype)
         if recorder:
-            self.address = recorder.watch(self, family, fields)
+            self.address = recorder.watch(self, op, fields)
 
     def run(self, inputs: Mapping[str, Array], out: Any) -> Array:
         target = None if out is None else as_output(out, self.shape, self.dtype)

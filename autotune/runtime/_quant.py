@@ -1,14 +1,12 @@
-"""What the integers of a quantized array stand for, and the conversions from and to float32."""
+"""What the integers of a quantized array stand for."""
 
 import operator
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._arrays import BYTE_TYPES, FLOAT32, Array, DType, Shape, as_input
-from ._native import c_shape
+from ._arrays import BYTE_TYPES, FLOAT32, DType
 from ._options import c_dtype
-from ._plans import Bound, Plan, Plans
 
 
 class _Fields(NamedTuple):
@@ -67,52 +65,5 @@ def dtype_of(quant: Quant | None) -> DType:
     return FLOAT32 if quant is None else quant.dtype
 
 
-def c_quant(quant: Quant | None) -> dict[str, Any]:
-    return {} if quant is None else {**quant._asdict(), "dtype": c_dtype(quant.dtype)}
-
-
-class _Conversion:
-    __name__: str
-
-    def __init__(self) -> None:
-        self._plans = Plans(self._make_plan)
-
-    def _prepare(self, name: str, x: Any, q: Quant) -> tuple[Plan, dict[str, Array]]:
-        q = as_quant("q", q)
-        x = as_input(name, x, FLOAT32 if self.__name__ == "quantize" else q.dtype)
-        return self._plans[x.shape, q], {name: x}
-
-    def _make_plan(self, shape: Shape, quant: Quant) -> Plan:
-        return Plan(self.__name__, input=c_shape(shape), quant=c_quant(quant))
-
-
-class Quantize(_Conversion):
-    """saturate(round-half-even(x / scale) + zero_point). NaN gives the type's minimum."""
-
-    __name__ = "quantize"
-
-    def __call__(self, x: Any, q: Quant, *, out: Any = None) -> Array:
-        plan, inputs = self._prepare("x", x, q)
-        return plan.run(inputs, out)
-
-    def bind(self, x: Any, q: Quant, *, out: Any = None) -> Bound:
-        plan, inputs = self._prepare("x", x, q)
-        return plan.bind(inputs, out)
-
-
-class Dequantize(_Conversion):
-    """(xq - zero_point) * scale, in float32."""
-
-    __name__ = "dequantize"
-
-    def __call__(self, xq: Any, q: Quant, *, out: Any = None) -> Array:
-        plan, inputs = self._prepare("xq", xq, q)
-        return plan.run(inputs, out)
-
-    def bind(self, xq: Any, q: Quant, *, out: Any = None) -> Bound:
-        plan, inputs = self._prepare("xq", xq, q)
-        return plan.bind(inputs, out)
-
-
-quantize = Quantize()
-dequantize = Dequantize()
+def c_quant(quant: Quant | None) -> tuple[Any, ...]:
+    return () if quant is None else (c_dtype(quant.dtype), quant.scale, quant.zero_point)

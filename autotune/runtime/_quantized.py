@@ -6,11 +6,10 @@ from typing import Any
 from ._arrays import Array, Shape, as_input, as_operand
 from ._elementwise import Elementwise
 from ._native import ffi
+from ._operator import Operator
 from ._options import DEFAULT_SLOPE
 from ._plans import Bound, Plan
-from ._pooling import AvgPool2d, MaxPool2d
 from ._quant import Quant, as_quant, c_quant, optional_quant
-from ._reduce import Mean
 
 
 class QuantizedElementwise(Elementwise):
@@ -58,7 +57,7 @@ def quantized(function: Any, *, inputs: Quant | Sequence[Quant | None], output: 
     given: Sequence[Any] = (
         [inputs] if hasattr(inputs, "scale") or not isinstance(inputs, Sequence) else inputs
     )
-    if isinstance(function, Mean | MaxPool2d | AvgPool2d):
+    if isinstance(function, Operator) and function._takes_quants:
         if len(given) != 1:
             raise ValueError(f"inputs has {len(given)} items, expected one for {function.__name__}")
         return type(function)(as_quant("inputs[0]", given[0]), as_quant("output", output))

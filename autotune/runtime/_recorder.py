@@ -1,7 +1,6 @@
 """Counts the calls that had no exact winner. Only AUTOTUNE_RECORD makes a library import this."""
 
 import contextlib
-import math
 import os
 import sys
 import warnings
@@ -10,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from ._arrays import Array
 from ._call_counts import CallCounts, NoPlaceError
-from ._entries import problem_of
+from ._entries import entry_of, tuning_bytes
 from ._native import lib, text
 from ._workloads import entry_text, excess
 
@@ -37,17 +36,15 @@ class Recorder:
         self._stopped = False
         self._warned: dict[str, object] = {}
 
-    def watch(self, plan: "Plan", family: str, fields: dict[str, Any]) -> int:
+    def watch(self, plan: "Plan", op: str, members: dict[str, Any]) -> int:
         """The address to run the plan by."""
         if text(lib.tuned_plan_source(plan.handle)) == "tuned":
             return plan.address
-        problem = problem_of(plan, family, fields)
-        output_bytes = math.prod(plan.shape) * plan.dtype.itemsize
-        if problem is None or 0 in (output_bytes, *problem.input_bytes):
+        if not (entry := entry_of(plan, op, members)):
             return plan.address
         address = _Watched(plan.address)
-        address.entry, address.op = f"{entry_text(problem.entry)}count = ".encode(), problem.entry["op"]
-        address.fault = excess(problem.entry, plan.shape, output_bytes + sum(problem.input_bytes))
+        address.entry, address.op = f"{entry_text(entry)}count = ".encode(), entry["op"]
+        address.fault = excess(entry, plan.shape, tuning_bytes(plan, entry))
         return address
 
     def counting(self, run: Callable[..., Array]) -> Callable[..., Array]:

@@ -51,7 +51,7 @@ def borrowed_winners(study: Study, layer: Layer) -> Iterator[Candidate]:
 
 
 def packing_of(study: Study, variant: Variant) -> str:
-    return study.problem.packing(variant, study.target.isa)
+    return study.problem.packing(variant)
 
 
 def _best_by_packing(study: Study, choices: Iterable[Choice]) -> dict[str, Choice]:

@@ -53,7 +53,6 @@ class Study:
         self.count = count
         self.layer = layer
         self.space = self._identity.space
-        self.signature = problem.signature()
         self.trials: dict[Key, Trial] = {}
         self.state = State()
         self.shipped: Choice | None = None  # set after the search, if that is not the winner
@@ -168,7 +167,7 @@ class Study:
 
     def similarity(self, other: "Study") -> float:
         """Falls with each doubling of a dimension or of the threads; 0 for another kind of problem."""
-        doublings = abs(math.log2(self.threads / other.threads)) + self.signature.distance(other.signature)
+        doublings = abs(math.log2(self.threads / other.threads)) + self.problem.distance(other.problem)
         return 1 / (1 + doublings)
 
     def _read(self) -> State:

@@ -9,14 +9,14 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from autotune.ops import OPS, QUANTIZED_OPS, Problem
+from autotune.core.dtypes import DTYPES
+from autotune.ops import OPS, Problem
 from autotune.ops.custom import Custom, Definition, names_a_file
 from autotune.runtime._workloads import excess
 from autotune.util.errors import InputError
 from autotune.workload.values import convert, spell
 
 _DTYPES = ("dtype", "other_dtype", "out_dtype")
-_KNOWN_DTYPES = ("float32", "int8", "uint8", "int32")
 
 # These fields hold our own words, in which case and stray spaces mean nothing.
 _VOCABULARY = ("op", "activation", "layout", "dtypes", *_DTYPES)
@@ -33,14 +33,18 @@ def problem_from_entry(entry: Mapping[str, Any], folder: Path = Path()) -> Probl
 
 def _built_in(op: str, entry: Mapping[str, Any]) -> Problem:
     given = {name: _tidy(value) if name in _VOCABULARY else value for name, value in entry.items()}
-    family = _family(op, given)
+    family = OPS[op]
     annotations = _annotations(family)
-    if "op" not in annotations:
-        del given["op"]
-    problem = family(**_fields(given, annotations, _required(family), also_known=["dtype"]))
-    if "dtypes" in given and not problem.is_integer:  # the table has left every operand in float32
-        return _built_in(op, {name: x for name, x in entry.items() if name not in ("dtypes", *_DTYPES)})
-    return problem
+    for name in _DTYPES:
+        if name in given and given[name] not in list(DTYPES):
+            raise unknown(name, convert(name, given[name], str), DTYPES)
+    others = [name for name in _DTYPES if given.get(name, "float32") != "float32"]
+    if others and not family.schema.has_quantized_form:
+        raise InputError(f'{others[0]} = {spell(given[others[0]])} is not supported; {op} takes "float32"')
+    # Any op may say that all its types are float32, even one that has no such fields.
+    needless = {"op", *(() if others else _DTYPES)} - annotations.keys()
+    given = {name: value for name, value in given.items() if name not in needless}
+    return family(**_fields(given, annotations, _required(family)))
 
 
 def _custom(definition: Definition, entry: Mapping[str, Any]) -> Problem:
@@ -50,37 +54,14 @@ def _custom(definition: Definition, entry: Mapping[str, Any]) -> Problem:
 
 
 def _fields(
-    given: Mapping[str, Any],
-    annotations: Mapping[str, Any],
-    required: Collection[str],
-    also_known: Collection[str] = (),
+    given: Mapping[str, Any], annotations: Mapping[str, Any], required: Collection[str]
 ) -> dict[str, Any]:
     for name in given:
         if name not in annotations:
-            raise unknown("field", name, {*annotations, *also_known, "count", "sweep"} - {"op"})
+            raise unknown("field", name, {*annotations, "count", "sweep"} - {"op"})
     if missing := [name for name in required if name not in given]:
         raise InputError(f"missing field{'s' * (len(missing) > 1)} {', '.join(map(spell, missing))}")
     return {name: convert(name, value, annotations[name]) for name, value in given.items()}
-
-
-def _family(op: str, given: dict[str, Any]) -> type[Problem]:
-    """Any dtype but float32 selects the quantized form. Fields that the float32 form lacks are dropped."""
-    for name in _DTYPES:
-        if name in given and given[name] not in _KNOWN_DTYPES:
-            raise unknown(name, convert(name, given[name], str), _KNOWN_DTYPES)
-    others = [name for name in _DTYPES if given.get(name, "float32") != "float32"]
-    if others or ("dtypes" in given and "dtypes" in _annotations(QUANTIZED_OPS.get(op, OPS[op]))):
-        if op not in QUANTIZED_OPS:
-            raise InputError(
-                f'{others[0]} = {spell(given[others[0]])} is not supported; {op} takes "float32"'
-            )
-        if QUANTIZED_OPS[op] is not OPS[op]:
-            given.setdefault("dtype", "float32")
-        return QUANTIZED_OPS[op]
-    for name in _DTYPES:
-        if name not in _annotations(OPS[op]):
-            given.pop(name, None)
-    return OPS[op]
 
 
 def op_of(entry: Mapping[str, Any]) -> str:

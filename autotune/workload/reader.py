@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from autotune.ops import Claim, Problem
+from autotune.ops import Claim, Expression, Problem
 from autotune.runtime._workloads import MAX_COUNT, MAX_ENTRIES, MAX_FILE_BYTES
 from autotune.util.errors import InputError
 from autotune.workload.entry import op_of, problem_from_entry, unknown
@@ -33,7 +33,7 @@ class Workload:
         """Refuses a problem that this machine has too little memory to measure."""
         available = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
         for problem in self.counts:
-            # The least that a test bed holds: each array three times, and once more in float64.
+            # The least that measuring it takes: each array three times, and once more in float64.
             values = sum(math.prod(array.shape) for array in (*problem.operands(), problem.output()))
             if (needed := 3 * problem.bytes() + 8 * values) > available:
                 raise InputError(
@@ -102,8 +102,9 @@ def _at(place: str) -> Iterator[None]:
 
 def _meaning(problem: Problem) -> Hashable:
     """An expression keeps its user's spelling, so two that differ may still be the same problem."""
-    function = problem.defines()
-    return (function, *problem.operands(), problem.output()) if function else problem
+    if isinstance(problem, Expression):
+        return problem.function, *problem.operands(), problem.output()
+    return problem
 
 
 def _locate(source: str | Path) -> Path:

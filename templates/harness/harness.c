@@ -1,5 +1,3 @@
-#include "harness/harness.h"
-
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -9,6 +7,10 @@
 #include "simd/processor.h"
 #include "runtime/ops/layer/layer.h"
 
+#pragma GCC visibility push(default)
+#include "harness/harness.h"
+#pragma GCC visibility pop
+
 static double read_clock(clockid_t clock) {
   struct timespec now;
   clock_gettime(clock, &now);
@@ -17,50 +19,87 @@ static double read_clock(clockid_t clock) {
 
 static double seconds(void) { return read_clock(CLOCK_MONOTONIC); }
 
-void harness_force(const struct variant *variant) { forced_variant = variant; }
+enum { MAX_NAMED_KERNELS = 256 };
 
-double harness_time(const at_plan *plan, const void *const *inputs, void *output, size_t calls) {
+/* The library's own, with one more named kernel at the front. */
+static struct named_kernel named_kernels[MAX_NAMED_KERNELS];
+static struct isa isa;
+
+void harness_define(const char *name, const void *kernel) {
+  static char own_name[128];
+  named_kernels[0] = (struct named_kernel){strncpy(own_name, name, sizeof own_name - 1), kernel};
+}
+
+__attribute__((constructor)) static void copy_isa(void) {
+  harness_define(" ", NULL);
+  for (size_t i = 0; library_isa.named_kernels[i].name; i++) named_kernels[i + 1] = library_isa.named_kernels[i];
+  isa = library_isa;
+  isa.named_kernels = named_kernels;
+}
+
+int harness_create(const char *name, const void *descriptor, int threads, void *plan) {
+  TRY(at_set_num_threads(threads));
+  struct context context = library_context();
+  context.isa = &isa;
+  for (const struct op *const *op = all_ops; *op; op++)
+    if (!strcmp((*op)->name, name)) return plan_create(&context, *op, descriptor, plan);
+  return invalid("there is no op \"%s\"", name);
+}
+
+int harness_reshape(void *plan, const void *shapes, const int64_t *const *input_strides,
+                    const int64_t *const *output_strides, const struct variant *variant) {
+  return plan_reshape(plan, &(struct reshape){shapes, input_strides, output_strides, variant});
+}
+
+int harness_run(const void *plan, const void *const *inputs, void *const *outputs, size_t first_row, size_t end_row) {
+  return plan_compute_on_thread(plan, inputs, outputs, (struct range){first_row, end_row});
+}
+
+size_t harness_rows(const void *plan) { return ((const at_plan *)plan)->rows; }
+
+const void *harness_packed_weights(const void *plan) { return ((const at_plan *)plan)->weights; }
+
+double harness_time(const void *plan, const void *const *inputs, void *const *outputs, size_t calls) {
   struct rusage before, after;
   getrusage(RUSAGE_THREAD, &before);
   const double own_start = read_clock(CLOCK_THREAD_CPUTIME_ID), start = seconds();
   for (size_t call = 0; call < calls; call++)
-    if (at_run(plan, inputs, output) != AT_OK) return -1;
+    if (harness_run(plan, inputs, outputs, 0, harness_rows(plan)) != AT_OK) return -1;
   const double elapsed = seconds() - start, own = read_clock(CLOCK_THREAD_CPUTIME_ID) - own_start;
   getrusage(RUSAGE_THREAD, &after);
-  /* A neighbour's turn on the core is not the kernel's time. Waiting, and other threads' work, are. */
+  /* Single-thread timings use CPU time, which excludes preemption. Multi-thread timings must use wall time. */
   const bool was_preempted = after.ru_nivcsw > before.ru_nivcsw && after.ru_nvcsw == before.ru_nvcsw;
   return was_preempted && at_get_num_threads() == 1 && own > 0 ? own : elapsed;
 }
-
-const void *harness_latest_weights(const at_layer *layer) { return layer->latest; }
 
 static void touch(const void *memory, size_t bytes) {
   for (size_t i = 0; i < bytes; i += CACHE_LINE) (void)((const volatile char *)memory)[i];
 }
 
-static void crowd_l2(const void *crowd, size_t task, void *scratch) {
+static void evict_l2(const void *filler, size_t task, void *scratch) {
   (void)task, (void)scratch;
-  touch(crowd, 2 * build.l2_bytes);
+  touch(filler, 2 * isa.l2_bytes);
 }
 
-double harness_time_cold(const at_plan *plan, const void *const *inputs, void *output, size_t calls,
-                         const void *weights, bool to_memory) {
-  static char *crowd;
-  if (!crowd && (crowd = allocate(2 * build.l2_bytes))) memset(crowd, 1, 2 * build.l2_bytes);
-  const struct packed *packed = weights; /* NULL for an algorithm that reads the originals */
+double harness_time_cold(const void *handle, const void *const *inputs, void *const *outputs, size_t calls,
+                         bool to_memory) {
+  const at_plan *plan = handle;
+  static char *filler;
+  if (!filler && (filler = allocate(2 * isa.l2_bytes))) memset(filler, 1, 2 * isa.l2_bytes);
+  const struct packed *packed = plan->weights; /* NULL for an algorithm that reads the originals */
   const char *data = packed ? packed->data : (const char *)plan->layer->weight;
   const size_t bytes = packed ? packed->bytes : layer_weight_bytes(&plan->layer->options);
   double total = 0;
   for (size_t call = 0; call < calls; call++) {
-    if (to_memory || !crowd) {
+    if (to_memory || !filler) {
       for (size_t i = 0; i < bytes; i += CACHE_LINE) flush_line(data + i);
       flush_fence();
     } else {
-      parallel_for(&(struct team){plan->threads, crowd, 0}, plan->threads, crowd_l2, crowd);
+      parallel_for(&(struct team){plan->context.pool, plan->threads, filler, 0}, plan->threads, evict_l2, filler);
       /* In the model, the layer before has just written the input. */
-      if (plan->threads == 1 && plan->inputs[0].bytes < build.l2_bytes) touch(inputs[0], plan->inputs[0].bytes);
+      if (plan->threads == 1 && plan->inputs[0].bytes < isa.l2_bytes) touch(inputs[0], plan->inputs[0].bytes);
     }
-    const double taken = harness_time(plan, inputs, output, 1);
+    const double taken = harness_time(plan, inputs, outputs, 1);
     if (taken < 0) return taken;
     total += taken;
   }
@@ -69,42 +108,42 @@ double harness_time_cold(const at_plan *plan, const void *const *inputs, void *o
 
 struct probe_job {
   const struct probes *probes;
-  size_t floats, turns;
+  size_t floats, iterations;
   double *done; /* by each task */
 };
 
 static void multiply_add(const void *context, size_t task, void *scratch) {
   const struct probe_job *job = context;
-  job->done[task] = job->probes->multiply_add(job->turns, scratch);
+  job->done[task] = job->probes->multiply_add(job->iterations, scratch);
 }
 
 static void dot(const void *context, size_t task, void *scratch) {
   const struct probe_job *job = context;
-  job->done[task] = job->probes->dot(job->turns, scratch);
+  job->done[task] = job->probes->dot(job->iterations, scratch);
 }
 
 static void copy_half(const void *context, size_t task, void *scratch) {
   const struct probe_job *job = context;
   float *memory = scratch;
-  for (size_t turn = 0; turn < job->turns; turn++) job->probes->copy(memory + job->floats / 2, memory, job->floats / 2);
-  job->done[task] = (double)(job->turns * job->floats * sizeof(float));
+  for (size_t i = 0; i < job->iterations; i++) job->probes->copy(memory + job->floats / 2, memory, job->floats / 2);
+  job->done[task] = (double)(job->iterations * job->floats * sizeof(float));
 }
 
 static void read_all(const void *context, size_t task, void *scratch) {
   const struct probe_job *job = context;
-  for (size_t turn = 0; turn < job->turns; turn++) job->probes->read(scratch, scratch, job->floats);
-  job->done[task] = (double)(job->turns * job->floats * sizeof(float));
+  for (size_t i = 0; i < job->iterations; i++) job->probes->read(scratch, scratch, job->floats);
+  job->done[task] = (double)(job->iterations * job->floats * sizeof(float));
 }
 
 /* A peak is the best that was seen: noise only ever slows a probe down. */
-static double best_rate(task_function *probe, const void *probes, size_t threads, size_t bytes, size_t turns) {
+static double best_rate(task_function *probe, const void *probes, size_t threads, size_t bytes, size_t iterations) {
   enum { LEAST_ATTEMPTS = 3 };
   const double duration = 0.04;
-  const struct team team = {threads, allocate(threads * bytes), bytes};
+  const struct team team = {&library_pool, threads, allocate(threads * bytes), bytes};
   if (!team.scratch) return -1;
   memset(team.scratch, 0, threads * bytes);
   double done[threads], best = 0;
-  const struct probe_job job = {probes, bytes / sizeof(float), turns, done};
+  const struct probe_job job = {probes, bytes / sizeof(float), iterations, done};
   const double deadline = seconds() + duration;
   for (size_t attempt = 0; attempt < LEAST_ATTEMPTS || seconds() < deadline; attempt++) {
     const double start = seconds();
@@ -123,8 +162,8 @@ double harness_peak_operations(const void *probes, size_t threads, bool integers
 double harness_peak_bandwidth(const void *probes, size_t threads, size_t bytes) {
   enum { BYTES_PER_ATTEMPT = 16 << 20 };
   bytes = round_up(bytes, 4096);
-  const size_t turns = divide_up(BYTES_PER_ATTEMPT, bytes);
-  const double copying = best_rate(copy_half, probes, threads, bytes, turns);
-  const double reading = best_rate(read_all, probes, threads, bytes, turns);
+  const size_t iterations = divide_up(BYTES_PER_ATTEMPT, bytes);
+  const double copying = best_rate(copy_half, probes, threads, bytes, iterations);
+  const double reading = best_rate(read_all, probes, threads, bytes, iterations);
   return copying > reading ? copying : reading;
 }

@@ -1,26 +1,27 @@
-/* What the measuring process calls, besides the library's own API. No part of a tuned library. */
-#pragma once
+/* What the measuring process calls, besides the library's own API. No part of a tuned library.
+ * cffi reads this file as it is, so it has no preprocessor lines, and the API's own types are void here. */
 
-#include "api.h"
-#include "runtime/core/variant.h"
+/* Makes a user's function known by its name, in place of the one before. */
+void harness_define(const char *name, const void *kernel);
 
-#pragma GCC visibility push(default)
+/* These give a status, as the API does. A reshape takes the members of struct reshape. */
+int harness_create(const char *op, const void *descriptor, int threads, void *plan);
+int harness_reshape(void *plan, const void *shapes, const int64_t *const *input_strides,
+                    const int64_t *const *output_strides, const struct variant *variant);
+int harness_run(const void *plan, const void *const *inputs, void *const *outputs, size_t first_row, size_t end_row);
 
-/* Makes every later plan use this variant; NULL restores dispatch. */
-void harness_force(const struct variant *variant);
+size_t harness_rows(const void *plan);
+
+/* The packed weights that the plan reads, or NULL. */
+const void *harness_packed_weights(const void *plan);
 
 /* Seconds that `calls` runs take, or a negative number if one fails. */
-double harness_time(const at_plan *plan, const void *const *inputs, void *output, size_t calls);
+double harness_time(const void *plan, const void *const *inputs, void *const *outputs, size_t calls);
 
-/* The packed weights of the plan that was made last for the layer. */
-const void *harness_latest_weights(const at_layer *layer);
-
-/* As harness_time, but before each call those weights go to L3, or all the way to memory. */
-double harness_time_cold(const at_plan *plan, const void *const *inputs, void *output, size_t calls,
-                         const void *weights, bool to_memory);
+/* As harness_time, but before each call the weights are evicted to L3, or all the way to memory. */
+double harness_time_cold(const void *plan, const void *const *inputs, void *const *outputs, size_t calls,
+                         bool to_memory);
 
 /* Operations a second, and bytes a second when each thread copies within `bytes` of its own. */
 double harness_peak_operations(const void *probes, size_t threads, bool integers);
 double harness_peak_bandwidth(const void *probes, size_t threads, size_t bytes);
-
-#pragma GCC visibility pop

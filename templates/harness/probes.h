@@ -4,8 +4,8 @@
 #include <stddef.h>
 
 struct probes {
-  double (*multiply_add)(size_t turns, float *sink); /* gives the operations done */
-  double (*dot)(size_t turns, float *sink);          /* the same on int8 */
+  double (*multiply_add)(size_t iterations, float *sink); /* gives the operations done */
+  double (*dot)(size_t iterations, float *sink);          /* the same on int8 */
   void (*copy)(float *to, const float *from, size_t count);
   void (*read)(float *sink, const float *from, size_t count);
 };

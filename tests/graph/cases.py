@@ -151,6 +151,29 @@ def broadcast_operand_is_worked_out_once(b):
     return b("Add", b("Exp", b.input(5)), b.input(4, 5))
 
 
+@case("layer_norm")
+def a_norm_takes_the_sum_before_it(b):
+    total = b("Add", b.input(2, 5, 24), b.input(2, 5, 24))
+    return b("LayerNormalization", total, b.values(24), b.values(24), epsilon=0.1)
+
+
+@case("layer_norm", "softmax", "linear")
+def a_norm_gives_the_sum_to_its_other_readers(b):
+    total = b("Add", b.input(7, 24), b.input(7, 24))
+    early, y = b("Softmax", total), b("LayerNormalization", total, b.values(24))
+    return early, total, b("Add", b("MatMul", y, b.values(24, 24)), total)
+
+
+@case()
+def norms_over_several_axes_and_with_any_parameters(b):
+    x = b.input(2, 3, 4)
+    yield b("LayerNormalization", x, b.values(3, 4), b.values(1, 3, 4), axis=1)
+    yield b("LayerNormalization", x, b.values(2, 1, 4), b.values(1))
+    yield b("LayerNormalization", b("Add", x, b("Exp", x)), b("Relu", b.input(4)))
+    yield b("LayerNormalization", b("Add", x, b.input(4)), b.values(4))
+    yield b("LayerNormalization", b("Transpose", x), b.values(2))
+
+
 @case("elementwise", "elementwise")
 def long_sum(b):
     return b("Sum", *(b.input(9) for _ in range(15)))

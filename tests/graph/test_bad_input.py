@@ -213,12 +213,13 @@ def test_a_bad_dim_option_is_refused(given):
 def test_extract_gives_the_layers_of_a_transformer(command, tmp_path):
     status, out, err = command("extract", transformer().save(tmp_path), "--dim", "length=6")
     assert status == 0
-    assert all(part in err for part in ("Gather", "LayerNormalization", "batch is taken as 1"))
+    assert all(part in err for part in ("Gather", "batch is taken as 1"))
     (tmp_path / "layers.toml").write_text(out)
     counts = read_workload(str(tmp_path / "layers.toml")).counts
     linears = {(x.m, x.n, x.k, x.activation, x.residual): n for x, n in counts.items() if x.op == "linear"}
     assert linears == {(6, 16, 16, None, False): 6, (6, 64, 16, "gelu", False): 2, (6, 16, 64, None, True): 2}
     assert sum(count for problem, count in counts.items() if problem.op == "matmul") == 4
+    assert "layer_norm" in {problem.op for problem in counts}
 
 
 def test_extract_gives_a_layer_that_only_a_branch_reads(tmp_path):

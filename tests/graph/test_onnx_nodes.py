@@ -70,17 +70,17 @@ def has_other_types(case, builder):
 
 
 def test_a_case_passes_or_is_refused_for_a_known_cause(tmp_path):
-    tally, accepted = Counter(), {}
+    counts, accepted = Counter(), {}
     for case in node_cases():
         if not (builder := builder_of(case)):
-            tally["no tensor"] += 1
+            counts["no tensor"] += 1
             continue
         try:
             builder.read(tmp_path).require_runnable()
         except InputError as error:
             known = re.search(KNOWN_REFUSALS, str(error))
             cause = "other types" if has_other_types(case, builder) else known and known[0]
-            tally[cause or f"{case.name}: {error}"] += 1
+            counts[cause or f"{case.name}: {error}"] += 1
         else:
             # In what these cases use, opsets differ only before 13.
             accepted.setdefault(min(builder.opset, 13), []).append((case, builder))
@@ -91,7 +91,7 @@ def test_a_case_passes_or_is_refused_for_a_known_cause(tmp_path):
             for ours, theirs in zip(found, map(array_of, case.data_sets[0][1]), strict=True):
                 options = {"rtol": case.rtol, "atol": case.atol, "err_msg": case.name, "strict": True}
                 np.testing.assert_allclose(ours, theirs, **options)
-            tally["passed"] += 1
-    print(f"onnx {onnx.__version__}: {tally.total()} cases, {dict(tally)}")
-    assert tally["passed"]
-    assert not [cause for cause in tally if cause.startswith("test_")]
+            counts["passed"] += 1
+    print(f"onnx {onnx.__version__}: {counts.total()} cases, {dict(counts)}")
+    assert counts["passed"]
+    assert not [cause for cause in counts if cause.startswith("test_")]

@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 
 from autotune.measure.comparison import mismatch
-from autotune.ops.quantized import Quantized
 from autotune.workload import read_workload
 from tests.cases import PROBLEMS, REPRODUCIBLE, RarelyClipping, variants
 from tests.isa.driver import THREADS, driver_objects
@@ -14,12 +13,12 @@ from tests.tools import bind, target
 
 USERS_OP = next(iter(read_workload(Path(__file__).parents[2] / "examples" / "rmsnorm.toml").counts))
 EVERY_OP = [*PROBLEMS, USERS_OP]
-CONTRACTIONS = [problem for problem in REPRODUCIBLE if problem.op in ("matmul", "linear", "conv2d")]
+PRODUCTS = [problem for problem in REPRODUCIBLE if problem.op in ("matmul", "linear", "conv2d")]
 
 
 def cases_of(isa, problems):
     # The host's own ISA has tests/kernels; elsewhere a few new units must do.
-    ordinary = [problem for problem in problems if not isinstance(problem, Quantized)]
+    ordinary = [problem for problem in problems if not problem.is_integer]
     first_of_family = [*{type(problem): problem for problem in reversed(ordinary)}.values()]
     first_of_family += [problem for problem in problems if isinstance(problem, RarelyClipping)]
     return [

@@ -5,15 +5,17 @@ It reads each case's inputs from standard input, and writes its output to standa
 
 import dataclasses
 import textwrap
+from collections import Counter
 from pathlib import PurePath
 
-from autotune.codegen.descriptors import initializer
+from autotune.codegen import c_syntax
 from autotune.codegen.objects import ObjectCache
 from autotune.codegen.render import Source
 from autotune.core.machine import host
 from autotune.library import Winner
 from autotune.library.sources import headers, library_sources
-from autotune.ops import support_units
+from autotune.ops import CATALOG
+from autotune.ops.support import support_units
 
 THREADS = 2
 
@@ -24,7 +26,7 @@ _PROLOGUE = r"""
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "runtime/core/dispatch.h"
+#include "runtime/core/plan.h"
 
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/asan_interface.h>
@@ -52,7 +54,13 @@ static const void *next_input(size_t bytes) {
   return array;
 }
 
-static void run(at_plan *plan, const void *const *inputs, size_t bytes) {
+static void run(const struct op *op, const void *desc, size_t row, const void *const *inputs, size_t bytes) {
+  const struct context context = library_context();
+  at_plan *plan;
+  check(at_check_cpu());
+  check(plan_create(&context, op, desc, &plan));
+  const struct variant *variant = &context.isa->tables[op->index].winners[row].variant;
+  check(plan_reshape(plan, &(struct reshape){.variant = variant}));
   void *output = guarded(bytes);
   check(at_run(plan, inputs, output));
   if (fwrite(output, 1, bytes, stdout) != bytes || fflush(stdout)) abort();
@@ -68,7 +76,10 @@ def driver_objects(compiler, isa, cases, other_flags=None, is_sample=False):
     """
     # Listing the cases as winners puts their variants in a table, from which each is forced in turn.
     winners = [Winner(problem, THREADS, variant) for problem, variant in cases]
-    body = "".join(_case(index, winner.problem) for index, winner in enumerate(winners))
+    body, counts = "", Counter()
+    for problem, _ in cases:
+        body += _case(counts[problem.c_op], problem)
+        counts[problem.c_op] += 1
     main = Source("driver.c", f"{_PROLOGUE}\nint main(void) {{\n{body}}}\n", ("-O0",))
     cache = ObjectCache(compiler, headers())
     sources = library_sources(isa, host().caches, [THREADS], winners)
@@ -76,7 +87,11 @@ def driver_objects(compiler, isa, cases, other_flags=None, is_sample=False):
     plain = [source for source in sources if source not in kernels]
     if is_sample:
         support = support_units(isa)
-        units = [support.reorder, support.integer_winograd, *(problem.unit(x, isa) for problem, x in cases)]
+        units = [
+            *support["reorder"],
+            *support["winograd_i8"],
+            *(problem.unit(x, isa) for problem, x in cases),
+        ]
         absent = {x.path for x in kernels} - {unit.path for unit in units}
         kernels = [x for x in kernels if x.path not in absent]
         zeros = "".join(f"const long {PurePath(path).stem}[64];\n" for path in sorted(absent))
@@ -93,25 +108,22 @@ def has_dot(source):
 def _case(index, problem):
     call, operands = problem.call(), problem.operands()
     lines = [f"const void *{x.name} = next_input({x.bytes});" for x in operands]
-    fields = _fields(call.descriptor)
+    fields = _fields(CATALOG.ops[call.op].schema.descriptor, call.descriptor)
     if call.layer:
         lines += [
-            f"const at_layer_desc weights = {{sizeof weights, {_fields(call.layer)}}};",
+            f"const at_layer_desc weights = {{sizeof weights, {_fields(CATALOG.layer, call.layer)}}};",
             "at_layer *layer;",
             "check(at_layer_create(&weights, &layer));",
         ]
         fields += ", .layer = layer"
     inputs = ", ".join(x.name for x in operands if not x.constant)
     lines += [
-        f"const at_{call.family}_desc desc = {{sizeof desc, {fields}}};",
-        "at_plan *plan;",
-        f"forced_variant = &winners[{index}].variant;",
-        f"check(at_{call.family}_plan(&desc, &plan));",
-        f"run(plan, (const void *[]){{{inputs}}}, {problem.output().bytes});",
+        f"const at_{call.op}_desc desc = {{sizeof desc, {fields}}};",
+        f"run(&{call.op}_op, &desc, {index}, (const void *[]){{{inputs}}}, {problem.output().bytes});",
         *["at_layer_free(layer);"] * bool(call.layer),
     ]
     return "  {\n" + textwrap.indent("\n".join(lines), "    ") + "\n  }\n"
 
 
-def _fields(fields):
-    return initializer(fields, lambda operand: operand.name)
+def _fields(descriptor, values):
+    return c_syntax.designators(descriptor.members, values, lambda operand: operand.name)

@@ -3,15 +3,15 @@
 Tiles are one vector wide, so that they serve the edges too.
 """
 
-from autotune.ops import Function, Matmul, Softmax, support_units
+from autotune.ops import Conv2d, Function, Matmul, Norm, Softmax
 from autotune.ops.gemm import integers as tiles
-from autotune.ops.quantized import QConv2d, QMatmul
+from autotune.ops.support import support_units
 from tests.cases import PROBLEMS, REPRODUCIBLE, RarelyClipping
 from tests.isa.driver import THREADS
 from tests.tools import target
 
 # An activation would need its own kernel.
-_CONVOLUTIONS = [x for x in REPRODUCIBLE if isinstance(x, QConv2d) and not x.activation]
+_CONVOLUTIONS = [x for x in REPRODUCIBLE if isinstance(x, Conv2d) and not x.activation]
 
 
 def sample(isa):
@@ -21,8 +21,12 @@ def sample(isa):
 def _each_skeleton(target):
     winograd = [x for x in _CONVOLUTIONS if "winograd2" in x.space(target).axes["algorithm"]]
     maps = [x for x in REPRODUCIBLE if x.op in ("quantize", "silu")]
-    floats = [Function("silu", (3, 347)), _first(Softmax)]  # the quantized silu needs that kernel too
-    matmul, edge = _first(Matmul), support_units(target.isa).edge_tiles[0].kernel
+    floats = [
+        Function("silu", (3, 347)),
+        _first(Softmax),
+        _first(Norm),
+    ]  # the quantized silu needs the first too
+    matmul, edge = _first(Matmul), support_units(target.isa)["edge_kernels"][0].kernel
     narrow_floats = {"nv": 1, "mr": edge.max_rows, "unroll": edge.unroll, "prefetch": edge.prefetch}
     return [
         (matmul, {**matmul.default(target), **narrow_floats}),
@@ -34,7 +38,7 @@ def _each_skeleton(target):
 
 def _dot_steps(target):
     return [
-        _narrow(_first(QMatmul), target, "quads"),
+        _narrow(next(x for x in REPRODUCIBLE if x.op == "matmul"), target, "quads"),
         _narrow(_CONVOLUTIONS[0], target, "quads", algorithm="gemm"),
     ]
 
@@ -43,5 +47,5 @@ def _first(family):
     return next(problem for problem in PROBLEMS if isinstance(problem, family))
 
 
-def _narrow(problem, target, cell, **others):
-    return problem, {**problem.default(target), **tiles.tile(target.isa, cell, 1), **others}
+def _narrow(problem, target, kgroup, **others):
+    return problem, {**problem.default(target), **tiles.tile(target.isa, kgroup, 1), **others}

@@ -5,7 +5,7 @@ import pytest
 from autotune.core.machine import ISAS
 from tests.graph.builder import write
 from tests.graph.test_library import check_c_program, network
-from tests.isa.checks import CONTRACTIONS, EVERY_OP, cases_of, check
+from tests.isa.checks import EVERY_OP, PRODUCTS, cases_of, check
 from tests.isa.samples import sample
 from tests.isa.toolchains import BASE_OF, needs_simde, toolchain
 
@@ -34,7 +34,7 @@ def test_every_op_is_right(k, base, cc, tmp_path):
     plain, *dotted = (toolchain(name, cc) for name in family(base))
     check(k, plain, cases_of(plain.isa, EVERY_OP), tmp_path)
     for tools in dotted:
-        check(k, tools, cases_of(tools.isa, CONTRACTIONS), tmp_path, other_flags=plain.isa.flags)
+        check(k, tools, cases_of(tools.isa, PRODUCTS), tmp_path, other_flags=plain.isa.flags)
     if base == "neon":
         check_a_model(plain, tmp_path)
 

@@ -8,7 +8,6 @@ from autotune.measure import fixture
 from autotune.ops import OPS, Conv2d, Function, Linear, Matmul
 from autotune.ops.gemm import integers as integer_tiles
 from autotune.ops.gemm.floats import max_rows, max_vectors
-from autotune.ops.quantized import QConv2d, QLinear, QMatmul
 from tests.cases import PROBLEMS, REPRODUCIBLE, RarelyClipping, variants
 from tests.tools import bind, target
 
@@ -99,26 +98,34 @@ def test_every_length_around_the_vector_loops(check, stream):
 
 
 @pytest.mark.parametrize("nv", range(1, integer_tiles.MAX_VECTORS + 1))
-@pytest.mark.parametrize("cell", integer_tiles.cells(ISA))
-def test_every_height_and_width_around_an_integer_tile(check, cell, nv):
-    tile, nr = integer_tiles.tile(ISA, cell, nv), nv * ISA.lanes
+@pytest.mark.parametrize("kgroup", integer_tiles.kgroups(ISA))
+def test_every_height_and_width_around_an_integer_tile(check, kgroup, nv):
+    tile, nr = integer_tiles.tile(ISA, kgroup, nv), nv * ISA.lanes
     for m, n in itertools.product(range(1, 2 * tile["mr"] + 2), around(1, nr, nr + ISA.lanes)):
-        problems = [RarelyClipping(m, n, 71, residual=True), QLinear(m, n, 3, out_dtype="float32")]
-        for problem in [*problems, QMatmul(m, n, 5, other_dtype="uint8")]:
+        problems = [
+            RarelyClipping(m, n, 71, residual=True, dtype="int8"),
+            Linear(m, n, 3, out_dtype="float32", dtype="int8"),
+        ]
+        for problem in [*problems, Matmul(m, n, 5, other_dtype="uint8", dtype="int8")]:
             check(problem, [{**problem.default(target()), **tile}])
 
 
-@pytest.mark.parametrize("cell", integer_tiles.cells(ISA))
-def test_every_depth_around_a_cell_and_a_vector(check, cell):
-    tile = integer_tiles.tile(ISA, cell, 3)
+@pytest.mark.parametrize("kgroup", integer_tiles.kgroups(ISA))
+def test_every_depth_around_a_kgroup_and_a_vector(check, kgroup):
+    tile = integer_tiles.tile(ISA, kgroup, 3)
     for k in [*range(1, 18), *around(4 * ISA.lanes, 8 * ISA.lanes)]:
         shape = tile["mr"], 3 * ISA.lanes + 1, k
-        for problem in (QLinear(*shape, out_dtype="float32"), QMatmul(*shape, transpose_b=True)):
+        for problem in (
+            Linear(*shape, out_dtype="float32", dtype="int8"),
+            Matmul(*shape, transpose_b=True, dtype="int8"),
+        ):
             check(problem, [{**problem.default(target()), **tile}])
 
 
 def test_quantized_windows_cut_by_vectors_and_borders(check):
     for channels, width, padding in itertools.product(around(2, 16, 32), (3, 9), (0, 1, 4)):
         for groups in {1, channels}:
-            problem = QConv2d((2, 3, width, channels), 2 * channels, 3, padding=padding, groups=groups)
+            problem = Conv2d(
+                (2, 3, width, channels), 2 * channels, 3, padding=padding, groups=groups, dtype="int8"
+            )
             check(problem, [{**problem.default(target()), "mc": 1}])

@@ -272,6 +272,23 @@ static void reductions(void) {
   HOLDS(shares, 0.5, 0.5, 0, 1);
 }
 
+static void norms(void) {
+  const float x[] = {1, 3}, weight[] = {2, 3}, bias[] = {10, 20}, residual[] = {-3, -1};
+  kernels_layer_norm_desc desc = {sizeof desc, .input = {2, {1, 2}}, .weight = {1, {2}}, .bias = {1, {2}}};
+  kernels_plan *plan;
+  float y[2];
+  RUN(kernels_layer_norm_plan(&desc, &plan), y, x, weight, bias);
+  HOLDS(y, 8, 23);
+  desc.bias.rank = 0;
+  RUN(kernels__layer_norm_plan(&desc, &plan), y, x, weight);
+  HOLDS(y, -2, 3);
+  desc.residual = desc.input;
+  RUN(kernels_rms_norm_plan(&desc, &plan), y, x, weight, residual);
+  HOLDS(y, -2, 3);
+  desc.residual.rank = 1;
+  REFUSED(kernels__rms_norm_plan(&desc, &plan), "residual has shape (1,), expected (1, 2)");
+}
+
 /* This library has no op of its own and no model. tests/custom and tests/graph call those that have. */
 static void what_is_absent(void) {
   const kernels_custom_desc desc = {sizeof desc, "mine", 1, &(kernels_shape){1, {4}}, NULL};
@@ -300,6 +317,7 @@ int main(void) {
   quantized_convolution();
   pools();
   reductions();
+  norms();
   what_is_absent();
   EXPECT(kernels_set_num_threads(1) == KERNELS_OK && kernels_get_num_threads() == 1);
   puts("ok");

@@ -65,7 +65,11 @@ def test_a_copy_without_its_compiled_files_gets_the_same_ones_back(tuned, copy, 
 def test_edits_are_compiled_and_stay_the_users(copy):
     before, old = shared_object(copy), autotune.load(copy)
     (copy / "src/runtime/mine.inc").write_text("#define MINE 1\n")
-    edit(copy / "src/tables.c", "const struct build", '#  include "runtime/mine.inc"\nconst struct build')
+    edit(
+        copy / "src/tables.c",
+        "const struct isa library_isa",
+        '#  include "runtime/mine.inc"\nconst struct isa library_isa',
+    )
     edit(copy / "src/tables.c", ".threads = 2,\n", ".threads = MINE,\n")
     packed = (copy / "model/packed.bin").stat().st_ino
     (copy / "model/old.bin").hardlink_to(copy / "model/packed.bin")

@@ -9,11 +9,10 @@ import numpy as np
 import pytest
 
 from autotune.codegen import Compiler
-from autotune.codegen.api import declarations
 from autotune.codegen.compiler import FLAGS
 from autotune.core.machine import host
 from autotune.library import Winner
-from autotune.ops import FUNCTIONS, Matmul
+from autotune.ops import FUNCTIONS, Expression, Matmul
 from tests.cases import PROBLEMS
 from tests.tools import require, run, target, write
 
@@ -47,17 +46,20 @@ def test_the_symbols_are_those_of_the_header(library, kind, table):
 
 
 def test_the_manual_names_every_function_constant_and_field(library):
-    header = declarations((library / "include/kernels.h").read_text())
+    header = re.sub(r"(?s)/\*.*?\*/|\n#[^\n]*", "", (library / "include/kernels.h").read_text())
     records = "".join(re.findall(r"typedef struct \{(.*?)\}", header, re.DOTALL))
     fields = re.findall(r"(\w+)(?:\[\w+\])?[,;]", records)
-    own = {f"kernels_{function.name}" for problem in PROBLEMS if (function := problem.defines())}
+    own = {f"kernels_{problem.name}" for problem in PROBLEMS if isinstance(problem, Expression)}
     names = {*declared_functions(library), *re.findall(r"KERNELS_\w+", header), *fields} - own
     code = " ".join(text for _, text in re.findall(r"(`+)(.+?)\1", MANUAL, re.DOTALL))
     assert names - set(re.findall(r"\w+", code)) == set()
 
 
 def test_the_program_calls_every_function_but_the_typed_forms(library):
-    names = [*FUNCTIONS, *(function.name for problem in PROBLEMS if (function := problem.defines()))]
+    names = [
+        *FUNCTIONS,
+        *dict.fromkeys(problem.name for problem in PROBLEMS if isinstance(problem, Expression)),
+    ]
     uncalled = declared_functions(library) - set(re.findall(r"kernels_\w+(?=\()", PROGRAM.read_text()))
     assert uncalled == {f"kernels_{name}" for name in names}
 

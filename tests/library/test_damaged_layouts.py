@@ -9,11 +9,11 @@ from numpy.testing import assert_array_equal
 
 from tests.tools import random_bytes, run_python, saved_layouts, target
 
-OUTPUTS, TERMS = 150, 128
+OUTPUTS, K = 150, 128
 
 
 def rarely_clipping():
-    weight = random_bytes("int8", OUTPUTS, TERMS) // 2
+    weight = random_bytes("int8", OUTPUTS, K) // 2
     weight[:, 6:8] = 127
     return weight
 
@@ -21,15 +21,15 @@ def rarely_clipping():
 # Where the dot step clips, these are packed as quads with lists, as pairs and as wide pairs.
 CASES = {
     "lists": (rarely_clipping(), 9),
-    "few rows": (random_bytes("int8", OUTPUTS, TERMS), 9),
-    "many rows": (random_bytes("int8", OUTPUTS, TERMS), 48),
+    "few rows": (random_bytes("int8", OUTPUTS, K), 9),
+    "many rows": (random_bytes("int8", OUTPUTS, K), 48),
 }
 
 
 def saved(k, path, name):
     """Gives the file's content, the layout that calls use, an input and its result."""
     weight, rows = CASES[name]
-    x, layer = random_bytes("uint8", rows, TERMS), k.QLinear(weight, 1, input=k.Quant(1, 3, np.uint8))
+    x, layer = random_bytes("uint8", rows, K), k.QLinear(weight, 1, input=k.Quant(1, 3, np.uint8))
     layer(x)
     layer.save(path)
     content = path.read_bytes()
@@ -59,12 +59,12 @@ def test_any_change_to_an_offset_gives_the_right_result(k, tmp_path, name):
 def test_a_list_with_an_impossible_cell_gives_the_right_result(k, tmp_path):
     content, layout, x, expected = saved(k, path := tmp_path / "layer", "lists")
     (start,) = struct.unpack_from("<Q", content, layout.offset)
-    entry = layout.offset + start + layout.width * (4 + TERMS)
+    entry = layout.offset + start + layout.width * (4 + K)
     end = entry + 4 + 4 * layout.lanes
     assert [struct.unpack_from("<i", content, place)[0] for place in (entry, end)] == [1, -1]
     for place in (entry, end):
-        for cell in (TERMS // 4, 2**31 - 1, -2, -(2**31)):
-            assert_array_equal(load_changed(k, path, content, place, "<i", cell)(x), expected)
+        for kgroup in (K // 4, 2**31 - 1, -2, -(2**31)):
+            assert_array_equal(load_changed(k, path, content, place, "<i", kgroup)(x), expected)
 
 
 @pytest.mark.parametrize("name", CASES)

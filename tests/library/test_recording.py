@@ -9,7 +9,6 @@ import pytest
 import autotune
 from autotune.library import Winner
 from autotune.ops import BatchNorm, Conv2d, Expression, Function, Linear, Matmul, Mean, Pool, Softmax
-from autotune.ops.quantized import QExpression, QFunction, QLinear, QMatmul
 from autotune.runtime import _workloads
 from autotune.workload import read_workload
 from tests.cases import GATE, PROBLEMS
@@ -60,7 +59,7 @@ def awkward_calls(k, folder):
         Matmul(4, 6, 5, batch=6): k.matmul.bind(ones(2, 1, 4, 5), ones(3, 5, 6)),
         Matmul(1, 6, 5, batch=3, transpose_b=True): k.matmul.bind(ones(5), ones(3, 6, 5).mT),
         Matmul(4, 1, 5, transpose_a=True): k.matmul.bind(ones(5, 4).T, ones(5)),
-        QMatmul(1, 1, 3, dtype="uint8", other_dtype="uint8"): k.matmul.bind(c, c),
+        Matmul(1, 1, 3, dtype="uint8", other_dtype="uint8"): k.matmul.bind(c, c),
         Linear(6, 3, 4, ("clip", -0.1, np.inf)): k.Linear(ones(3, 4), activation=("clip", -0.1, 1e39)).bind(
             ones(2, 3, 4)
         ),
@@ -68,8 +67,8 @@ def awkward_calls(k, folder):
         Conv2d((1, 4, 5, 5), 6, (3, 2), activation=("leaky_relu", 0.1), residual=True, **options): conv.bind(
             ones(1, 4, 5, 5), residual=ones(1, 6, 3, 4)
         ),
-        QLinear(2, 3, 4, dtype="uint8", out_dtype="int8"): linear.bind(ones(2, 4, dtype="u1")),
-        QLinear(2, 3, 4, residual=True, dtype="uint8", other_dtype="int8", out_dtype="int8"): linear.bind(
+        Linear(2, 3, 4, dtype="uint8", out_dtype="int8"): linear.bind(ones(2, 4, dtype="u1")),
+        Linear(2, 3, 4, residual=True, dtype="uint8", other_dtype="int8", out_dtype="int8"): linear.bind(
             ones(2, 4, dtype="u1"), residual=b
         ),
         BatchNorm((2, 6), "nchw"): norm.bind(ones(2, 6)),
@@ -81,10 +80,10 @@ def awkward_calls(k, folder):
         Expression("gate", GATE, (2, 3), shapes={"a": (2, 1), "b": (3,), "c": ()}): k.gate.bind(
             ones(2, 1), ones(3), 1
         ),
-        QFunction("clip", (2, 3), dtype="int8", shapes={"high": (3,)}, dtypes={"high": "uint8"}): k.quantized(
+        Function("clip", (2, 3), dtype="int8", shapes={"high": (3,)}, dtypes={"high": "uint8"}): k.quantized(
             k.clip, inputs=[q, None, u], output=q
         ).bind(b, 0, c),
-        QExpression("gate", GATE, (2, 3), dtypes={"c": "int8"}): k.quantized(
+        Expression("gate", GATE, (2, 3), dtypes={"c": "int8"}): k.quantized(
             k.gate, inputs=[None, None, q], output=None
         ).bind(x, x, b),
         Mean((2, 3), (0, 1)): k.mean.bind(x, None, keepdims=True),

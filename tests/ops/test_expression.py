@@ -82,8 +82,8 @@ def test_a_name_can_neither_inject_nor_shadow(name):
     assert refusal("a", name).startswith(f"name = {name!a} ")
 
 
-def test_every_public_name_of_a_library_is_taken(k):
-    for name in set(k.__all__) - {"gate"}:
+def test_every_public_name_of_the_first_release_is_taken(k):
+    for name in set(k.__all__) - {"gate", "cube", "layer_norm", "rms_norm"}:
         assert refusal("a", name).startswith("name = ")
 
 

@@ -197,17 +197,17 @@ def test_every_pair_of_weights_is_exact_on_the_largest_input(k, dtype):
 
 @pytest.mark.only_if(target().isa.dot4 == "clipping", reason="this CPU's dot step does not clip")
 @pytest.mark.parametrize(
-    ("large", "rows", "cells"),
+    ("large", "rows", "kgroups"),
     [(0, 48, {QUADS}), (0.005, 48, {QUADS}), (1, 47, {QUADS, PAIRS}), (1, 48, {QUADS, WIDE_PAIRS})],
 )
-def test_packing_falls_back_to_pairs_only_if_many_weights_would_clip(k, tmp_path, large, rows, cells):
+def test_packing_falls_back_to_pairs_only_if_many_weights_would_clip(k, tmp_path, large, rows, kgroups):
     x, weight = random_bytes("uint8", rows, 256), weights(large, 200, 256)
     layer = k.QLinear(weight, 1, input=k.Quant(1, 0, np.uint8))
     call = layer.bind(x)
     assert_array_equal(call(), x.astype(np.int64) @ weight.T)
     assert call.variant["cell"] == "quads"
     layer.save(tmp_path / "layer")
-    assert {layout.detail & 0x7F for layout in saved_layouts((tmp_path / "layer").read_bytes())} == cells
+    assert {layout.detail & 0x7F for layout in saved_layouts((tmp_path / "layer").read_bytes())} == kgroups
 
 
 def test_a_bias_near_two_to_the_31_does_not_wrap(k):

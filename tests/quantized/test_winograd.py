@@ -9,8 +9,8 @@ from numpy.testing import assert_array_equal
 from autotune.core.machine import ISAS
 from autotune.measure.comparison import poison
 from autotune.measure.guarded import guarded, guarded_copy
+from autotune.ops import Conv2d
 from autotune.ops.gemm import integers as tiles
-from autotune.ops.quantized import QConv2d
 from tests.quantized.tools import DTYPES, centred
 from tests.references import convolve
 from tests.tools import target
@@ -26,7 +26,7 @@ def problems(draw):
     padding, layout = draw(st.tuples(*[st.integers(0, 3)] * 4)), draw(st.sampled_from(["nhwc", "nchw"]))
     size = [max(1, 3 - sum(padding[axis::2])) + draw(st.integers(0, 12)) for axis in (0, 1)]
     batch, channels = draw(st.integers(1, 3)), draw(st.integers(max(16, 2 * ISA.lanes), 70))
-    return QConv2d(
+    return Conv2d(
         (batch, *size, channels) if layout == "nhwc" else (batch, channels, *size),
         draw(st.integers(1, 9 * ISA.lanes)),
         3,
@@ -90,7 +90,7 @@ def test_the_search_offers_it_only_where_it_is_right_and_may_win(name):
     isa = ISAS[name]
 
     def is_offered(channels, kernel=3, **options):
-        space = QConv2d((1, 9, 9, channels), 32, kernel, **options).space(target(isa=isa))
+        space = Conv2d((1, 9, 9, channels), 32, kernel, **options, dtype="int8").space(target(isa=isa))
         return "winograd2" in space.axes["algorithm"]
 
     least = max(16, 2 * isa.lanes)  # the input's transform takes a whole vector of int16

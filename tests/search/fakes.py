@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from autotune.core.machine import ISAS, Caches, Isa, Target
-from autotune.core.problem import Signature
 from autotune.core.space import Space, Variant, choices
 from autotune.core.unit import Unit
 from autotune.measure.results import CandidateError, Failure, Peaks
@@ -50,8 +49,8 @@ class Blocked:
         code = "_".join(str(variant.get(name)) for name in ("mr", "nv", "unroll"))
         return Unit("blocked.c.j2", code, "blocked_kernel", isa.widths[0])
 
-    def signature(self) -> Signature:
-        return Signature(self.op, (self.size,))
+    def distance(self, other: Any) -> float:
+        return abs(math.log2(self.size / other.size)) if self.op == other.op else math.inf
 
     def entry(self) -> dict[str, Any]:
         return {"op": self.op, "size": self.size}
@@ -59,10 +58,10 @@ class Blocked:
     def fingerprint(self) -> str:
         return ""
 
-    def plan_files(self) -> Sequence[str]:
+    def plan_files(self, variant: Variant) -> Sequence[str]:
         return ()
 
-    def packing(self, variant: Variant, isa: Isa) -> str:
+    def packing(self, variant: Variant) -> str:
         return ""
 
     def label(self) -> str:

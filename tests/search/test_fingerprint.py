@@ -40,6 +40,9 @@ def circumstances():
         ("simd/avx512.h", set()),
         ("kernels/gemm/a_new_kernel.c.j2", set()),
         ("kernels/gemm/a_new_header.h", set()),
+        ("runtime/ops/gemm/matmul.c", {"matmul"}),
+        ("runtime/ops/reduce/reduce.c", {"mean", "softmax"}),
+        ("kernels/norm/norm.c.j2", set()),
         ("runtime/core/threadpool.c", set()),
         ("package/api.h.j2", set()),
     ],
@@ -56,7 +59,7 @@ def test_an_edit_restarts_only_the_studies_that_use_the_file(tmp_path, monkeypat
 
 def test_a_plan_brings_its_headers_and_their_sources_but_not_the_core(tmp_path, monkeypatch):
     class Planned(Blocked):
-        def plan_files(self):
+        def plan_files(self, variant):
             return ["runtime/ops/plan.c"]
 
     used = {
@@ -82,11 +85,14 @@ def test_whatever_a_rendered_kernel_includes_is_counted(isa):
     target = Target(ISAS[isa], Caches(), 1)
     for problem in PROBLEMS:
         space = problem.space(target)
-        unit = problem.unit(space.sample(random.Random(0)), target.isa)
+        variant = space.sample(random.Random(0))
+        unit = problem.unit(variant, target.isa)
         names = [
             name for name in header_names(render_unit(unit, target.isa).text) if (TEMPLATES / name).exists()
         ]
         wanted = {
-            name for name in (unit.template, *names, *problem.plan_files()) if "runtime/core/" not in name
+            name
+            for name in (unit.template, *names, *problem.plan_files(variant))
+            if "runtime/core/" not in name
         }
         assert wanted <= fingerprint.source_files(problem, space, target.isa), problem.label()

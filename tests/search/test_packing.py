@@ -15,7 +15,7 @@ from tests.search.fakes import Blocked, FakeRunner, Listed, search
 class Packed(Listed):
     times: tuple = tuple((name, 1.0) for name in ("d", "d2", "p", "p2", "q", "raw"))
 
-    def packing(self, variant, isa):
+    def packing(self, variant):
         return "" if variant["name"] == "raw" else variant["name"][0]
 
 
@@ -84,7 +84,7 @@ def test_a_studys_count_weighs_its_time(tmp_path):
 
 @dataclass(frozen=True)
 class Panels(Blocked):
-    def packing(self, variant, isa):
+    def packing(self, variant):
         return f"{variant['nv']} vectors"
 
 

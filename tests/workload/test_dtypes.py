@@ -4,8 +4,7 @@ from dataclasses import astuple
 
 import pytest
 
-from autotune.ops import Function, Linear
-from autotune.ops.quantized import Conversion, QConv2d, QFunction, QLinear, QMatmul, QMean
+from autotune.ops import Conv2d, Conversion, Function, Linear, Matmul, Mean
 from autotune.util.errors import InputError
 from autotune.workload import problem_from_entry
 from tests.cases import PROBLEMS
@@ -21,15 +20,19 @@ MEAN = {"op": "mean", "shape": [4], "axis": 0}
     [
         (QUANTIZE, {}, Conversion("quantize", (4,), "int8")),
         (QUANTIZE, {"dtype": " UInt8"}, Conversion("quantize", (4,), "uint8")),
-        (MATMUL, {"dtype": "uint8"}, QMatmul(2, 3, 4, dtype="uint8", other_dtype="int8", out_dtype="int32")),
-        (LINEAR, {"dtype": "uint8"}, QLinear(2, 3, 4, dtype="uint8", out_dtype="uint8")),
-        (LINEAR, {"dtype": "int8", "out_dtype": "float32"}, QLinear(2, 3, 4, out_dtype="float32")),
+        (MATMUL, {"dtype": "uint8"}, Matmul(2, 3, 4, dtype="uint8", other_dtype="int8", out_dtype="int32")),
+        (LINEAR, {"dtype": "uint8"}, Linear(2, 3, 4, dtype="uint8", out_dtype="uint8")),
+        (
+            LINEAR,
+            {"dtype": "int8", "out_dtype": "float32"},
+            Linear(2, 3, 4, out_dtype="float32", dtype="int8"),
+        ),
         (LINEAR, {"dtype": "float32", "out_dtype": "float32"}, Linear(2, 3, 4)),
-        (CONV, {"dtype": "int8", "winograd": False}, QConv2d((1, 4, 4, 2), 2, 1)),
-        (ADD, {"dtype": "int8"}, QFunction("add", (4,), dtype="int8", other_dtype="int8", out_dtype="int8")),
-        (ADD, {"out_dtype": "int8"}, QFunction("add", (4,), other_dtype="float32", out_dtype="int8")),
+        (CONV, {"dtype": "int8", "winograd": False}, Conv2d((1, 4, 4, 2), 2, 1, dtype="int8")),
+        (ADD, {"dtype": "int8"}, Function("add", (4,), dtype="int8", other_dtype="int8", out_dtype="int8")),
+        (ADD, {"out_dtype": "int8"}, Function("add", (4,), other_dtype="float32", out_dtype="int8")),
         (ADD, {"other_dtype": "float32"}, Function("add", (4,))),
-        (MEAN, {"dtype": "int8", "out_dtype": "uint8"}, QMean((4,), 0, out_dtype="uint8")),
+        (MEAN, {"dtype": "int8", "out_dtype": "uint8"}, Mean((4,), 0, out_dtype="uint8", dtype="int8")),
     ],
 )
 def test_dtypes_choose_the_form_and_have_defaults(entry, dtypes, expected):

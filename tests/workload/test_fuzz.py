@@ -132,9 +132,9 @@ def check(file, content):
 
 def check_problem(problem):
     assert problem_from_entry(json.loads(json.dumps(problem.entry(), allow_nan=False))) == problem
-    default, signature = problem.default(target(2)), problem.signature()
+    default = problem.default(target(2))
     assert default in problem.space(target(2))
-    assert all(1 <= size < 2**63 for size in signature.dims) and signature.distance(signature) == 0
+    assert problem.distance(problem) == 0
     assert problem.label().isprintable() and problem.describe(default)
     if problem.bytes() < 10**5 and max(problem.entry().get("padding", [0])) < 100:
         with warnings.catch_warnings(action="error"):

@@ -36,12 +36,11 @@ def graphs(problem: Problem, arrays: Arrays) -> Iterator[Graph]:
             yield from _mean(problem, arrays["x"])
         case ops.Softmax():
             yield graph.build("Softmax", graph.node("Softmax", graph.input(arrays["x"]), axis=problem.axis))
-        case _ if node := getattr(problem, "onnx_node", lambda: None)():
+        case _ if node := problem.onnx_node():
             op, attributes, opset = node
             graph = Builder(problem, opset)
-            names = [
-                (graph.constant if x.constant else graph.input)(arrays[x.name]) for x in problem.operands()
-            ]
+            # In a model these are constants, which lets a runtime prepare them.
+            names = [(graph.constant if x in ("weight", "bias") else graph.input)(arrays[x]) for x in arrays]
             yield graph.build(op, graph.node(op, *names, **attributes))
 
 

@@ -1,12 +1,11 @@
 """A problem's operands and options, in the terms that several peers need."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from autotune.bench.case import Arrays, aligned
-from autotune.ops import Array, BatchNorm, Conv2d, ConvTranspose2d, Linear, Matmul, Pool, Problem
+from autotune.ops import Array, BatchNorm, Conv2d, ConvTranspose2d, Linear, Matmul, Pool
 from autotune.ops.activation import Activation
 from autotune.ops.elementwise.batchnorm import EPS
 
@@ -38,12 +37,6 @@ class Layer:
             weight=self.weight.reshape(out_channels, channels),
             residual=None if self.residual is None else self.residual.reshape(-1, out_channels),
         )
-
-
-def keywords(problem: Problem) -> dict[str, Any]:
-    """What our library's function for the op takes after the arrays."""
-    found: Any = getattr(problem, "keywords", {})
-    return dict(found() if callable(found) else found)
 
 
 def factors(problem: Matmul, arrays: Arrays) -> tuple[Array, Array]:

@@ -8,7 +8,7 @@ import torch
 
 from autotune import ops
 from autotune.bench.case import Arrays, Form, aligned, output_for
-from autotune.bench.peers.operands import Layer, factors, folded_statistics, is_linear, keywords
+from autotune.bench.peers.operands import Layer, factors, folded_statistics, is_linear
 from autotune.bench.peers.programs import Program
 from autotune.bench.peers.torch_functions import EAGER, NO_POST_OP, Call, finished, post_op
 from autotune.bench.peers.torch_windows import window_forms
@@ -23,9 +23,9 @@ OPS: dict[str, Callable[..., Call | None]] = {
     # To PyTorch, no axes means all of them.
     "mean": lambda p, out, x: partial(torch.mean, x, p.axes, out=out) if p.axes else None,
     "softmax": lambda p, out, x: partial(torch._softmax, x, p.axis, False, out=out),
-    "layer_norm": lambda p, out, x, *rest: partial(torch.layer_norm, x, x.shape[-1:], *rest, **keywords(p)),
+    "layer_norm": lambda p, out, x, *rest: partial(torch.layer_norm, x, x.shape[-1:], *rest, **p.keywords()),
     "rms_norm": lambda p, out, x, *rest: partial(
-        torch.rms_norm, x, x.shape[-1:], *rest, **{"eps": 1e-6} | keywords(p)
+        torch.rms_norm, x, x.shape[-1:], *rest, **{"eps": 1e-6} | p.keywords()
     ),
 }
 

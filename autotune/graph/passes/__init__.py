@@ -1,7 +1,7 @@
 """Small rewrites of a graph, in the order in which they run. None removes or moves a rounding to int8."""
 
 from autotune.graph.ir import Graph, Links
-from autotune.graph.passes import epilogues, expressions, folding, integers, tables
+from autotune.graph.passes import epilogues, expressions, folding, integers, norms, tables
 
 PASSES = (
     folding.fold_padding,
@@ -13,6 +13,7 @@ PASSES = (
     tables.tabulate,
     integers.quantize_others,
     epilogues.fuse_epilogues,
+    norms.fuse_residuals,
     expressions.fuse_expressions,
 )
 

@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from autotune.core.dtypes import BYTE_TYPES
 from autotune.graph.ir import Graph, Links, Node, Tensor, absorb
 from autotune.graph.passes.epilogues import activation_of
 from autotune.ops import FUNCTIONS, activation
-from autotune.ops.quantized import BYTE_TYPES, Quant
+from autotune.ops.quant import Quant
 
 _RENAMES = ("reshape", "transpose")
 _MOVES = (*_RENAMES, "concat", "pad")

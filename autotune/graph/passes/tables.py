@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from autotune.core.dtypes import BYTE_TYPES
 from autotune.graph.ir import Graph, Links, Node, Tensor
 from autotune.ops import FUNCTIONS, Array
-from autotune.ops.quantized import BYTE_TYPES
 
 _BYTES = np.arange(256, dtype=np.uint8)
 

@@ -2,25 +2,60 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
-from autotune.core.fields import Shape, Sizes, pair, require_positive, settle, sides, times, words
-from autotune.core.problem import Call, Constant, Operand, Signature
-from autotune.ops import activation
+from autotune.core.c_types import BOOL, Enum
+from autotune.core.fields import Shape, times, words
+from autotune.core.problem import Call
+from autotune.core.schema import Schema
 from autotune.ops.gemm.layer import Layer
-from autotune.ops.window import Images, Window
+from autotune.ops.gemm.space import GEMM_KNOBS
+from autotune.ops.layers import LAYER_CALL
+from autotune.ops.window import IMAGE_NAMES, Images
 from autotune.util.errors import InputError
 
-# Indices into a signature's dims.
-HEIGHT, WIDTH, CHANNELS, OUT_CHANNELS, GROUPS = 1, 2, 3, 4, 7
+_ALGORITHMS = (
+    "gemm",
+    "indirect",
+    "direct",
+    "depthwise",
+    "winograd2",
+    "winograd4",
+    "planes",
+    "phases",
+    "scatter",
+)
+
+SCHEMA = Schema(
+    ops=(),
+    planner="conv",
+    files=("conv/conv.c", "conv/geometry.c", "conv/layout.c"),
+    descriptor=LAYER_CALL,
+    kind=("dtype", "layout"),
+    sizes=(
+        "shape[0]",
+        "height",
+        "width",
+        "channels // groups",
+        "columns",
+        "kernel[0]",
+        "kernel[1]",
+        "groups",
+    ),
+    derived={
+        **IMAGE_NAMES,
+        "columns": "out_channels // groups",
+        "is_pointwise": "kernel == (1, 1) and stride == (1, 1) and padding == (0, 0, 0, 0)",
+        "is_plain_3x3": "kernel == (3, 3) and stride == (1, 1) and dilation == (1, 1) and groups == 1",
+        "is_depthwise": "1 < groups == channels",
+    },
+    knobs={**GEMM_KNOBS, "algorithm": Enum("enum algorithm", _ALGORITHMS, "ALGORITHM"), "fetches": BOOL},
+    output_strides="rows",
+)
 
 
 class Convolution(Images, Layer):
     out_channels: int
-    kernel: Sizes
-    stride: Sizes
-    padding: Sizes
-    dilation: Sizes
     groups: int
 
     @abstractmethod
@@ -31,45 +66,25 @@ class Convolution(Images, Layer):
 
     @abstractmethod
     def own_options(self) -> Mapping[str, Any]:
-        """The fields of a layer's descriptor that only this kind has."""
+        """The members of a layer's descriptor that only this kind has."""
 
-    def __post_init__(self) -> None:
-        require_positive(out_channels=self.out_channels, groups=self.groups)
-        self.check_images()
-        settle(self, activation=activation.canonical(self.activation), **vars(self.window))
+    def check(self) -> None:
         for side, channels in (("input", self.nhwc[3]), ("output", self.out_channels)):
             if channels % self.groups:
                 raise InputError(f"groups = {self.groups} does not divide the {channels} {side} channels")
         self.output_size()
+        super().check()
 
-    @property
-    def window(self) -> Window:
-        return Window(
-            pair("kernel", self.kernel),
-            pair("stride", self.stride),
-            sides("padding", self.padding),
-            pair("dilation", self.dilation),
-        )
-
-    def shapes(self) -> tuple[Shape, Shape, Shape]:
+    def shapes(self) -> tuple[Shape, Shape, Shape, Shape]:
         bias = (self.out_channels, 1, 1) if self.layout == "nchw" else (self.out_channels,)
-        return self.shape, self.weight_shape(), bias
+        return self.shape, self.weight_shape(), bias, self.output_shape(self.output_size(), self.out_channels)
 
-    def output(self) -> Operand:
-        return self.output_images(self.output_size(), self.out_channels)
-
-    def signature(self) -> Signature:
-        own = self.own_options()
-        details = (
-            self.epilogue_signature(),
-            int(own.get("forbid_winograd", 0)),
-            *own.get("output_padding", (0, 0)),
-        )
-        return self.window_signature(self.window, self.out_channels, self.groups, details)
+    def accepts_row_strides(self, side: Literal["input", "output"]) -> bool:
+        return super().accepts_row_strides(side) and self.layout == "nhwc"
 
     def call(self) -> Call:
-        options = {name: getattr(self, name) for name in ("stride", "padding", "dilation", "groups")}
-        return self.layer_call({**options, "layout": Constant(self.layout.upper()), **self.own_options()})
+        options = {x: getattr(self, x) for x in ("stride", "padding", "dilation", "groups", "layout")}
+        return self.layer_call({**options, **self.own_options()})
 
     def label(self) -> str:
         own = self.own_options()

@@ -2,47 +2,50 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from autotune.core.fields import Shape, Sizes
+from autotune.core.attributes import Count, DType, Flag, Layout, OptionalDType, Pair, Sides
+from autotune.core.fields import Shape, settle
+from autotune.core.formula import all_of
 from autotune.core.machine import Isa, Target
-from autotune.core.problem import Array, Default
+from autotune.core.problem import Array
+from autotune.core.schema import Algorithm, Default
 from autotune.core.space import Group, Space, Variant
-from autotune.core.unit import Unit
-from autotune.ops.activation import Activation
-from autotune.ops.conv import depthwise, winograd
-from autotune.ops.conv.common import CHANNELS, GROUPS, HEIGHT, OUT_CHANNELS, WIDTH, Convolution
-from autotune.ops.gemm.space import (
-    default_variant,
-    defaults_by_width,
-    favourites,
-    gemm_groups,
-    gemm_unit,
-)
-from autotune.ops.window import from_nhwc, to_nhwc
-
-FEW_GROUPS = 3  # below which vectors across the channels would be mostly empty
+from autotune.ops.activation import ActivationField
+from autotune.ops.conv import algorithms, depthwise, depthwise_i8, winograd
+from autotune.ops.conv.common import SCHEMA, Convolution
+from autotune.ops.gemm import integers
+from autotune.ops.gemm.space import default_variant, favourites, gemm_groups
+from autotune.ops.window import ImageShape, from_nhwc, to_nhwc
 
 
 @dataclass(frozen=True)
 class Conv2d(Convolution):
     op = "conv2d"
+    schema = replace(SCHEMA, ops=(op,), kind=(*SCHEMA.kind, "out_dtype"), has_quantized_form=True)
 
-    shape: Shape
-    out_channels: int
-    kernel: Sizes
-    stride: Sizes = 1
-    padding: Sizes = 0
-    dilation: Sizes = 1
-    groups: int = 1
-    layout: str = "nhwc"
-    activation: Activation = None
-    residual: bool = False
-    winograd: bool = True
-    dtype: str = "float32"
+    shape: ImageShape
+    out_channels: Count
+    kernel: Pair
+    stride: Pair = 1
+    padding: Sides = 0
+    dilation: Pair = 1
+    groups: Count = 1
+    layout: Layout = "nhwc"
+    activation: ActivationField = None
+    residual: Flag = False
+    winograd: Flag = True
+    dtype: DType = "float32"
+    other_dtype: OptionalDType = None
+    out_dtype: OptionalDType = None
+
+    def check(self) -> None:
+        super().check()
+        # On integers Winograd is exact, so there is nothing to forbid.
+        settle(self, winograd=self.winograd or self.is_quantized)
 
     def output_size(self) -> tuple[int, int]:
         return self.window.output_size(self.nhwc[1], self.nhwc[2])
@@ -53,7 +56,7 @@ class Conv2d(Convolution):
     def own_options(self) -> Mapping[str, Any]:
         return {"forbid_winograd": not self.winograd}
 
-    def terms(self) -> int:
+    def sum_length(self) -> int:
         return math.prod(self.weight_shape()[1:])
 
     def product(self, x: Array, weight: Array) -> Array:
@@ -68,36 +71,41 @@ class Conv2d(Convolution):
                 total += products.swapaxes(0, 1).reshape(total.shape)
         return total.reshape(*total.shape[:3], -1).transpose(from_nhwc(self.layout))
 
+    def bound_key(self, variant: Variant) -> bool:
+        return variant["algorithm"] in winograd.SIDES
+
     def product_error(self, variant: Variant, arrays: Sequence[Array]) -> Array | float:
-        if variant["algorithm"] not in winograd.SIDES:
+        if not self.bound_key(variant):
             return 0.0
         x, weight = (np.abs(arrays[index].astype(np.float64)) for index in (0, -2))
         bound = winograd.ERROR * x.max() * weight.sum(axis=(1, 2, 3))
         return np.asarray(bound.reshape(self.shapes()[2]))
 
-    def applies(self, variant: Variant) -> bool:
-        """As each algorithm's `applies` in templates/conv."""
-        window = self.window
-        match variant["algorithm"]:
-            case "gemm":
-                return window.kernel == window.stride == (1, 1) and not any(window.padding)
-            case "planes":
-                return self.layout == "nchw" and self.groups == 1 and self.applies({"algorithm": "gemm"})
-            case "direct":
-                return self.groups == 1 and window.dilation[1] == 1 and window.kernel[1] > 1
-            case "depthwise":
-                return 1 < self.groups == self.nhwc[3] and depthwise.fits_window(variant, window)
-            case "winograd2" | "winograd4" as name:
-                plain = window.kernel == (3, 3) and window.stride == window.dilation == (1, 1)
-                shallow = self.nhwc[3] <= winograd.MOST_CHANNELS[name]
-                return plain and shallow and self.groups == 1 and self.winograd
-        return True
+    def algorithm(self, variant: Variant) -> Algorithm:
+        return (algorithms.INTEGERS if self.is_quantized else algorithms.FLOATS)[str(variant["algorithm"])]
+
+    def serves(self, variant: Variant, isa: Isa) -> str:
+        """A winner that never raced Winograd's algorithms must not displace them."""
+        applies = super().serves(variant, isa)
+        if self.is_quantized or self.evaluate("is_plain_3x3 and winograd"):
+            return applies
+        return all_of(
+            applies, f"not (is_plain_3x3 and winograd and {algorithms.WORTH_WINOGRAD.format(4, 16)})"
+        )
+
+    @classmethod
+    def defaults(cls, target: Target) -> Iterator[Default]:
+        yield from algorithms.float_defaults(target)
+        yield from algorithms.integer_defaults(target)
 
     def space(self, target: Target) -> Space:
+        return self._integer_space(target) if self.is_quantized else self._float_space(target)
+
+    def _float_space(self, target: Target) -> Space:
         default, (height, width) = self.default(target), self.output_size()
         products: list[Sequence[Group]] = []
         hints: list[Variant] = []
-        if self.applies({"algorithm": "depthwise", "taps": 0}):
+        if self.evaluate("is_depthwise"):
             products += [depthwise.depthwise_groups(target, default, self.window, self.out_channels, width)]
             hints += [
                 {"algorithm": "depthwise", "kc": 128},
@@ -115,39 +123,29 @@ class Conv2d(Convolution):
                 products += [winograd.winograd_groups(target, name, tiles, columns)]
                 hints += [{"algorithm": name}, {"algorithm": name, "mc": 2}, {"algorithm": name, "mc": 16}]
         if self.applies({"algorithm": "planes"}):
-            groups = gemm_groups(target, default_variant(target), columns, height * width, self.terms())
+            groups = gemm_groups(target, default_variant(target), columns, height * width, self.sum_length())
             products += [[[{"algorithm": "planes"}], *groups]]
             hints += [{"algorithm": "planes"}]
         names = ["gemm"] if self.applies({"algorithm": "gemm"}) else ["indirect", "direct"]
-        algorithms = [setting for name in names if self.applies(setting := {"algorithm": name})]
+        dense = [setting for name in names if self.applies(setting := {"algorithm": name})]
         plain = default_variant(target) if default["algorithm"] in winograd.SIDES else default
-        groups = gemm_groups(target, plain, self.nhwc[0] * height * width, columns, self.terms())
-        return Space(default, [*products, [algorithms, *groups]], [*hints, *algorithms, *favourites(target)])
+        groups = gemm_groups(target, plain, self.nhwc[0] * height * width, columns, self.sum_length())
+        return Space(default, [*products, [dense, *groups]], [*hints, *dense, *favourites(target)])
 
-    def unit(self, variant: Variant, isa: Isa) -> Unit:
-        return _unit(variant, isa)
-
-    def describe(self, variant: Variant) -> str:
-        is_depthwise = variant["algorithm"] == "depthwise"
-        return depthwise.describe_depthwise(variant) if is_depthwise else super().describe(variant)
-
-    @classmethod
-    def defaults(cls, target: Target) -> Iterator[Default]:
-        def row(variant: Variant, at_least: Mapping[int, int], at_most: Mapping[int, int]) -> Default:
-            return Default("conv2d float32", variant, _unit(variant, target.isa), at_least, at_most)
-
-        for variant in depthwise.depthwise_defaults(target):
-            yield row(variant, {GROUPS: FEW_GROUPS}, {})
-        # The transforms cost too much for few channels, and large tiles waste too much of a small image.
-        for name, size in (("winograd4", 10), ("winograd2", 4)):
-            least = {HEIGHT: size, WIDTH: size, CHANNELS: 16, OUT_CHANNELS: 16}
-            yield row(winograd.winograd_default(target, name), least, {})
-        yield row(default_variant(target, algorithm="planes"), {HEIGHT: 10, WIDTH: 10}, {})
-        for name, at_most in (("gemm", {}), ("direct", {CHANNELS: 32}), ("indirect", {})):
-            for variant, columns in defaults_by_width(target, algorithm=name):
-                yield row(variant, {}, at_most | {OUT_CHANNELS: columns})
-
-
-def _unit(variant: Variant, isa: Isa) -> Unit:
-    is_depthwise = variant["algorithm"] == "depthwise"
-    return depthwise.depthwise_unit(variant, isa) if is_depthwise else gemm_unit(variant, isa)
+    def _integer_space(self, target: Target) -> Space:
+        default, (height, width), isa = self.default(target), self.output_size(), target.isa
+        products: list[Sequence[Group]] = []
+        if self.evaluate("is_depthwise"):
+            products += [depthwise_i8.depthwise_groups(target, default, self.out_channels, height, width)]
+        if default["algorithm"] == "depthwise":
+            return Space(default, products, [{"nv": 2, "pixels": 5}, {"mc": 128}, {"nv": 4}, {"nv": 1}])
+        rows, columns = self.nhwc[0] * height * width, self.out_channels // self.groups
+        gemm, hints = (
+            integers.integer_default(target, True, algorithm="gemm"),
+            integers.integer_favourites(isa),
+        )
+        if winograd.has_integer_form(isa) and self.applies(own := winograd.integer_default(target)):
+            products += [winograd.integer_groups(target, math.ceil(rows / 4), columns)]
+            hints = [own, gemm, {**own, "mc": 16}, {**own, "mc": 4}, {"nv": 3}, {"unroll": 4}]
+        groups = integers.integer_groups(target, gemm, integers.kgroups(isa), rows, columns)
+        return Space(default, [*products, [[{"algorithm": "gemm"}], *groups]], hints)

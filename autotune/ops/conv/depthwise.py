@@ -5,9 +5,11 @@ from dataclasses import dataclass
 
 from autotune.core.fields import words
 from autotune.core.machine import Isa, Target
+from autotune.core.schema import Algorithm
 from autotune.core.space import Group, Variant, choices
 from autotune.core.threads import all_threads, describe_threads, thread_group
 from autotune.core.unit import Unit
+from autotune.ops.gemm.space import register_tile
 from autotune.ops.window import Window
 
 _PIXELS = (4, 5, 7, 8, 10, 14)
@@ -56,15 +58,11 @@ def depthwise_defaults(target: Target) -> Iterator[Variant]:
         }
 
 
-def fits_window(variant: Variant, window: Window) -> bool:
-    return not variant["taps"] or (variant["taps"], variant["step"], 1) == _along_row(window)
-
-
 def depthwise_groups(
     target: Target, default: Variant, window: Window, channels: int, width: int
 ) -> list[Group]:
     isa = target.isa
-    taps, stride, dilation = _along_row(window)
+    taps, stride, dilation = window.kernel[1], window.stride[1], window.dilation[1]
     if dilation > 1 or not DepthwiseKernel(taps, stride, _PIXELS[0]).fits(isa):
         taps, stride = 0, 0
     # A tile that overhangs the row does its work for nothing.
@@ -104,5 +102,12 @@ def _kernel(variant: Variant) -> DepthwiseKernel:
     return DepthwiseKernel(taps, stride, pixels)
 
 
-def _along_row(window: Window) -> tuple[int, int, int]:
-    return window.kernel[1], window.stride[1], window.dilation[1]
+DEPTHWISE = Algorithm(
+    depthwise_unit,
+    describe_depthwise,
+    register_tile,
+    applies="is_depthwise and "
+    "({taps} == 0 or (kernel[1] == {taps} and stride[1] == {step} and dilation[1] == 1))",
+    packing="depthwise {bits}",
+    files=("conv/depthwise_f32.c",),
+)

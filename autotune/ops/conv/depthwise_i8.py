@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 from autotune.core.fields import words
 from autotune.core.machine import Isa, Target
+from autotune.core.schema import Algorithm
 from autotune.core.space import Group, Variant, choices
 from autotune.core.threads import all_threads, describe_threads, thread_group
 from autotune.core.unit import Unit
 from autotune.ops.gemm.integers import PAIRS, QUADS
-from autotune.ops.gemm.space import block_choices
+from autotune.ops.gemm.space import block_choices, register_tile
 
 _PIXELS = {1: (7, 8, 10, 12), 2: (4, 5, 6, 7, 10), 4: (2, 3, 4, 5, 7)}  # by the vectors across
 _BAND_ROWS = (4, 8, 16, 32, 128)
@@ -17,7 +18,7 @@ _BAND_ROWS = (4, 8, 16, 32, 128)
 
 @dataclass(frozen=True)
 class DepthwiseTile:
-    cell: str  # its words are in templates/integer/spread_NAME.h
+    kgroup: str  # templates/kernels/conv/spread_NAME.h has its dot step
     nv: int
     pixels: int
 
@@ -25,7 +26,7 @@ class DepthwiseTile:
 def depthwise_unit(variant: Variant, isa: Isa) -> Unit:
     width = isa.width(int(variant["bits"]))
     tile = DepthwiseTile(QUADS if isa.dot4 == "exact" else PAIRS, int(variant["nv"]), int(variant["pixels"]))
-    symbol = f"depthwise_i8_{tile.cell}_{tile.pixels}x{tile.nv * width.lanes}_{width.header}"
+    symbol = f"depthwise_i8_{tile.kgroup}_{tile.pixels}x{tile.nv * width.lanes}_{width.header}"
     return Unit("kernels/conv/depthwise_i8.c.j2", symbol, "integer_depthwise_kernel", width, tile)
 
 
@@ -46,6 +47,16 @@ def depthwise_groups(target: Target, default: Variant, channels: int, height: in
 def describe_depthwise(variant: Variant) -> str:
     tile = f"{variant['pixels']}px×{int(variant['nv']) * int(variant['bits']) // 32} {variant['bits']}b"
     return words("depthwise", tile, f"mc{variant['mc']}", describe_threads(variant))
+
+
+DEPTHWISE_I8 = Algorithm(
+    depthwise_unit,
+    describe_depthwise,
+    register_tile,
+    applies="is_depthwise",
+    packing="depthwise {nv}×{bits}",
+    files=("conv/depthwise_i8.c",),
+)
 
 
 def _tiles(isa: Isa, channels: int, width: int) -> Iterator[Variant]:

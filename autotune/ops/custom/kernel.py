@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from autotune.core.dtypes import DTYPES
 from autotune.core.problem import Operand
-from autotune.ops.custom.operands import C_TYPES
+
+C_TYPES = {name: row.c_type for name, row in DTYPES.items()}
 
 
 @dataclass(frozen=True)

@@ -7,14 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from autotune.core.fields import MAX_RANK
+from autotune.core.c_types import MAX_INPUTS, MAX_RANK
+from autotune.core.dtypes import DTYPES
 from autotune.core.problem import Array, Operand
 from autotune.ops.custom.definition import ContractError
-from autotune.ops.elementwise.expression import MAX_INPUTS
 from autotune.ops.elementwise.syntax import identifier_fault
-
-# In the order of the C API's enum.
-C_TYPES = {"float32": "float", "int8": "int8_t", "uint8": "uint8_t", "int32": "int32_t"}
 
 
 def read_inputs(given: Any, reference: Callable[..., Any]) -> tuple[Operand, ...]:
@@ -46,8 +43,8 @@ def read_operand(name: str, given: Any) -> Operand:
         dtype = np.dtype(dtype).name
     except TypeError:
         raise ContractError(f"gave {given!r} for {name}, expected a shape or (shape, dtype)") from None
-    if dtype not in C_TYPES:
-        raise ContractError(f"gave {name} the dtype {dtype}, expected one of {', '.join(C_TYPES)}")
+    if dtype not in DTYPES:
+        raise ContractError(f"gave {name} the dtype {dtype}, expected one of {', '.join(DTYPES)}")
     if len(sizes) > MAX_RANK or min(sizes, default=1) < 1:
         raise ContractError(f"gave {name} the shape {sizes}, expected up to {MAX_RANK} sizes of at least 1")
     return Operand(name, sizes, dtype)

@@ -16,18 +16,21 @@ import numpy as np
 
 from autotune.codegen.render import digest
 from autotune.codegen.user_template import Body, UserTemplate
-from autotune.core.fields import folded, words
+from autotune.core.attributes import Attribute
+from autotune.core.c_types import DIMS, SHAPE, SIZE, TEXT, Items, Member
+from autotune.core.fields import Shape, words
 from autotune.core.machine import Isa, Target
-from autotune.core.problem import SIGNATURE_DIMS, Array, Call, Claim, Default, Operand, Problem, Signature
+from autotune.core.problem import Array, Call, Claim, Operand, Problem
+from autotune.core.schema import Algorithm, Default, Descriptor, Schema
 from autotune.core.space import Space, Variant
-from autotune.core.threads import describe_threads
+from autotune.core.threads import THREAD_KNOBS, describe_threads
 from autotune.core.unit import Unit
 from autotune.ops.custom.definition import ContractError, Definition
 from autotune.ops.custom.fields import default_of, spell, word
 from autotune.ops.custom.kernel import Kernel
 from autotune.ops.custom.operands import drawn, read_inputs, read_operand
 from autotune.ops.custom.variants import Variants, ours, theirs
-from autotune.ops.elementwise.expression import function_name_fault
+from autotune.ops.names import function_name_fault
 from autotune.util.errors import InputError
 
 DEFAULT_TOLERANCE = 1e-5
@@ -40,7 +43,46 @@ class Custom(Problem):
     spelled: str  # every field as JSON, defaults included
     given: Mapping[str, Any] = field(compare=False)
 
+    dtype = "float32"  # only its operands have types of their own
     is_proven = False
+    schema = Schema(
+        ops=("custom",),
+        planner="custom",
+        files=("custom/custom.c",),
+        descriptor=Descriptor(
+            "One of the workload's own ops by name, on the shapes of one of its entries. Inputs: those of "
+            "inputs().",
+            (
+                Member("function", TEXT),
+                Member("input_count", SIZE),
+                Member("inputs", Items(SHAPE)),
+                Member("fields", TEXT, 'NULL, or words that choose among entries: "eps=1e-06 mode=wrap"'),
+            ),
+        ),
+        kind=("function",),
+        sizes="output_shape",
+        knobs=THREAD_KNOBS,
+    )
+
+    @classmethod
+    def attributes(cls, op: str) -> Mapping[str, Attribute]:
+        return {
+            "function": Attribute(TEXT),
+            "output_shape": Attribute(DIMS),
+            "fields_digest": Attribute(TEXT),
+        }
+
+    @property
+    def function(self) -> str:
+        return self.op
+
+    @property
+    def output_shape(self) -> Shape:
+        return self.output().shape
+
+    @property
+    def fields_digest(self) -> str:
+        return digest(self.spelled)
 
     @classmethod
     def of(cls, definition: Definition, given: Mapping[str, Any]) -> "Custom":
@@ -79,7 +121,6 @@ class Custom(Problem):
     def fields(self) -> dict[str, Any]:
         return dict(json.loads(self.spelled))
 
-    @property
     def keywords(self) -> dict[str, Any]:
         """The fields as a Python caller names them: with a last underscore where an array has the name."""
         fields, taken = self.fields, {operand.name for operand in self._arrays}
@@ -156,7 +197,10 @@ class Custom(Problem):
     def defaults(cls, target: Target) -> Iterator[Default]:
         return iter(())
 
-    def unit(self, variant: Variant, isa: Isa) -> Unit:
+    def algorithm(self, variant: Variant) -> Algorithm:
+        return Algorithm(self._unit, _describe, _tile)
+
+    def _unit(self, variant: Variant, isa: Isa) -> Unit:
         settings = self._variants(isa).settings(variant)
         width = isa.width(settings.get("bits", isa.bits))
         values = {
@@ -173,14 +217,10 @@ class Custom(Problem):
         body = Body(self._template, values, kernel.prototype, self.definition.files)
         return Unit("kernels/custom/kernel.c.j2", symbol, "custom_kernel", width, kernel, body)
 
-    def arguments(self, variant: Variant) -> Variant:
+    def knobs(self, variant: Variant) -> Variant:
         """The number of calls is fixed, so that on any pool the kernel gets the ranges that were verified."""
         sharing = ours(variant)
         return {"threads": sharing["threads"], "chunks": sharing["threads"] * sharing["chunks"]}
-
-    def signature(self) -> Signature:
-        dims = folded(self.output().shape, SIGNATURE_DIMS)
-        return Signature(f"{self.op} custom", dims, digest(self.spelled))
 
     def call(self) -> Call:
         shapes = [operand.shape for operand in self.operands()]
@@ -202,13 +242,6 @@ class Custom(Problem):
 
     def label(self) -> str:
         return words(self.op, spell({name: x for name, x in self._unusual().items() if name != "name"}))
-
-    def describe(self, variant: Variant) -> str:
-        threads = describe_threads(ours(variant)) if variant != theirs(variant) else ""
-        return words(spell(theirs(variant)), threads) or "as written"
-
-    def tile(self, variant: Variant) -> str:
-        return spell({name: value for name, value in theirs(variant).items() if name != "bits"}) or "any"
 
     def flops(self) -> int:
         return self._flops
@@ -274,3 +307,12 @@ class Custom(Problem):
             if not (hasattr(value, "__index__") and least <= value < 2**63):
                 raise ContractError(f"gave {value!r}, expected a whole number from {least} up")
             return operator.index(value)
+
+
+def _describe(variant: Variant) -> str:
+    threads = describe_threads(ours(variant)) if variant != theirs(variant) else ""
+    return words(spell(theirs(variant)), threads) or "as written"
+
+
+def _tile(variant: Variant) -> str:
+    return spell({name: value for name, value in theirs(variant).items() if name != "bits"}) or "any"

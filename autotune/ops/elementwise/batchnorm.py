@@ -5,15 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from autotune.core.fields import LAYOUTS, Shape, folded, require_one_of, require_shape, settle, times, words
-from autotune.core.machine import Isa, Target
-from autotune.core.problem import SIGNATURE_DIMS, Array, Call, Constant, Default, Operand, Signature
-from autotune.core.space import Variant
-from autotune.core.unit import Unit
+from autotune.core.attributes import Dims, DType, Layout
+from autotune.core.fields import times, words
+from autotune.core.machine import Target
+from autotune.core.problem import Array, Call, Operand, Problem
+from autotune.core.schema import Algorithm, Default, Schema
+from autotune.core.space import Space, Variant
 from autotune.ops import activation
-from autotune.ops.activation import Activation
+from autotune.ops.activation import ActivationField
 from autotune.ops.elementwise.functions import ScalarFunction
-from autotune.ops.elementwise.map import Map, map_defaults, map_unit
+from autotune.ops.elementwise.map import MAP_KNOBS, map_algorithm, map_defaults, map_space
+from autotune.ops.layers import LAYER_CALL
 from autotune.util.errors import InputError
 
 EPS = 1e-5
@@ -25,30 +27,35 @@ _FUNCTION = ScalarFunction(
     cost=6,
 )
 # Along a row, only the bounds are constant in NHWC; in NCHW, all but x are.
-_PATTERNS = (0b110000, 0b111110)
+_ALGORITHM = map_algorithm(_FUNCTION, (0b110000, 0b111110))
 
 
 @dataclass(frozen=True)
-class BatchNorm(Map):
+class BatchNorm(Problem):
     op = "batchnorm"
 
-    shape: Shape
-    layout: str = "nhwc"
-    activation: Activation = None
-    dtype: str = "float32"
+    shape: Dims
+    layout: Layout = "nhwc"
+    activation: ActivationField = None
+    dtype: DType = "float32"
 
-    def __post_init__(self) -> None:
-        require_one_of("layout", self.layout, LAYOUTS)
-        self.check_dtypes()
+    schema = Schema(
+        ops=(op,),
+        planner="batchnorm",
+        files=("elementwise/batchnorm.c",),
+        descriptor=LAYER_CALL,
+        kind=("layout",),
+        sizes="shape",
+        more_options=("len(shape)",),
+        knobs=MAP_KNOBS,
+        input_strides="any",
+        output_strides="any",
+    )
+
+    def check(self) -> None:
+        super().check()
         if len(self.shape) < 2:
             raise InputError(f"shape = {list(self.shape)}, but it must have a batch and channels at least")
-        settle(
-            self, shape=require_shape("shape", self.shape), activation=activation.canonical(self.activation)
-        )
-
-    @property
-    def function(self) -> ScalarFunction:
-        return _FUNCTION
 
     def operands(self) -> Sequence[Operand]:
         channels = (self.shape[1 if self.layout == "nchw" else -1],)
@@ -63,29 +70,28 @@ class BatchNorm(Map):
         return [generator.uniform(*ranges.get(x.name, (-1, 1)), x.shape).astype("f") for x in self.operands()]
 
     def reference(self, *arrays: Array) -> Array:
-        scaled, bias = self._terms(arrays)
+        scaled, bias = self._addends(arrays)
         return activation.apply(self.activation, scaled + bias)
 
     def allowed_error(self, variant: Variant, arrays: Sequence[Array], expected: Array) -> Array | float:
-        scaled, bias = self._terms(arrays)
+        scaled, bias = self._addends(arrays)
         error = 5 * 2.0**-24 * (np.abs(scaled) + np.abs(bias))
         return activation.allowed_error(self.activation, scaled + bias, error)
 
-    def unit(self, variant: Variant, isa: Isa) -> Unit:
-        return map_unit(_FUNCTION, _PATTERNS, variant, isa)
+    def space(self, target: Target) -> Space:
+        return map_space(self, _FUNCTION, target)
+
+    def algorithm(self, variant: Variant) -> Algorithm:
+        return _ALGORITHM
 
     @classmethod
     def defaults(cls, target: Target) -> Iterator[Default]:
-        return map_defaults("batchnorm float32 n", _FUNCTION, _PATTERNS, target)
-
-    def signature(self) -> Signature:
-        options = f"{activation.signature(self.activation)} {len(self.shape)}"
-        return Signature(f"batchnorm float32 {self.layout}", folded(self.shape, SIGNATURE_DIMS), options)
+        return map_defaults(cls.op, _ALGORITHM, _FUNCTION, target, "True", "shape")
 
     def call(self) -> Call:
         layer = {
-            "kind": Constant("BATCHNORM"),
-            "layout": Constant(self.layout.upper()),
+            "kind": self.op,
+            "layout": self.layout,
             "activation": activation.descriptor(self.activation),
             "eps": EPS,
             **{operand.name: operand for operand in self.operands()[1:]},
@@ -96,7 +102,7 @@ class BatchNorm(Map):
         layout = self.layout == "nchw" and self.layout
         return words(self.op, times(self.shape), layout, activation.label(self.activation))
 
-    def _terms(self, arrays: Sequence[Array]) -> tuple[Array, Array]:
+    def _addends(self, arrays: Sequence[Array]) -> tuple[Array, Array]:
         inner_axes = (1,) * (len(self.shape) - 2) if self.layout == "nchw" else ()
         mean, var, weight, bias = (array.astype(np.float64).reshape(-1, *inner_axes) for array in arrays[1:])
         return (arrays[0] - mean) * (weight / np.sqrt(var + EPS)), bias

@@ -1,10 +1,11 @@
 """The map kernels that have bytes on at least one side, and their search space."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 from autotune.core.fields import words
 from autotune.core.machine import Isa, Target
-from autotune.core.problem import Default
+from autotune.core.schema import Algorithm, Default
 from autotune.core.space import Space, Variant, choices
 from autotune.core.threads import all_threads, describe_threads, thread_group
 from autotune.core.unit import Unit
@@ -40,10 +41,17 @@ def default_unit(name: str, isa: Isa) -> Unit:
     return byte_unit(name, {"bits": isa.bits, "unroll": KERNELS[name].unroll}, isa)
 
 
-def byte_default(name: str, target: Target) -> Default:
+def byte_algorithm(name: str) -> Algorithm:
+    return Algorithm(partial(byte_unit, name), _describe)
+
+
+def byte_default(op: str, name: str, target: Target, when: str = "True") -> Default:
+    return Default(op, byte_algorithm(name), _default_variant(name, target), when)
+
+
+def _default_variant(name: str, target: Target) -> Variant:
     variant = {"bits": target.isa.bits, "unroll": KERNELS[name].unroll, **all_threads(target)}
-    variant |= {"divided": 0} if name == "quantize" else {}
-    return Default(f"8-bit {name} ", variant, default_unit(name, target.isa))
+    return variant | ({"divided": 0} if name == "quantize" else {})
 
 
 def byte_space(name: str, target: Target) -> Space:
@@ -54,9 +62,9 @@ def byte_space(name: str, target: Target) -> Space:
     if name == "quantize":
         groups += choices(divided=[0, 1, 2, 4] if isa.has_fma else [0])
     hints: list[Variant] = [{"divided": 2}, {"divided": 4}, {"threads": 1}]
-    return Space(byte_default(name, target).variant, [[*groups, thread_group(target)]], hints)
+    return Space(_default_variant(name, target), [[*groups, thread_group(target)]], hints)
 
 
-def describe_bytes(variant: Variant) -> str:
+def _describe(variant: Variant) -> str:
     divided = variant.get("divided") and f"div{variant['divided']}/4"
     return words(f"{variant['bits']}b u{variant['unroll']}", divided, describe_threads(variant))

@@ -5,26 +5,52 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from autotune.core.fields import Shape, folded, require_one_of, require_shape, settle, times, words
-from autotune.core.machine import Isa, Target
-from autotune.core.problem import SIGNATURE_DIMS, Array, Call, Default, Operand, Problem, Signature
+from autotune.core.attributes import Dims, DType
+from autotune.core.c_types import QUANT, SHAPE, Member
+from autotune.core.dtypes import BYTE_TYPES
+from autotune.core.fields import require_one_of, times, words
+from autotune.core.machine import Target
+from autotune.core.problem import Array, Call, Operand, Problem
+from autotune.core.schema import Algorithm, Default, Descriptor, Parameter, Schema, Wrapper
 from autotune.core.space import Space, Variant
-from autotune.core.unit import Unit
+from autotune.core.threads import THREAD_KNOBS
 from autotune.ops.elementwise import byte_maps
-from autotune.ops.quant import BYTE_TYPES, Quant, random_bytes
-
-CONVERSIONS = ("quantize", "dequantize")
+from autotune.ops.quant import Quant, random_bytes
 
 
 @dataclass(frozen=True)
 class Conversion(Problem):
     op: str
-    shape: Shape
-    dtype: str = "int8"  # of the integer side
+    shape: Dims
+    dtype: DType = "int8"  # of the integer side
 
-    def __post_init__(self) -> None:
+    schema = Schema(
+        ops=("quantize", "dequantize"),
+        planner="conversion",
+        files=("elementwise/conversions.c",),
+        descriptor=Descriptor(
+            "Input: x. The quant is that of the integer side.",
+            (Member("input", SHAPE), Member("quant", QUANT)),
+        ),
+        kind=("dtype",),
+        sizes="shape",
+        knobs=THREAD_KNOBS,
+        input_strides="any",
+        output_strides="any",
+        has_quantized_form=True,
+    )
+
+    @classmethod
+    def wrapper(cls, op: str) -> Wrapper:
+        quant = Parameter("q", "Quant", {"quant": 'c_quant(as_quant("q", q))'}, is_positional=True)
+        if op == "quantize":
+            doc = "saturate(round-half-even(x / scale) + zero_point). NaN gives the type's minimum."
+            return Wrapper(doc, (Parameter.array("x", "input"), quant))
+        integers = Parameter.array("xq", "input", 'as_quant("q", q).dtype')
+        return Wrapper("(xq - zero_point) * scale, in float32.", (integers, quant))
+
+    def check(self) -> None:
         require_one_of("dtype", self.dtype, BYTE_TYPES)
-        settle(self, shape=require_shape("shape", self.shape))
 
     @property
     def quant(self) -> Quant:
@@ -53,24 +79,15 @@ class Conversion(Problem):
     def space(self, target: Target) -> Space:
         return byte_maps.byte_space(self.op, target)
 
-    def unit(self, variant: Variant, isa: Isa) -> Unit:
-        return byte_maps.byte_unit(self.op, variant, isa)
+    def algorithm(self, variant: Variant) -> Algorithm:
+        return byte_maps.byte_algorithm(self.op)
 
     @classmethod
     def defaults(cls, target: Target) -> Iterator[Default]:
-        return (byte_maps.byte_default(op, target) for op in CONVERSIONS)
-
-    def signature(self) -> Signature:
-        return Signature(self.kind("map"), folded(self.shape, SIGNATURE_DIMS))
+        return (byte_maps.byte_default(op, op, target) for op in cls.schema.ops)
 
     def call(self) -> Call:
-        return Call(self.op, {"input": self.shape, "quant": self.quant.descriptor()})
+        return Call(self.op, {"input": self.shape, "quant": vars(self.quant)})
 
     def label(self) -> str:
         return words(self.op, times(self.shape), self.dtype)
-
-    def describe(self, variant: Variant) -> str:
-        return byte_maps.describe_bytes(variant)
-
-    def flops(self) -> int:
-        return 0

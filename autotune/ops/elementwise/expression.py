@@ -1,34 +1,21 @@
 """A user's own elementwise function, fused into one loop."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-import numpy as np
-
-from autotune.codegen.api import api_names
+from autotune.core.c_types import MAX_INPUTS
 from autotune.core.fields import Shape, broadcast, require_shape, settle, times, words
-from autotune.core.machine import Target
-from autotune.core.problem import Array, Default, Operand
-from autotune.ops.elementwise.function import Elementwise, function_defaults
+from autotune.core.machine import Isa, Target
+from autotune.core.problem import Claim
+from autotune.core.schema import Default
+from autotune.core.unit import Unit
+from autotune.ops.elementwise.function import Elementwise, function_defaults, function_unit
 from autotune.ops.elementwise.functions import ScalarFunction
 from autotune.ops.elementwise.fusion import fuse
-from autotune.ops.elementwise.syntax import Node, name_fault, parse
+from autotune.ops.elementwise.syntax import Node, parse
+from autotune.ops.names import function_name_fault
 from autotune.util.errors import InputError
-
-MAX_INPUTS = 16  # as in the C API
-
-# The names of a library's Python side, present and planned, in lower case.
-_RESERVED = frozenset(
-    """avg_pool2d batchnorm bound conv2d convtranspose2d dequantize include lib linear load_layer matmul
-    max_pool2d mean model qconv2d qlinear quant quantize quantized softmax src""".split()  # noqa: SIM905
-)
-
-
-def function_name_fault(name: str, *suffixes: str) -> str | None:
-    """Why a library cannot have that function, whose other C names end in `suffixes`."""
-    taken = {name.lower() + suffix for suffix in ("", *suffixes)} & (_RESERVED | api_names())
-    return name_fault(name) or ("is one of the library's own names" if taken else None)
 
 
 @dataclass(frozen=True)
@@ -41,9 +28,11 @@ class Expression(Elementwise):
     inputs: tuple[str, ...] | None = None  # type: ignore[assignment]  # the entry's word; see operands()
     shapes: Mapping[str, Shape] | None = field(default=None, hash=False)
     dtype: str = "float32"
+    other_dtype: str | None = None
+    out_dtype: str | None = None
+    dtypes: Mapping[str, str] | None = field(default=None, hash=False)
 
-    def __post_init__(self) -> None:
-        self.check_dtypes()
+    def check(self) -> None:
         if fault := function_name_fault(self.name):
             raise InputError(f"name = {self.name!a} {fault}")
         used = self.tree.input_names()
@@ -63,10 +52,8 @@ class Expression(Elementwise):
             if require_shape(f"shapes.{name}", own) != shape:
                 shapes[name] = tuple(own)
         settle(self, expr=" ".join(self.expr.split()), inputs=inputs, shape=shape, shapes=shapes or None)
-        self.check_operands()
-
-    def check_operands(self) -> None:
-        broadcast({operand.name: operand.shape for operand in self.operands()})
+        super().check()
+        broadcast(self.input_shapes())
 
     @cached_property
     def tree(self) -> Node:
@@ -76,23 +63,22 @@ class Expression(Elementwise):
     def function(self) -> ScalarFunction:
         return fuse(self.name, self.inputs or (), self.tree, self.expr)
 
-    def operands(self) -> Sequence[Operand]:
-        return [Operand(name, (self.shapes or {}).get(name, self.shape)) for name in self.inputs or ()]
+    def input_shapes(self) -> dict[str, Shape]:
+        return {name: (self.shapes or {}).get(name, self.shape) for name in self.inputs or ()}
 
-    def test_inputs(self, generator: np.random.Generator) -> list[Array]:
+    def test_range(self) -> tuple[float, float]:
         # Mostly within the domain of every function, with some negative values for the other branches.
-        return [np.asarray(generator.uniform(-0.4, 1, x.shape), np.float32) for x in self.operands()]
+        return super().test_range() if self.is_quantized else (-0.4, 1)
 
-    @classmethod
-    def defaults(cls, target: Target) -> Iterator[Default]:
-        return iter(())
-
-    def defines(self) -> ScalarFunction:
-        return self.function
+    def claim(self) -> Claim:
+        return Claim((self.name,), self.function.arguments, "expression", self.function)
 
     def own_defaults(self, target: Target) -> Iterator[Default]:
         return function_defaults(self.function, target)
 
+    def own_kernels(self, isa: Isa) -> Mapping[str, Unit]:
+        return {self.name: function_unit(self.function, isa)}
+
     def label(self) -> str:
         others = ", ".join(f"{name} {times(shape)}" for name, shape in (self.shapes or {}).items())
-        return words(self.name, times(self.shape), others and f"with {others}")
+        return words(self.name, times(self.shape), others and f"with {others}", self.types_label())

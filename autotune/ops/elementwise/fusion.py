@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from autotune.codegen.render import c_literal
+from autotune.codegen import c_syntax
 from autotune.core.problem import Array
 from autotune.ops.elementwise.functions import FUNCTIONS, ScalarFunction
 from autotune.ops.elementwise.propagation import propagated_error
@@ -52,7 +52,7 @@ def _code(node: Node, arguments: Sequence[str]) -> str:
         case Node("input"):
             return f"x{arguments.index(node.value)}"
         case Node("constant"):
-            return f"vf32_splat({c_literal(float(np.float32(node.value)))})"
+            return f"vf32_splat({c_syntax.literal(float(np.float32(node.value)))})"
         case Node("where", (condition, *branches)):
             operands = [_code(operand, arguments) for operand in (*condition.children, *branches)]
             return f"vf32_select({_SELECTIONS[condition.op].format(*operands)})"

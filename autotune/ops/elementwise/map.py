@@ -1,16 +1,19 @@
 """The map skeleton: one function applied to each element. Its kernels and their search space."""
 
-from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from autotune.core.c_types import BOOL
 from autotune.core.fields import words
 from autotune.core.machine import Isa, Target
-from autotune.core.problem import Default, Problem
+from autotune.core.problem import Problem
+from autotune.core.schema import Algorithm, Default
 from autotune.core.space import Space, Variant, choices
-from autotune.core.threads import all_threads, describe_threads, thread_group
+from autotune.core.threads import THREAD_KNOBS, all_threads, describe_threads, thread_group
 from autotune.core.unit import Unit
 from autotune.ops.elementwise.functions import ScalarFunction
+
+MAP_KNOBS = {"stream": BOOL, **THREAD_KNOBS}
 
 _CHEAP, _LIGHT, _HEAVY = 8, 32, 60  # instructions a vector
 _AHEAD = 256  # floats
@@ -24,7 +27,7 @@ class MapKernel:
     fast_patterns: tuple[int, ...]
 
     def prefetched(self, lanes: int) -> range:
-        """Offsets of the input's lines to ask for. Long arithmetic hides the next loads from the CPU."""
+        """Offsets of the input's lines to prefetch. Long arithmetic hides the next loads from the CPU."""
         return range(_AHEAD, _AHEAD + self.unroll * lanes * (self.function.cost > _CHEAP), 16)
 
     @property
@@ -32,64 +35,49 @@ class MapKernel:
         return len(self.fast_patterns) < (1 << len(self.function.arguments)) - 1
 
 
-class Map(Problem):
-    @property
-    @abstractmethod
-    def function(self) -> ScalarFunction: ...
+def map_algorithm(function: ScalarFunction, patterns: tuple[int, ...], is_staged: bool = False) -> Algorithm:
+    """Staged, it runs on quantized operands that are converted a piece at a time."""
 
-    def space(self, target: Target) -> Space:
-        # Streaming only pays for arrays that the nearer caches cannot hold.
-        return self.map_space(target, may_stream=self.output().bytes > target.caches.l2)
+    def unit(variant: Variant, isa: Isa) -> Unit:
+        width, unroll = isa.width(int(variant["bits"])), int(variant["unroll"])
+        symbol = f"map_f32_{function.name}_{width.header}_unroll{unroll}"
+        kernel = MapKernel(function, unroll, patterns)
+        return Unit("kernels/elementwise/map_f32.c.j2", symbol, "map_kernel", width, kernel)
 
-    def map_space(self, target: Target, may_stream: bool) -> Space:
-        default, isa = self.default(target), target.isa
-        streams = [False, True] if may_stream else [default["stream"]]
-        cheap = self.function.cost <= _CHEAP
-        groups = choices(
-            bits=[width.bits for width in isa.widths if cheap or 2 * width.bits >= isa.bits],
-            unroll=[1, 2, 4, 6, 8] if self.function.cost <= _LIGHT else [1, 2, 4],
-            stream=streams,
-        )
-        hints: list[Variant] = [
-            {"stream": not default["stream"]},
-            {"unroll": 6},
-            {"threads": 1},
-            {"chunks": 4},
-        ]
-        return Space(default, [[*groups, thread_group(target)]], hints)
+    def describe(variant: Variant) -> str:
+        size = f"{variant['bits']}b u{variant['unroll']}"
+        return words(is_staged and "staged", size, variant["stream"] and "stream", describe_threads(variant))
 
-    def describe(self, variant: Variant) -> str:
-        return words(
-            f"{variant['bits']}b u{variant['unroll']}",
-            variant["stream"] and "stream",
-            describe_threads(variant),
-        )
-
-    def flops(self) -> int:
-        return 0
+    return Algorithm(unit, describe)
 
 
-def map_unit(function: ScalarFunction, patterns: tuple[int, ...], variant: Variant, isa: Isa) -> Unit:
-    width, unroll = isa.width(int(variant["bits"])), int(variant["unroll"])
-    symbol = f"map_f32_{function.name}_{width.header}_unroll{unroll}"
-    return Unit(
-        "kernels/elementwise/map_f32.c.j2", symbol, "map_kernel", width, MapKernel(function, unroll, patterns)
+def map_space(problem: Problem, function: ScalarFunction, target: Target) -> Space:
+    default, isa = problem.default(target), target.isa
+    # Streaming only pays for arrays that the nearer caches cannot hold.
+    may_stream = problem.output().bytes > target.caches.l2 and not problem.is_integer
+    groups = choices(
+        bits=[width.bits for width in isa.widths if function.cost <= _CHEAP or 2 * width.bits >= isa.bits],
+        unroll=[1, 2, 4, 6, 8] if function.cost <= _LIGHT else [1, 2, 4],
+        stream=[False, True] if may_stream else [default["stream"]],
     )
+    hints: list[Variant] = [{"stream": not default["stream"]}, {"unroll": 6}, {"threads": 1}, {"chunks": 4}]
+    return Space(default, [[*groups, thread_group(target)]], hints)
+
+
+def default_shape(function: ScalarFunction, isa: Isa) -> Variant:
+    """The width and the unrolling of the default kernel."""
+    cost = function.cost
+    # Dividers are narrower than 512 bits, so the widest vectors would only lower the clock.
+    bits = min(isa.bits, 256) if function.name in ("divide", "reciprocal") else isa.bits
+    return {"bits": bits, "unroll": 8 if cost <= 4 else 4 if cost <= _LIGHT else 2 if cost <= _HEAVY else 1}
 
 
 def map_defaults(
-    kind: str, function: ScalarFunction, patterns: tuple[int, ...], target: Target
+    op: str, algorithm: Algorithm, function: ScalarFunction, target: Target, when: str, shape: str
 ) -> Iterator[Default]:
-    unroll = (
-        8 if function.cost <= 4 else 4 if function.cost <= _LIGHT else 2 if function.cost <= _HEAVY else 1
-    )
-    # Dividers are narrower than 512 bits, so the widest vectors would only lower the clock.
-    widths = [width.bits for width in target.isa.widths]
-    bits = 256 if function.name in ("divide", "reciprocal") and 256 in widths else target.isa.bits
-    variant = {"bits": bits, "unroll": unroll, "stream": False, **all_threads(target)}
-    unit = map_unit(function, patterns, variant, target.isa)
+    """`shape` is the member of the key that holds the output's."""
+    variant = {**default_shape(function, target.isa), "stream": False, **all_threads(target)}
     # With its input, such an output would push all else out of the caches, and still not stay there.
-    yield Default(
-        kind, variant | {"stream": True}, unit, min_volume=max(target.caches.l3, 4 * target.caches.l2) // 8
-    )
-    yield Default(kind, variant, unit)
+    large = max(target.caches.l3, 4 * target.caches.l2) // 8
+    yield Default(op, algorithm, variant | {"stream": True}, f"{when} and volume({shape}) >= {large}")
+    yield Default(op, algorithm, variant, when)

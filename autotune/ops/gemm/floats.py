@@ -1,12 +1,18 @@
-"""The register tiles of a contraction, and the generated files that hold their micro-kernels."""
+"""The register tiles of a float32 GEMM, and the generated files that hold their micro-kernels."""
 
+import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
+import numpy as np
+
 from autotune.core.machine import Isa
+from autotune.core.problem import Array, Operand
 from autotune.core.unit import Unit
 
 _LINE = 16  # floats in a cache line
 _MAX_ROWS = 12  # each row takes a general register for its pointer
+_EXACT_INTEGERS = 2**24
 
 DEFAULT_UNROLL = 2
 
@@ -50,4 +56,11 @@ def tiles_unit(isa: Isa, bits: int, nv: int, unroll: int | None = None, prefetch
     tiles = Tiles(width.lanes, nv, max_rows(isa, nv), unroll, prefetch)
     symbol = f"gemm_f32_{tiles.max_rows}x{nv * width.lanes}_{width.header}_unroll{unroll}"
     symbol += f"_prefetch{prefetch}" if prefetch else ""
-    return Unit("kernels/gemm/microkernel_f32.c.j2", symbol, "gemm_tiles", width, tiles)
+    return Unit("kernels/gemm/microkernel_f32.c.j2", symbol, "microkernels", width, tiles)
+
+
+def exact_inputs(generator: np.random.Generator, operands: Iterable[Operand], k: int) -> list[Array]:
+    """Sums of small integers are exact, so one dropped product shows however long the sum is."""
+    largest = max(1, min(4, math.isqrt(_EXACT_INTEGERS // (k + 2))))
+    values = np.array([*range(-largest, 0), *range(1, largest + 1)], np.float32)
+    return [values[generator.integers(len(values), size=x.shape, dtype=np.uint8)] for x in operands]

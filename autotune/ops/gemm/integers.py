@@ -1,4 +1,4 @@
-"""The register tiles of an integer contraction, and their search space."""
+"""The register tiles of an int8 GEMM, and their search space."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -6,15 +6,17 @@ from dataclasses import dataclass
 
 from autotune.core.fields import words
 from autotune.core.machine import Isa, Target
+from autotune.core.schema import Algorithm
 from autotune.core.space import Group, Value, Variant, choices
 from autotune.core.threads import all_threads, describe_threads
 from autotune.core.unit import Unit
 from autotune.ops.gemm.floats import DEFAULT_UNROLL
-from autotune.ops.gemm.space import block_choices, split_group
+from autotune.ops.gemm.space import block_choices, register_tile, split_group
 
 MAX_VECTORS = 4
 
-# The terms that one lane of a dot step takes. The words for each are in templates/integer/NAME.h.
+# A k-group is the elements of K that one lane of a dot step takes. Each has a header of its name in
+# templates/kernels/gemm. Stored variants hold it under the key "cell".
 PAIRS, WIDE_PAIRS, QUADS = "pairs", "wide_pairs", "quads"
 
 _MAX_ROWS = 8  # the offset of each takes a general register
@@ -23,7 +25,7 @@ _MC = (2, 4, 8, 16, 32, 64)  # tiles
 
 @dataclass(frozen=True)
 class IntegerTiles:
-    cell: str
+    kgroup: str
     may_clip: bool
     nv: int
     unroll: int
@@ -31,7 +33,7 @@ class IntegerTiles:
 
     @property
     def max_rows(self) -> int:
-        least_held = 1 if self.cell == WIDE_PAIRS else self.nv
+        least_held = 1 if self.kgroup == WIDE_PAIRS else self.nv
         return min(_MAX_ROWS, (self.registers - least_held) // self.nv)
 
     def held(self, height: int) -> int:
@@ -39,20 +41,20 @@ class IntegerTiles:
         return min(self.nv, self.registers - height * self.nv)
 
 
-def cells(isa: Isa, constant_weights: bool = True) -> list[str]:
+def kgroups(isa: Isa, constant_weights: bool = True) -> list[str]:
     """The likely best comes first. Only packing beforehand can make a dot step that clips exact."""
     if isa.dot4 == "exact":
         return [QUADS]
     return [*([QUADS] if isa.dot4 and constant_weights else []), PAIRS, WIDE_PAIRS]
 
 
-def tile(isa: Isa, cell: str, nv: int) -> Variant:
+def tile(isa: Isa, kgroup: str, nv: int) -> Variant:
     """The tallest."""
     return {
-        "cell": cell,
+        "cell": kgroup,
         "bits": isa.bits,
         "nv": nv,
-        "mr": _kernel(isa, cell, nv).max_rows,
+        "mr": _kernel(isa, kgroup, nv).max_rows,
         "unroll": DEFAULT_UNROLL,
     }
 
@@ -61,27 +63,26 @@ def integer_unit(variant: Variant, isa: Isa) -> Unit:
     width = isa.width(int(variant["bits"]))
     kernel = _kernel(isa, str(variant["cell"]), int(variant["nv"]), int(variant["unroll"]))
     size = f"{kernel.max_rows}x{kernel.nv * width.lanes}"
-    symbol = f"gemm_i8_{kernel.cell}_{size}_{width.header}_unroll{kernel.unroll}"
-    return Unit("kernels/gemm/microkernel_i8.c.j2", symbol, "integer_tiles", width, kernel)
+    symbol = f"gemm_i8_{kernel.kgroup}_{size}_{width.header}_unroll{kernel.unroll}"
+    return Unit("kernels/gemm/microkernel_i8.c.j2", symbol, "microkernels_i8", width, kernel)
 
 
-def edge_tiles(isa: Isa, cell: str) -> tuple[Unit, ...]:
-    return tuple(
-        integer_unit(tile(isa, cell, nv), isa) for nv in range(1, MAX_VECTORS + 1) if cell in cells(isa)
-    )
+def edge_units(isa: Isa, kgroup: str) -> list[Unit]:
+    widths = range(1, MAX_VECTORS + 1) if kgroup in kgroups(isa) else ()
+    return [integer_unit(tile(isa, kgroup, nv), isa) for nv in widths]
 
 
 def integer_default(target: Target, constant_weights: bool, **overrides: Value) -> Variant:
     isa = target.isa
-    cell = str(overrides.get("cell", cells(isa, constant_weights)[0]))
+    kgroup = str(overrides.get("cell", kgroups(isa, constant_weights)[0]))
     nv = int(overrides.get("nv", 4 if isa.registers >= 32 else 2))
-    return {**tile(isa, cell, nv), "mc": 32, **all_threads(target, "auto"), **overrides}
+    return {**tile(isa, kgroup, nv), "mc": 32, **all_threads(target, "auto"), **overrides}
 
 
 def integer_groups(
     target: Target, default: Variant, kinds: Sequence[str], rows: int, columns: int
 ) -> list[Group]:
-    tiles = [each for cell in kinds for each in _tiles(target.isa, cell, rows, columns)]
+    tiles = [each for kgroup in kinds for each in _tiles(target.isa, kgroup, rows, columns)]
     own = {name: default[name] for name in tiles[0]}
     blocks = block_choices(_MC, math.ceil(rows / int(default["mr"])), default["mc"])
     return [tiles if own in tiles else [own, *tiles], *choices(mc=blocks), split_group(target)]
@@ -90,7 +91,7 @@ def integer_groups(
 def integer_favourites(isa: Isa) -> list[Variant]:
     others = [(WIDE_PAIRS, 4), (WIDE_PAIRS, 3), (PAIRS, 2), (QUADS, 3)]
     return [
-        *(tile(isa, cell, nv) for cell, nv in others if cell in cells(isa)),
+        *(tile(isa, kgroup, nv) for kgroup, nv in others if kgroup in kgroups(isa)),
         {"unroll": 4},
         {"mc": 64},
         {"mc": 8},
@@ -104,22 +105,31 @@ def describe_integer(variant: Variant) -> str:
     return words(way, sizes, describe_threads(variant))
 
 
-def _kernel(isa: Isa, cell: str, nv: int, unroll: int = DEFAULT_UNROLL) -> IntegerTiles:
-    may_clip = cell == QUADS and isa.dot4 == "clipping"
-    # Others hold a cell of A, a product, and for quads that clip, the ones that sum its halves.
-    return IntegerTiles(cell, may_clip, nv, unroll, isa.registers - 2 - may_clip)
+GEMM_I8 = Algorithm(
+    integer_unit,
+    describe_integer,
+    register_tile,
+    packing="{cell} in panels of {nv}×{bits}",
+    files=("gemm/gemm_i8.c", "gemm/pack_i8.c"),
+)
 
 
-def _tiles(isa: Isa, cell: str, rows: int, columns: int) -> Iterator[Variant]:
+def _kernel(isa: Isa, kgroup: str, nv: int, unroll: int = DEFAULT_UNROLL) -> IntegerTiles:
+    may_clip = kgroup == QUADS and isa.dot4 == "clipping"
+    # Others hold a k-group of A, a product, and for quads that clip, the ones that sum its halves.
+    return IntegerTiles(kgroup, may_clip, nv, unroll, isa.registers - 2 - may_clip)
+
+
+def _tiles(isa: Isa, kgroup: str, rows: int, columns: int) -> Iterator[Variant]:
     for width in isa.widths:
         widest = width.bits == isa.bits
         # Narrow vectors win on narrow matrices, and on CPUs that split or slow down for 512 bits.
         if not widest and width.bits < 256 and columns > width.lanes:
             continue
         for nv in range(1, min(MAX_VECTORS, math.ceil(columns / width.lanes)) + 1):
-            tallest = _kernel(isa, cell, nv).max_rows
+            tallest = _kernel(isa, kgroup, nv).max_rows
             if nv == 1 and columns > 2 * width.lanes:
                 continue
             for mr in (tallest, *([tallest - 1] if 4 < tallest - 1 < rows else [])):
                 for unroll in (DEFAULT_UNROLL, 4) if widest and nv > 1 else (DEFAULT_UNROLL,):
-                    yield {"cell": cell, "bits": width.bits, "nv": nv, "mr": mr, "unroll": unroll}
+                    yield {"cell": kgroup, "bits": width.bits, "nv": nv, "mr": mr, "unroll": unroll}

@@ -5,74 +5,82 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from autotune.core.fields import Shape, require_positive, settle, times, words
+from autotune.core.attributes import Count, DType, Flag, OptionalDType
+from autotune.core.fields import Shape, times, words
 from autotune.core.machine import Target
-from autotune.core.problem import Array, Call, Default, Operand, Signature
+from autotune.core.problem import Array, Call
+from autotune.core.schema import Algorithm, Default, Schema
 from autotune.core.space import Space, Variant, choices
-from autotune.ops import activation
-from autotune.ops.activation import Activation
+from autotune.ops.activation import ActivationField
+from autotune.ops.gemm import integers
 from autotune.ops.gemm.layer import Layer
-from autotune.ops.gemm.space import (
-    PREFETCH_ROWS,
-    default_variant,
-    favourites,
-    gemm_groups,
-    gemm_unit,
-)
-
-_M = 0
+from autotune.ops.gemm.space import GEMM, GEMM_KNOBS, PREFETCH_ROWS, default_variant, favourites, gemm_groups
+from autotune.ops.layers import LAYER_CALL
 
 
 @dataclass(frozen=True)
 class Linear(Layer):
     op = "linear"
 
-    m: int
-    n: int
-    k: int
-    activation: Activation = None
-    residual: bool = False
-    dtype: str = "float32"
+    m: Count
+    n: Count
+    k: Count
+    activation: ActivationField = None
+    residual: Flag = False
+    dtype: DType = "float32"
+    other_dtype: OptionalDType = None
+    out_dtype: OptionalDType = None
 
-    def __post_init__(self) -> None:
-        require_positive(m=self.m, n=self.n, k=self.k)
-        self.check_dtypes()
-        settle(self, activation=activation.canonical(self.activation))
+    schema = Schema(
+        ops=(op,),
+        planner="linear",
+        files=("gemm/linear.c",),
+        descriptor=LAYER_CALL,
+        kind=("dtype", "out_dtype"),
+        sizes=("m", "n", "k"),
+        knobs=GEMM_KNOBS,
+        input_strides="rows",
+        output_strides="rows",
+        has_quantized_form=True,
+    )
 
-    def shapes(self) -> tuple[Shape, Shape, Shape]:
-        return (self.m, self.k), (self.n, self.k), (self.n,)
-
-    def output(self) -> Operand:
-        return Operand("out", (self.m, self.n))
+    def shapes(self) -> tuple[Shape, Shape, Shape, Shape]:
+        return (self.m, self.k), (self.n, self.k), (self.n,), (self.m, self.n)
 
     def product(self, x: Array, weight: Array) -> Array:
         return np.asarray(x @ weight.T)
 
-    def terms(self) -> int:
+    def sum_length(self) -> int:
         return self.k
 
     def space(self, target: Target) -> Space:
         default = self.default(target)
+        if self.is_quantized:
+            groups = integers.integer_groups(target, default, integers.kgroups(target.isa), self.m, self.n)
+            return Space(default, [groups], integers.integer_favourites(target.isa))
         groups = gemm_groups(target, default, self.m, self.n, self.k)
         return Space(default, [[*groups, *choices(pack_a=[False, True])]], favourites(target))
 
+    def algorithm(self, variant: Variant) -> Algorithm:
+        return integers.GEMM_I8 if self.is_quantized else GEMM
+
     @classmethod
     def defaults(cls, target: Target) -> Iterator[Default]:
+        wide = integers.integer_default(target, True, nv=integers.MAX_VECTORS)
+        yield Default(cls.op, integers.GEMM_I8, wide, "dtype != 'float32' and m <= 2")
+        yield Default(cls.op, integers.GEMM_I8, integers.integer_default(target, True), "dtype != 'float32'")
         # With few rows, the weights are read once from end to end.
         by_panel: Variant = {"pack_a": False, "kc": 4096, "nc": 32, "mc": 64}
-        # Wide tiles give few rows enough sums to keep the multipliers busy, and ask ahead for the weights.
+        # Wide tiles give few rows enough sums to keep the multipliers busy, and prefetch the weights.
         few_rows: Variant = {"nv": 3, "prefetch": PREFETCH_ROWS} if target.isa.registers < 32 else {}
-        for variant, at_most in (
-            (default_variant(target, nv=4, **by_panel), {_M: 2}),
-            (default_variant(target, **few_rows, **by_panel), {_M: 8 if few_rows else 6}),
-            (default_variant(target, nv=3, **by_panel), {_M: 32}),
-            (default_variant(target, pack_a=False, mc=64), {_M: 256}),
-            (default_variant(target, pack_a=False), {}),
+        for variant, when in (
+            (default_variant(target, nv=4, **by_panel), "m <= 2"),
+            (default_variant(target, **few_rows, **by_panel), "m <= 8" if few_rows else "m <= 6"),
+            (default_variant(target, nv=3, **by_panel), "m <= 32"),
+            (default_variant(target, pack_a=False, mc=64), "m <= 256"),
+            (default_variant(target, pack_a=False), "True"),
         ):
-            yield Default("linear float32", variant, gemm_unit(variant, target.isa), at_most=at_most)
-
-    def signature(self) -> Signature:
-        return Signature(self.kind("rows"), (self.m, self.n, self.k), self.epilogue_signature())
+            yield Default(cls.op, GEMM, variant, f"dtype == 'float32' and {when}")
 
     def call(self) -> Call:
         return self.layer_call({})

@@ -3,67 +3,55 @@
 import math
 from collections.abc import Iterator, Sequence
 
-import numpy as np
-
+from autotune.core.c_types import BOOL, SIZE
 from autotune.core.fields import words
 from autotune.core.machine import Isa, Target
-from autotune.core.problem import Array, Problem
+from autotune.core.schema import Algorithm
 from autotune.core.space import Group, Value, Variant, choices
-from autotune.core.threads import all_threads, describe_threads, thread_group
+from autotune.core.threads import THREAD_KNOBS, all_threads, describe_threads, thread_group
 from autotune.core.unit import Unit
 from autotune.ops.gemm.floats import default_unroll, max_rows, max_vectors, tiles_unit
 
-_KC = (64, 128, 256, 384, 512, 768, 1024, 2048, 4096)  # terms
+_KC = (64, 128, 256, 384, 512, 768, 1024, 2048, 4096)  # elements of K
 _MC = (1, 4, 16, 64)  # tiles
 _NC = (1, 2, 4, 8, 16, 32, 64)  # panels
 _UNROLLS = (1, 2, 4)
 PREFETCH_ROWS = 8
 _ROWS_WITHOUT_SPILLS = 8  # of their pointers, on x86
-_EXACT_INTEGERS = 2**24
 
 
-class Gemm(Problem):
-    def test_inputs(self, generator: np.random.Generator) -> list[Array]:
-        # Sums of small integers are exact, so one dropped term shows however long the sum is.
-        largest = max(1, min(4, math.isqrt(_EXACT_INTEGERS // (self.terms() + 2))))
-        values = np.array([*range(-largest, 0), *range(1, largest + 1)], np.float32)
-        return [
-            values[generator.integers(len(values), size=operand.shape, dtype=np.uint8)]
-            for operand in self.operands()
-        ]
-
-    def allowed_error(self, variant: Variant, arrays: Sequence[Array], expected: Array) -> Array | float:
-        return 0.0
-
-    def unit(self, variant: Variant, isa: Isa) -> Unit:
-        return gemm_unit(variant, isa)
-
-    def describe(self, variant: Variant) -> str:
-        nr = int(variant["nv"]) * int(variant["bits"]) // 32
-        prefetch = "p" if variant["prefetch"] else ""
-        return words(
-            variant.get("algorithm"),
-            f"{variant['mr']}×{nr} {variant['bits']}b u{variant['unroll']}{prefetch}",
-            *(f"{block}{variant[block]}" for block in ("kc", "mc", "nc") if block in variant),
-            variant.get("pack_a") and "packA",
-            variant.get("pack_b") and "packB",
-            describe_threads(variant),
-        )
-
-    def tile(self, variant: Variant) -> str:
-        size = f"{variant.get('mr') or variant['pixels']}×{variant.get('nv', 1)}v"
-        return words(variant.get("algorithm"), variant.get("cell"), size)
-
-    def flops(self) -> int:
-        return 2 * math.prod(self.output().shape) * self.terms()
-
-    def terms(self) -> int:
-        """The length of each sum."""
-        raise NotImplementedError
-
-
-def gemm_unit(variant: Variant, isa: Isa) -> Unit:
+def _unit(variant: Variant, isa: Isa) -> Unit:
     return tiles_unit(isa, *(int(variant[name]) for name in ("bits", "nv", "unroll", "prefetch")))
+
+
+def _describe(variant: Variant) -> str:
+    nr = int(variant["nv"]) * int(variant["bits"]) // 32
+    prefetch = "p" if variant["prefetch"] else ""
+    return words(
+        variant.get("algorithm"),
+        f"{variant['mr']}×{nr} {variant['bits']}b u{variant['unroll']}{prefetch}",
+        *(f"{block}{variant[block]}" for block in ("kc", "mc", "nc") if block in variant),
+        variant.get("pack_a") and "packA",
+        variant.get("pack_b") and "packB",
+        describe_threads(variant),
+    )
+
+
+def register_tile(variant: Variant) -> str:
+    size = f"{variant.get('mr') or variant['pixels']}×{variant.get('nv', 1)}v"
+    return words(variant.get("algorithm"), variant.get("cell"), size)
+
+
+GEMM = Algorithm(
+    _unit,
+    _describe,
+    register_tile,
+    packing="panels of {nv}×{bits}",
+    files=("gemm/gemm_f32.c", "gemm/blocking_f32.c", "gemm/pack_f32.c"),
+)
+
+# BLIS's names, but MC counts tiles of MR rows, and NC panels of NR columns.
+GEMM_KNOBS = {**dict.fromkeys(("mr", "kc", "mc", "nc"), SIZE), "pack_a": BOOL, "pack_b": BOOL, **THREAD_KNOBS}
 
 
 def default_variant(target: Target, **overrides: Value) -> Variant:
@@ -79,20 +67,23 @@ def default_variant(target: Target, **overrides: Value) -> Variant:
     return {**tile, "kc": kc, "mc": 16, "nc": nc, **all_threads(target, "auto"), **overrides}
 
 
-def defaults_by_width(target: Target, **overrides: Value) -> Iterator[tuple[Variant, int]]:
-    """Each with the most columns that it is for, or 0. Few columns leave a wide tile's registers idle."""
+def defaults_by_width(target: Target, **overrides: Value) -> Iterator[tuple[Variant, str]]:
+    """Each with its condition on the columns, since few columns leave a wide tile's registers idle."""
     general = default_variant(target, **overrides)
     for nv in range(1, 4 if target.isa.registers < 32 else int(general["nv"])):
         narrow = default_variant(target, **overrides, nv=nv, prefetch=0)
-        yield {**narrow, "mr": min(int(narrow["mr"]), _ROWS_WITHOUT_SPILLS)}, nv * target.isa.lanes
-    yield general, 0
+        yield (
+            {**narrow, "mr": min(int(narrow["mr"]), _ROWS_WITHOUT_SPILLS)},
+            f"columns <= {nv * target.isa.lanes}",
+        )
+    yield general, "True"
 
 
-def gemm_groups(target: Target, default: Variant, rows: int, columns: int, terms: int) -> list[Group]:
+def gemm_groups(target: Target, default: Variant, rows: int, columns: int, k: int) -> list[Group]:
     return [
         tile_group(target, default, rows, columns),
         *choices(
-            kc=block_choices(_KC, terms, default["kc"]),
+            kc=block_choices(_KC, k, default["kc"]),
             mc=block_choices(_MC, math.ceil(rows / int(default["mr"])), default["mc"]),
             nc=block_choices(_NC, math.ceil(columns / (2 * target.isa.lanes)), default["nc"]),
         ),

@@ -11,7 +11,7 @@ struct depthwise_args {
   const float *const *lines; /* those under the window that lie within the image */
   size_t line_count;
   struct axis x;
-  size_t channels, pixel_stride;
+  size_t channels, pixel_stride, output_stride; /* the residual has the output's */
   const float *weights; /* [vector of channels][tap][lane], at the taps of lines[0] */
   size_t weight_stride; /* from one vector of channels to the next */
   const float *bias, *residual;

@@ -7,7 +7,7 @@
 #include "kernels/rounding.h"
 
 /* The constants of a kernel on bytes. Each has a loop for every mode. */
-struct byte_terms {
+struct byte_params {
   int mode;
   float scales[2], offset;
   int32_t zero_points[2];
@@ -34,7 +34,7 @@ struct map_args {
   void *output;
   size_t output_stride;
   bool stream;
-  const struct byte_terms *terms;
+  const struct byte_params *params;
 };
 
 struct map_kernel {
@@ -43,6 +43,3 @@ struct map_kernel {
   size_t cost; /* about the instructions that one vector takes */
   void (*run)(const struct map_args *args);
 };
-
-/* The default kernel of a function, or NULL if the library has none of that name. */
-const struct map_kernel *map_function(const char *name);

@@ -5,15 +5,15 @@
 
 #include "kernels/rounding.h"
 
-enum exit_form {
-  EXIT_SUMS,   /* as they are */
-  EXIT_FLOATS, /* sum * multiplier + bias + residual, clamped */
-  EXIT_BYTES,  /* the same, rounded */
+enum store_form {
+  STORE_SUMS,   /* as they are */
+  STORE_FLOATS, /* sum * multiplier + bias + residual, clamped */
+  STORE_BYTES,  /* the same, rounded */
 };
 
 /* Every pointer is at the tile's first column, and has whole vectors. */
-struct exit {
-  enum exit_form form;
+struct tile_epilogue {
+  enum store_form form;
   char *to;
   size_t stride; /* in bytes */
   const float *multipliers, *bias;

@@ -1,4 +1,4 @@
-/* The contract between the loops of a contraction and its generated micro-kernels. */
+/* The contract between the loops of a gemm and its generated micro-kernels. */
 #pragma once
 
 #include <stdbool.h>
@@ -11,7 +11,7 @@ enum {
 };
 
 /* C = clamp(bias + A * B + addend), where a row of A comes in `taps` runs of `depth` terms. */
-struct tile_args {
+struct microkernel_args {
   const float *const *a; /* a[tap * a_stride + row] is where that run starts */
   size_t a_stride, taps, depth;
   const float *b; /* whole vectors, one row for each term */
@@ -29,10 +29,10 @@ struct tile_args {
   size_t ahead_step; /* bytes of it for each term */
 };
 
-typedef void tile_function(const struct tile_args *args);
+typedef void microkernel(const struct microkernel_args *args);
 
 /* The micro-kernels of one width, with every number of rows that fits the registers. */
-struct gemm_tiles {
+struct microkernels {
   size_t lanes, columns, max_rows;
-  tile_function *with_rows[MAX_TILE_ROWS + 1];
+  microkernel *with_rows[MAX_TILE_ROWS + 1];
 };

@@ -1,13 +1,13 @@
-/* The contract between the loops of an integer contraction and its generated micro-kernels.
+/* The contract between the loops of an integer gemm and its generated micro-kernels.
  *
- * The terms of a sum go in cells of two or four, which is what one lane of a dot step takes.
- * A row of A is a run of 32-bit cells: pairs of int16, or quads of bytes. A panel of B is
+ * K goes in k-groups of two or four, which is what one lane of a dot step takes.
+ * A row of A is a run of 32-bit kgroups: pairs of int16, or quads of bytes. A panel of B is
  *
  *   int32 start[columns]            what each sum starts from, which cancels A's zero point
- *   int8 weight[cell][column][term]  or int16, for wide pairs
+ *   int8 weight[kgroup][column][term]  or int16, for wide pairs
  *
  * If the dot step may clip, no pair in the panel can: the weights that would are moved to a list for
- * each vector of columns, which follow. An entry is an int32 cell and a vector; cell -1 ends a list.
+ * each vector of columns, which follow. An entry is an int32 kgroup and a vector; kgroup -1 ends a list.
  */
 #pragma once
 
@@ -17,42 +17,42 @@
 
 enum {
   MAX_INTEGER_ROWS = 14,
-  CELL_BYTES = 4,
+  KGROUP_BYTES = 4,
   RUN_SLACK = 64, /* a run may spoil so many bytes after it, so runs, and rows end to end, go in order */
 };
 
-/* The same terms of several rows of A. Padding takes the zero point. */
+/* The same part of K of several rows of A. Padding takes the zero point. */
 struct a_runs {
   char *to;
   size_t to_stride;
-  const uint8_t *from; /* NULL if each row gets just `terms` of padding */
+  const uint8_t *from; /* NULL if each row gets just `k` elements of padding */
   size_t from_stride;
-  size_t rows, terms;
-  size_t runs, run_stride; /* of `terms` each, that far apart in `from`, which follow each other in a row */
+  size_t rows, k;
+  size_t runs, run_stride; /* of `k` elements each, that far apart in `from`, which follow each other in a row */
   size_t before, after;    /* padding around each run */
   const uint8_t *end;      /* of the array: whole vectors are read up to here */
   bool is_signed;
   uint8_t zero_point;
 };
 
-struct integer_args {
+struct microkernel_i8_args {
   const char *a;
-  size_t a_stride, cells;
+  size_t a_stride, kgroups;
   const uint8_t *panel;
   size_t row, tiles; /* so many tiles, one below the other */
-  struct exit exit;
+  struct tile_epilogue epilogue;
   const uint8_t *ahead; /* memory to draw into L2 meanwhile */
-  size_t ahead_step;    /* bytes of it for each cell */
+  size_t ahead_step;    /* bytes of it for each kgroup */
 };
 
-typedef void integer_function(const struct integer_args *args);
+typedef void microkernel_i8(const struct microkernel_i8_args *args);
 
-struct integer_tiles {
+struct microkernels_i8 {
   size_t lanes, columns, max_rows;
-  size_t terms, weight_bytes; /* in a cell */
+  size_t kr, weight_bytes; /* in a kgroup */
   bool signed_a;              /* quads of A are int8 rather than uint8 */
   void (*gather)(const struct a_runs *runs);
   /* NULL unless the dot step may clip. Makes the lists, and gives their bytes. */
-  size_t (*move_excess)(uint8_t *weights, size_t cells, uint8_t *lists);
-  integer_function *with_rows[MAX_INTEGER_ROWS + 1];
+  size_t (*move_excess)(uint8_t *weights, size_t kgroups, uint8_t *lists);
+  microkernel_i8 *with_rows[MAX_INTEGER_ROWS + 1];
 };

@@ -7,8 +7,6 @@ enum { STRIP_COLUMNS = 1024, STRIP_SCRATCH_BYTES = STRIP_COLUMNS * (sizeof(doubl
 
 /* A mean may read bytes, whose integers it takes as they are. */
 struct reduce_kernels {
-  size_t cost; /* about the instructions that one vector of the input takes */
-
   /* Along each of `rows` dense rows. */
   void (*along_rows)(float *out, const void *in, size_t rows, size_t length);
 

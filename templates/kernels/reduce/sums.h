@@ -47,4 +47,9 @@ INLINE double sum_of_lanes(const vsum *total) {
   return parts.pairs[0][0] + parts.pairs[0][1];
 }
 
+INLINE vmask first_lanes(size_t count) {
+  static const float indices[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+  return vf32_less(vf32_load(indices), vf32_splat((float)count));
+}
+
 INLINE size_t at_most(size_t count, size_t limit) { return count < limit ? count : limit; }

@@ -1,18 +1,28 @@
 /* Small arithmetic, errors and memory, for all the plain C code. */
 #pragma once
 
+#include <string.h>
+
 #include "api.h"
 
 enum { CACHE_LINE = 64 };
 
 static inline size_t min_size(size_t a, size_t b) { return a < b ? a : b; }
 static inline size_t max_size(size_t a, size_t b) { return a > b ? a : b; }
+static inline int64_t min_int(int64_t a, int64_t b) { return a < b ? a : b; }
+static inline int64_t max_int(int64_t a, int64_t b) { return a > b ? a : b; }
 static inline size_t divide_up(size_t a, size_t b) { return (a + b - 1) / b; }
 static inline size_t round_up(size_t a, size_t multiple) { return divide_up(a, multiple) * multiple; }
 
 static inline int64_t clamp_index(int64_t x, int64_t low, int64_t high) {
   return x < low ? low : x > high ? high : x;
 }
+
+/* Rounds down, as Python's // does. The divisor is positive. */
+static inline int64_t divide_down(int64_t a, int64_t b) { return a / b - (a % b < 0); }
+
+/* Either may be NULL. */
+static inline bool text_equal(const char *a, const char *b) { return a == b || (a && b && !strcmp(a, b)); }
 
 struct range {
   size_t begin, end;

@@ -36,15 +36,15 @@ void unmap_file(const struct mapping *mapping) {
 }
 
 at_status replace_file(const char *path, bool (*write)(FILE *file, const void *context), const void *context) {
-  static atomic_uint drafts;
-  char *draft;
-  if (asprintf(&draft, "%s.%d-%u.tmp", path, (int)getpid(), drafts++) < 0) return out_of_memory(strlen(path));
-  FILE *file = fopen(draft, "wbe");
+  static atomic_uint files_made;
+  char *temporary;
+  if (asprintf(&temporary, "%s.%d-%u.tmp", path, (int)getpid(), files_made++) < 0) return out_of_memory(strlen(path));
+  FILE *file = fopen(temporary, "wbe");
   const bool written = file && write(file, context), closed = file && !fclose(file);
-  const at_status status = written && closed && !rename(draft, path) ? AT_OK : system_failure("write", path);
+  const at_status status = written && closed && !rename(temporary, path) ? AT_OK : system_failure("write", path);
   const int cause = errno;
-  if (status != AT_OK) unlink(draft);
-  free(draft);
+  if (status != AT_OK) unlink(temporary);
+  free(temporary);
   errno = cause;
   return status;
 }

@@ -1,7 +1,5 @@
 #include "runtime/core/partition.h"
 
-#include <string.h>
-
 struct job {
   const struct grid *grid;
   part_function *run;
@@ -13,11 +11,10 @@ struct job {
 static void split_member(struct job *job, size_t parts, size_t threads) {
   const struct grid *grid = job->grid;
   const size_t tiles = divide_up(grid->rows, grid->mr);
-  const char *split = grid->split ? grid->split : "";
   size_t column_limit = grid->rows_by_default ? 1 : parts;
-  if (!strcmp(split, "rows")) column_limit = 1;
-  if (!strcmp(split, "columns")) column_limit = parts;
-  if (!strcmp(split, "both"))
+  if (grid->split == SPLIT_ROWS) column_limit = 1;
+  if (grid->split == SPLIT_COLUMNS) column_limit = parts;
+  if (grid->split == SPLIT_BOTH)
     for (column_limit = 1; column_limit * column_limit < parts;) column_limit *= 2;
 
   job->column_parts = min_size(grid->panels, max_size(column_limit, parts / tiles));
@@ -35,7 +32,7 @@ static void run_task(const void *context, size_t task, void *scratch) {
     job->run(job->context, member, rows, panels, scratch);
 }
 
-void for_each_part(const struct grid *grid, const struct team *team, size_t tasks, part_function *run,
+void parallel_grid(const struct grid *grid, const struct team *team, size_t tasks, part_function *run,
                    const void *context) {
   if (tasks == 1 && grid->members == 1) {
     run(context, 0, (struct range){0, grid->rows}, (struct range){0, grid->panels}, team->scratch);

@@ -1,18 +1,18 @@
-/* Shares a batch of matrix products among threads. */
+/* Shares a batch of matrices among threads, by ranges of rows and, where those are too few, of columns too. */
 #pragma once
 
-#include "runtime/core/threadpool.h"
+#include "runtime/core/context.h"
 
 struct grid {
   size_t members;          /* of the batch */
-  size_t rows, mr, panels; /* of each */
-  const char *split;       /* the variant's */
-  bool rows_by_default;
+  size_t rows, mr, panels; /* of each; rows go in tiles of `mr`, and columns in panels */
+  enum split split;        /* the variant's */
+  bool rows_by_default;    /* what SPLIT_AUTO means */
 };
 
 typedef void part_function(const void *context, size_t member, struct range rows, struct range panels,
                            char *scratch);
 
 /* Cuts the grid into about `tasks` tasks, and runs them. */
-void for_each_part(const struct grid *grid, const struct team *team, size_t tasks, part_function *run,
+void parallel_grid(const struct grid *grid, const struct team *team, size_t tasks, part_function *run,
                    const void *context);

@@ -1,56 +1,94 @@
-/* What all plans share. Each op's own plan starts with this record. */
+/* A plan is created from an op's descriptor, reshaped for its operands, and then run any number of times. */
 #pragma once
 
 #include "runtime/core/dispatch.h"
-#include "runtime/core/threadpool.h"
 #include "runtime/core/quant.h"
 #include "runtime/core/shape.h"
 
-struct operand {
-  at_dtype dtype;
-  size_t bytes, element_bytes;
-  bool may_be_output; /* the kernels read each element before they write its place */
+enum { MAX_OUTPUTS = 2 };
+
+/* The arguments of a reshape. Any of them may be NULL. */
+struct reshape {
+  const at_shape *shapes; /* these replace the descriptor's, in their order */
+  /* One list for each operand, in elements, or NULL for one that is dense. They must outlive the plan. */
+  const int64_t *const *input_strides, *const *output_strides;
+  const struct variant *variant; /* without one, the dispatch tables decide */
 };
 
-/* One run: arrays that are aligned and do not overlap, and somewhere to work. */
+struct operand {
+  at_dtype dtype;
+  size_t bytes, element_bytes; /* as if it were dense */
+  const int64_t *strides;      /* NULL if it is dense */
+  size_t row_stride;           /* elements from one row of the last axis to the next, for STRIDES_ROWS */
+  bool may_be_output;          /* the kernels read each element before they write that element of the output */
+};
+
+/* The arguments of a run. The arrays are aligned to their elements, and overlap only as may_be_output allows. */
 struct run {
   const void *const *inputs;
-  void *output;
+  void *const *outputs; /* any but the first may be NULL, and is then not written */
+  struct range rows;    /* of the output, to be computed; never empty */
   struct team team;
   void *shared; /* scratch space of the whole team */
 };
 
 struct at_plan {
-  void (*execute)(const at_plan *plan, const struct run *run); /* never called for an empty output */
+  /* These last from one reshape to the next. */
+  struct context context;
+  const struct op *op;
+  void *descriptor, *key; /* the plan's own copies */
+  at_layer *layer;        /* NULL, or kept alive until the plan calls `release` */
+  void (*release)(at_layer *layer);
   struct choice choice;
-  at_layer *layer; /* kept alive by the plan, or NULL */
+  uint32_t packing; /* the layout of the weights, from the first variant that packed any */
+
+  /* A reshape clears these, and the rest of the op's plan. */
+  const struct reshape *reshape; /* while it lasts */
+  at_status (*run)(const at_plan *plan, const struct run *run);
+  size_t rows; /* the output is that many equal slices along its outer axes, and a run may compute any range of them */
   size_t threads, scratch_bytes, shared_bytes;
-  size_t input_count;
-  struct operand inputs[AT_MAX_INPUTS], output;
-  at_shape output_shape;
+  size_t weight_bytes;          /* of its layer, as the caller gave them */
+  const struct packed *weights; /* the packed layout that it reads, or NULL */
+  size_t input_count, output_count;
+  struct operand inputs[AT_MAX_INPUTS], outputs[MAX_OUTPUTS];
+  at_shape output_shapes[MAX_OUTPUTS];
 };
 
-/* Fills a zeroed plan from our own copy of the descriptor. */
-typedef at_status plan_builder(at_plan *plan, const void *descriptor);
+/* What the descriptor points at must last until the final reshape. */
+at_status plan_create(const struct context *context, const struct op *op, const void *descriptor, at_plan **plan);
 
-/* The body of every public plan function: checks the CPU, builds, and cleans up after a failure. */
-at_status plan_create(plan_builder *build_plan, size_t plan_size, const void *descriptor,
-                      size_t descriptor_size, at_plan **result);
+/* Only the first reshape packs weights: later ones keep to variants that use the same layout.
+ * After a failure, the plan cannot run until a reshape succeeds. */
+at_status plan_reshape(at_plan *plan, const struct reshape *reshape);
 
-/* The output comes first. */
-at_status plan_set_output(at_plan *plan, const at_shape *shape, at_dtype dtype);
-void plan_add_input(at_plan *plan, const at_shape *shape, at_dtype dtype, bool may_be_output);
+/* Checks nothing. `scratch` starts on a cache line, and has plan_scratch_bytes(). */
+at_status plan_compute(const at_plan *plan, const void *const *inputs, void *const *outputs, struct range rows,
+                   char *scratch);
+size_t plan_scratch_bytes(const at_plan *plan);
 
-/* "op float32 rest", or "8-bit op int8>uint8 rest" from the first input and the output. */
-void name_kind(struct signature *signature, const at_plan *plan, const char *op, const char *rest);
+/* The same, with scratch space that belongs to the calling thread. */
+at_status plan_compute_on_thread(const at_plan *plan, const void *const *inputs, void *const *outputs, struct range rows);
+
+/* The body of each public plan function: creates a plan, and reshapes it to the descriptor's own shapes. */
+at_status plan_from_descriptor(const struct op *op, const void *descriptor, at_plan **plan);
+
+/* ---- For an op's plan function ---- */
+
+/* Outputs are added before inputs. Both check the strides that the reshape gave. */
+at_status plan_add_output(at_plan *plan, const at_shape *shape, at_dtype dtype);
+at_status plan_add_input(at_plan *plan, const at_shape *shape, at_dtype dtype, bool may_be_output);
 
 /* Chooses the variant, and as many threads as about that many vector instructions can keep busy. */
-at_status plan_choose(at_plan *plan, const struct signature *signature, applies_function *applies,
-                      double vector_instructions);
+at_status plan_choose(at_plan *plan, const void *key, double vector_instructions);
+
+/* Where a row of the last axis starts. NULL for an array that is NULL. */
+static inline void *row_of(const void *array, const struct operand *operand, size_t row) {
+  return array ? (char *)array + row * operand->row_stride * operand->element_bytes : NULL;
+}
 
 /* How many tasks to cut a run into. */
 size_t plan_tasks(const at_plan *plan);
 
-/* A run without checks, for a caller that has its own scratch space, on a cache line. */
-size_t plan_scratch_bytes(const at_plan *plan);
-void plan_execute(const at_plan *plan, const void *const *inputs, void *output, char *scratch);
+/* Cuts `rows` into one range for each of the plan's tasks, and has the run's team compute them. */
+typedef void rows_function(const at_plan *plan, const struct run *run, struct range rows, void *scratch);
+at_status share_rows(const at_plan *plan, const struct run *run, struct range rows, rows_function *compute);

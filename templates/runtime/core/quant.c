@@ -3,11 +3,7 @@
 #include <float.h>
 #include <math.h>
 
-const char *dtype_name(at_dtype dtype) {
-  static const char *const names[] = {
-      [AT_FLOAT32] = "float32", [AT_INT8] = "int8", [AT_UINT8] = "uint8", [AT_INT32] = "int32"};
-  return (size_t)dtype < sizeof names / sizeof *names ? names[dtype] : "unknown";
-}
+const char *dtype_name(at_dtype dtype) { return (size_t)dtype < DTYPE_COUNT ? dtypes[dtype].name : "unknown"; }
 
 int32_t quant_reach(const at_quant *quant) {
   const int32_t below = quant->zero_point - byte_minimum(quant->dtype);
@@ -30,10 +26,10 @@ at_status quant_check(const at_quant *quant, const char *name) {
   return quant->dtype == AT_FLOAT32 ? AT_OK : quant_check_bytes(quant, name);
 }
 
-at_status check_sum_length(size_t terms, int32_t largest) {
-  if (terms <= (size_t)(INT32_MAX / largest)) return AT_OK;
-  return invalid("K is %zu, expected at most %d: a longer sum of these integers could overflow int32", terms,
-                 INT32_MAX / largest);
+at_status check_sum_length(size_t k, int32_t largest) {
+  if (k <= (size_t)longest_sum(largest)) return AT_OK;
+  return invalid("K is %zu, expected at most %d: a longer sum of these integers could overflow int32", k,
+                 (int)longest_sum(largest));
 }
 
 float scale_ratio(double ratio) {

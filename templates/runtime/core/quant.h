@@ -1,12 +1,14 @@
 /* Element types, and what the integers of a quantized array stand for. */
 #pragma once
 
-#include "runtime/core/base.h"
 #include "kernels/rounding.h"
+#include "runtime/core/base.h"
+#include "schema.h"
 
-static inline bool is_byte(at_dtype dtype) { return dtype == AT_INT8 || dtype == AT_UINT8; }
-static inline size_t dtype_bytes(at_dtype dtype) { return is_byte(dtype) ? 1 : 4; }
-static inline int32_t byte_minimum(at_dtype dtype) { return dtype == AT_INT8 ? -128 : 0; }
+/* A caller's descriptor may hold any number, so only is_byte and dtype_name take one that was not checked. */
+static inline bool is_byte(at_dtype dtype) { return (size_t)dtype < DTYPE_COUNT && dtypes[dtype].is_quantized; }
+static inline size_t dtype_bytes(at_dtype dtype) { return dtypes[dtype].bytes; }
+static inline int32_t byte_minimum(at_dtype dtype) { return dtypes[dtype].minimum; }
 const char *dtype_name(at_dtype dtype);
 
 /* The largest |integer - zero point|. */
@@ -17,7 +19,7 @@ at_status quant_check(const at_quant *quant, const char *name);
 at_status quant_check_bytes(const at_quant *quant, const char *name);
 
 /* Refuses a sum of so many products, each up to `largest` in size, if it could overflow int32. */
-at_status check_sum_length(size_t terms, int32_t largest);
+at_status check_sum_length(size_t k, int32_t largest);
 
 /* A ratio of scales, kept from where float32 would make an infinity or a zero of it. */
 float scale_ratio(double ratio);

@@ -1,4 +1,4 @@
-/* Runs a plan on any arrays: finds scratch space, and copies what is misaligned or in the output's way. */
+/* Runs a plan. The public call takes any arrays, so it copies those that are misaligned or overlap the output. */
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -34,15 +34,42 @@ size_t plan_scratch_bytes(const at_plan *plan) {
   return private_bytes(plan) * plan->threads + plan->shared_bytes + CACHE_LINE;
 }
 
-void plan_execute(const at_plan *plan, const void *const *inputs, void *output, char *memory) {
+at_status plan_compute(const at_plan *plan, const void *const *inputs, void *const *outputs, struct range rows,
+                   char *memory) {
+  if (!plan->run) return invalid("the plan has no shapes");
+  if (rows.begin >= rows.end || !plan->outputs[0].bytes) return AT_OK;
   const size_t each = private_bytes(plan);
-  plan->execute(plan, &(struct run){inputs, output, {plan->threads, memory, each}, memory + each * plan->threads});
+  const struct team team = {plan->context.pool, plan->threads, memory, each};
+  return plan->run(plan, &(struct run){inputs, outputs, rows, team, memory + each * plan->threads});
+}
+
+at_status plan_compute_on_thread(const at_plan *plan, const void *const *inputs, void *const *outputs, struct range rows) {
+  if (scratch.bytes < plan_scratch_bytes(plan)) TRY(grow_scratch(plan_scratch_bytes(plan)));
+  return plan_compute(plan, inputs, outputs, rows, scratch.memory);
+}
+
+struct rows_job {
+  const at_plan *plan;
+  const struct run *run;
+  rows_function *compute;
+  struct range rows;
+  size_t tasks;
+};
+
+static void compute_share(const void *context, size_t task, void *memory) {
+  const struct rows_job *job = context;
+  const struct range share = share_of(job->rows.end - job->rows.begin, job->tasks, task);
+  job->compute(job->plan, job->run, (struct range){job->rows.begin + share.begin, job->rows.begin + share.end}, memory);
+}
+
+at_status share_rows(const at_plan *plan, const struct run *run, struct range rows, rows_function *compute) {
+  const struct rows_job job = {plan, run, compute, rows, min_size(plan_tasks(plan), rows.end - rows.begin)};
+  parallel_for(&run->team, job.tasks, compute_share, &job);
+  return AT_OK;
 }
 
 static at_status execute(const at_plan *plan, const void *const *inputs, void *output) {
-  if (scratch.bytes < plan_scratch_bytes(plan)) TRY(grow_scratch(plan_scratch_bytes(plan)));
-  plan_execute(plan, inputs, output, scratch.memory);
-  return AT_OK;
+  return plan_compute_on_thread(plan, inputs, (void *const[MAX_OUTPUTS]){output}, (struct range){0, plan->rows});
 }
 
 static bool is_aligned(const struct operand *operand, const void *array) {
@@ -52,21 +79,21 @@ static bool is_aligned(const struct operand *operand, const void *array) {
 static bool is_usable(const at_plan *plan, size_t index, const void *input, const void *output) {
   const struct operand *operand = &plan->inputs[index];
   const uintptr_t in = (uintptr_t)input, out = (uintptr_t)output;
-  const bool apart = !operand->bytes || in + operand->bytes <= out || out + plan->output.bytes <= in;
+  const bool apart = !operand->bytes || in + operand->bytes <= out || out + plan->outputs[0].bytes <= in;
   return is_aligned(operand, input) && (apart || (in == out && operand->may_be_output));
 }
 
 bool at_runs_without_copy(const at_plan *plan, const void *const *inputs, const void *output) {
   if (!plan || !inputs) return false;
-  if (!plan->output.bytes) return true;
+  if (!plan->outputs[0].bytes) return true;
   for (size_t i = 0; i < plan->input_count; i++)
     if (!is_usable(plan, i, inputs[i], output)) return false;
-  return is_aligned(&plan->output, output);
+  return is_aligned(&plan->outputs[0], output);
 }
 
 static at_status execute_on_copies(const at_plan *plan, const void *const *inputs, void *output) {
-  const bool output_aligned = is_aligned(&plan->output, output);
-  const size_t output_bytes = output_aligned ? 0 : round_up(plan->output.bytes, CACHE_LINE);
+  const bool output_aligned = is_aligned(&plan->outputs[0], output);
+  const size_t output_bytes = output_aligned ? 0 : round_up(plan->outputs[0].bytes, CACHE_LINE);
   size_t bytes = output_bytes;
   for (size_t i = 0; i < plan->input_count; i++)
     if (!is_usable(plan, i, inputs[i], output)) bytes += round_up(plan->inputs[i].bytes, CACHE_LINE);
@@ -82,14 +109,14 @@ static at_status execute_on_copies(const at_plan *plan, const void *const *input
     next += round_up(plan->inputs[i].bytes, CACHE_LINE);
   }
   const at_status status = execute(plan, usable, output_aligned ? output : copies);
-  if (status == AT_OK && !output_aligned) memcpy(output, copies, plan->output.bytes);
+  if (status == AT_OK && !output_aligned) memcpy(output, copies, plan->outputs[0].bytes);
   free(copies);
   return status;
 }
 
 at_status at_run(const at_plan *plan, const void *const *inputs, void *output) {
   if (!plan || !inputs) return invalid("the %s is NULL", plan ? "list of inputs" : "plan");
-  if (!plan->output.bytes) return AT_OK;
+  if (!plan->outputs[0].bytes) return AT_OK;
   if (!output) return invalid("the output is NULL");
   for (size_t i = 0; i < plan->input_count; i++)
     if (!inputs[i] && plan->inputs[i].bytes) return invalid("input %zu is NULL", i);

@@ -3,8 +3,15 @@
 
 #include "runtime/core/base.h"
 
+extern struct threadpool library_pool;
+
+/* The size counts the calling thread. It is capped by the usable cores, and is `usual` until it is set. */
+void threadpool_resize(struct threadpool *pool, int threads);
+int threadpool_size(struct threadpool *pool, int usual);
+
 /* The threads that a run may use, and the scratch space of each. */
 struct team {
+  struct threadpool *pool;
   size_t threads;
   char *scratch;
   size_t scratch_bytes; /* for each thread */

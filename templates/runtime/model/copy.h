@@ -1,7 +1,7 @@
 /* Copies a box of elements: what transposes, concatenations and padding come to. */
 #pragma once
 
-#include "runtime/core/base.h"
+#include "runtime/core/context.h"
 
 /* Offsets and strides count elements. There is at least one axis. */
 struct copy {
@@ -12,4 +12,4 @@ struct copy {
   bool converts; /* from int32 to float32 */
 };
 
-void run_copy(const struct copy *copy, const char *from, char *to);
+void run_copy(const struct isa *isa, const struct copy *copy, const char *from, char *to);

@@ -6,15 +6,16 @@
 #include "runtime/model/files.h"
 
 struct at_model {
+  struct context context;
   struct mapping weights, packed;
   at_layer **layers; /* for each step, or NULL */
   at_plan **plans;
   char *arena, *scratch;
-  pthread_mutex_t turn;
-  uint64_t forks; /* when `turn` was made */
+  pthread_mutex_t mutex; /* one run at a time, since they share the arena */
+  uint64_t forks; /* when the mutex was made */
 };
 
-/* A fork may copy a model's turn while it is taken, so the child's first run makes it anew. */
+/* fork() may copy a model's mutex while it is locked, so the child's first run makes a new one. */
 static pthread_mutex_t renewal = PTHREAD_MUTEX_INITIALIZER;
 static uint64_t forks;
 static void lock_renewal(void) { pthread_mutex_lock(&renewal); }
@@ -23,16 +24,16 @@ static void count_fork(void) { forks++, unlock_renewal(); }
 
 __attribute__((constructor)) static void watch_forks(void) { pthread_atfork(lock_renewal, unlock_renewal, count_fork); }
 
-static void make_turn(at_model *model) {
-  pthread_mutex_init(&model->turn, NULL);
+static void make_mutex(at_model *model) {
+  pthread_mutex_init(&model->mutex, NULL);
   model->forks = forks;
 }
 
-static void take_turn(at_model *model) {
+static void lock_model(at_model *model) {
   lock_renewal();
-  if (model->forks != forks) make_turn(model);
+  if (model->forks != forks) make_mutex(model);
   unlock_renewal();
-  pthread_mutex_lock(&model->turn);
+  pthread_mutex_lock(&model->mutex);
 }
 
 const at_model_info *at_model_describe(void) { return &program.info; }
@@ -57,22 +58,35 @@ void at_model_free(at_model *model) {
   free(model);
 }
 
+static at_status make_layer(const char *weights, at_layer_desc desc, at_layer **layer) {
+  at_tensor *const tensors[] = {&desc.weight, &desc.bias, &desc.mean, &desc.var, &desc.weight_scale};
+  for (size_t i = 0; i < sizeof tensors / sizeof *tensors; i++)
+    if (tensors[i]->data) tensors[i]->data = weights + (uintptr_t)tensors[i]->data;
+  return layer_create_in_place(&desc, layer);
+}
+
 static at_status make_layers(at_model *model, const char *folder) {
   const size_t count = program.info.step_count;
   if (!program.info.output_count) return invalid("this library has no model; tune it from an ONNX file");
   TRY(at_check_cpu());
+  model->context = library_context();
   TRY(map_weights(folder, &model->weights));
   model->layers = calloc(count, sizeof *model->layers);
   model->plans = calloc(count, sizeof *model->plans);
   if (!model->layers || !model->plans) return out_of_memory(count * sizeof(void *));
   for (size_t i = 0; i < count; i++)
-    if (program.steps[i].make_layer) TRY(program.steps[i].make_layer(model->weights.data, &model->layers[i]));
+    if (program.steps[i].layer) TRY(make_layer(model->weights.data, *program.steps[i].layer, &model->layers[i]));
   return AT_OK;
 }
 
 static at_status make_plans(at_model *model) {
-  for (size_t i = 0; i < program.info.step_count; i++)
-    if (program.steps[i].make_plan) TRY(program.steps[i].make_plan(model->layers[i], &model->plans[i]));
+  for (size_t i = 0; i < program.info.step_count; i++) {
+    const struct step *step = &program.steps[i];
+    if (!step->op) continue;
+    TRY(plan_create(&model->context, step->op, step->descriptor, &model->plans[i]));
+    if (step->layer) ((at_linear_desc *)model->plans[i]->descriptor)->layer = model->layers[i];
+    TRY(plan_reshape(model->plans[i], &step->reshape));
+  }
   return AT_OK;
 }
 
@@ -91,7 +105,8 @@ static at_status prepare(at_model *model, const char *folder) {
   model->arena = allocate(program.arena_bytes);
   model->scratch = allocate(scratch_bytes);
   if (!model->arena || !model->scratch) return out_of_memory(program.arena_bytes + scratch_bytes);
-  parallel_for(&(struct team){threads, model->scratch, 0}, threads, do_nothing, NULL); /* starts the workers */
+  /* Start the workers now, so that a run allocates nothing. */
+  parallel_for(&(struct team){model->context.pool, threads, model->scratch, 0}, threads, do_nothing, NULL);
   return AT_OK;
 }
 
@@ -101,14 +116,15 @@ at_status at_model_create(const char *folder, at_model **result) {
   const at_status status = model ? prepare(model, folder) : out_of_memory(sizeof *model);
   if (status != AT_OK) at_model_free(model);
   *result = status == AT_OK ? model : NULL;
-  if (*result) make_turn(model);
+  if (*result) make_mutex(model);
   return status;
 }
 
 static at_status pack_for(at_model *model, const char *folder, const int *thread_counts, size_t count) {
   TRY(make_layers(model, folder));
   for (size_t i = 0; i < count; i++) {
-    TRY(at_set_num_threads(thread_counts[i]));
+    if (thread_counts[i] < 1) return invalid("the number of threads is %d, expected at least 1", thread_counts[i]);
+    model->context.threads = thread_counts[i];
     TRY(make_plans(model));
     free_plans(model);
   }
@@ -118,9 +134,7 @@ static at_status pack_for(at_model *model, const char *folder, const int *thread
 at_status at_model_pack(const char *folder, const int *thread_counts, size_t count) {
   if (count && !thread_counts) return invalid("the thread counts are NULL");
   at_model *model = calloc(1, sizeof *model);
-  const int before = at_get_num_threads();
   const at_status status = model ? pack_for(model, folder, thread_counts, count) : out_of_memory(sizeof *model);
-  at_set_num_threads(before);
   at_model_free(model);
   return status;
 }
@@ -154,9 +168,9 @@ static at_status check_arrays(const void *const *inputs, void *const *outputs) {
 }
 
 static char *address(const at_model *model, struct place place, const void *const *inputs, void *const *outputs) {
-  if (place.where == INPUT) return (char *)inputs[place.at];
-  if (place.where == OUTPUT) return outputs[place.at];
-  return (place.where == ARENA ? model->arena : (char *)model->weights.data) + place.at;
+  if (place.where == INPUT) return (char *)inputs[place.index] + place.offset;
+  if (place.where == OUTPUT) return (char *)outputs[place.index] + place.offset;
+  return (place.where == ARENA ? model->arena : (char *)model->weights.data) + place.offset;
 }
 
 static double now(void) {
@@ -165,24 +179,30 @@ static double now(void) {
   return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
 }
 
+static at_status run_step(const at_model *model, size_t index, const void *const *inputs, void *const *outputs) {
+  const struct step *step = &program.steps[index];
+  const at_plan *plan = model->plans[index];
+  const void *from[AT_MAX_INPUTS] = {0};
+  void *to[MAX_OUTPUTS] = {0};
+  for (size_t i = 0; i < step->input_count; i++) from[i] = address(model, step->inputs[i], inputs, outputs);
+  for (size_t i = 0; i < step->output_count; i++) to[i] = address(model, step->outputs[i], inputs, outputs);
+  if (plan) return plan_compute(plan, from, to, (struct range){0, plan->rows}, model->scratch);
+  run_copy(model->context.isa, step->copy, from[0], to[0]);
+  return AT_OK;
+}
+
 at_status at_model_profile(at_model *model, const void *const *inputs, void *const *outputs, double *seconds) {
   if (!model) return invalid("the model is NULL");
   TRY(check_arrays(inputs, outputs));
-  take_turn(model);
-  for (size_t i = 0; i < program.info.step_count; i++) {
-    const struct step *step = &program.steps[i];
+  lock_model(model);
+  at_status status = AT_OK;
+  for (size_t i = 0; i < program.info.step_count && status == AT_OK; i++) {
     const double start = seconds ? now() : 0;
-    const void *operands[AT_MAX_INPUTS] = {0};
-    for (size_t j = 0; j < step->input_count; j++) operands[j] = address(model, step->inputs[j], inputs, outputs);
-    char *output = address(model, step->output, inputs, outputs);
-    if (step->copy)
-      run_copy(step->copy, operands[0], output);
-    else
-      plan_execute(model->plans[i], operands, output, model->scratch);
+    status = run_step(model, i, inputs, outputs);
     if (seconds) seconds[i] = now() - start;
   }
-  pthread_mutex_unlock(&model->turn);
-  return AT_OK;
+  pthread_mutex_unlock(&model->mutex);
+  return status;
 }
 
 at_status at_model_run(at_model *model, const void *const *inputs, void *const *outputs) {

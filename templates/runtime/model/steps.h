@@ -6,17 +6,19 @@
 
 struct place {
   enum { ARENA, CONSTANT, INPUT, OUTPUT } where;
-  size_t at; /* an offset into the arena or the weights, or an index */
+  size_t index;  /* of the model's input or output */
+  size_t offset; /* in bytes */
 };
 
-/* A step has either a copy or a plan. `weights` is the mapped file. */
+/* A step is either a copy, or an op with all that its plan is created and reshaped from. */
 struct step {
   const struct copy *copy;
-  at_status (*make_layer)(const char *weights, at_layer **layer); /* NULL if it has no weights */
-  at_status (*make_plan)(at_layer *layer, at_plan **plan);
-  size_t input_count;
-  const struct place *inputs;
-  struct place output;
+  const struct op *op;
+  const void *descriptor;
+  const at_layer_desc *layer; /* or NULL. The `data` of its tensors are offsets into the file of weights. */
+  struct reshape reshape;
+  size_t input_count, output_count;
+  const struct place *inputs, *outputs;
 };
 
 extern const struct program {

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from autotune.core.dtypes import BYTE_TYPES
 from autotune.core.fields import Shape, broadcast
 from autotune.graph.ir import Graph, Node, Tensor, Weights
 from autotune.ops import FUNCTIONS, Array
-from autotune.ops.quantized import BYTE_TYPES, Quant
+from autotune.ops.quant import Quant
 from autotune.util.errors import InputError
 
 
@@ -126,18 +127,15 @@ def bytes_too(read: Reader, wraps: bool = False) -> Reader:
         if wraps:
             y = node.apply("trunc", y)
             above = node.apply("subtract", y, int(np.iinfo(dtype).min))
-            turns = node.apply("floor", node.apply("multiply", above, 1 / 256))
-            y = node.apply("subtract", y, node.apply("multiply", turns, 256))
+            wraps_around = node.apply("floor", node.apply("multiply", above, 1 / 256))
+            y = node.apply("subtract", y, node.apply("multiply", wraps_around, 256))
         return node.quantize(y, Quant(dtype))
 
     return extended
 
 
 def broadcast_shape(*shapes: Shape) -> Shape:
-    """Unlike a problem's shapes, these may be empty."""
-    whole = broadcast({f"input {index}": shape for index, shape in enumerate(shapes)})
-    empty = {axis for shape in shapes for axis in range(-len(shape), 0) if not shape[axis]}
-    return tuple(0 if axis in empty else whole[axis] for axis in range(-len(whole), 0))
+    return broadcast({f"input {index}": shape for index, shape in enumerate(shapes)})
 
 
 def require_floats(tensor: Tensor) -> Tensor:

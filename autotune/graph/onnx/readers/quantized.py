@@ -5,13 +5,13 @@ from functools import partial
 import numpy as np
 from onnx import TensorProto
 
+from autotune.core.dtypes import BYTE_TYPES
 from autotune.core.fields import Shape
 from autotune.graph.ir import Integers, Tensor
 from autotune.graph.onnx.inputs import dtype_name
 from autotune.graph.onnx.readers import layers, pointwise
 from autotune.graph.onnx.readers.context import Context, Reader, axis_of, broadcast_shape, require_floats
-from autotune.ops.quant import require_short_sum
-from autotune.ops.quantized import BYTE_TYPES, Quant
+from autotune.ops.quant import Quant, require_short_sum
 from autotune.util.errors import InputError
 
 

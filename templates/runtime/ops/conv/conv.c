@@ -1,67 +1,52 @@
 /* Plans a convolution, ordinary or transposed, and hands it to the variant's algorithm. */
 #include "runtime/ops/conv/conv.h"
 
-#include <stdio.h>
-#include <string.h>
+/* For float32, then for int8. The schema says which problems each algorithm applies to. */
+static const struct conv_algorithm *const algorithms[][2] = {
+    [ALGORITHM_GEMM] = {&conv_dense, &conv_dense_i8},
+    [ALGORITHM_INDIRECT] = {&conv_dense},
+    [ALGORITHM_DIRECT] = {&conv_dense},
+    [ALGORITHM_DEPTHWISE] = {&conv_depthwise, &conv_depthwise_i8},
+    [ALGORITHM_WINOGRAD2] = {&conv_winograd, &conv_winograd_i8},
+    [ALGORITHM_WINOGRAD4] = {&conv_winograd},
+    [ALGORITHM_PLANES] = {&conv_planes},
+    [ALGORITHM_PHASES] = {&conv_phases},
+    [ALGORITHM_SCATTER] = {&conv_scatter},
+};
 
-static const struct conv_algorithm *algorithm_of(const struct conv_plan *plan, const struct variant *variant) {
-  static const struct conv_algorithm *const for_floats[] = {
-      &conv_gemm,      &conv_indirect, &conv_direct, &conv_depthwise, &conv_winograd2,
-      &conv_winograd4, &conv_planes,   &conv_phases, &conv_scatter,   NULL,
-  };
-  static const struct conv_algorithm *const for_integers[] = {&conv_integer_dense, &conv_integer_depthwise,
-                                                              &conv_integer_winograd, NULL};
-  const struct conv_algorithm *const *row = is_quantized(&plan->base.layer->options) ? for_integers : for_floats;
-  while (*row && strcmp((*row)->name, variant->algorithm)) row++;
-  return *row;
+static void run_algorithm(const struct window_plan *window, const struct images *images, const struct team *team) {
+  const struct conv_plan *plan = (const struct conv_plan *)window;
+  plan->algorithm->run(plan, images, team);
 }
 
-static bool applies(const struct variant *variant, const void *plan) {
-  const struct conv_algorithm *algorithm = algorithm_of(plan, variant);
-  return algorithm && (!algorithm->applies || algorithm->applies(plan, variant));
-}
-
-static at_status build_plan(struct conv_plan *plan, const at_conv2d_desc *desc, at_layer_kind kind) {
-  at_plan *base = &plan->base;
+static at_status plan_conv(at_plan *base, const void *descriptor) {
+  struct conv_plan *plan = (struct conv_plan *)base;
+  const at_conv2d_desc *desc = descriptor;
   const struct geometry *g = &plan->geometry;
   at_shape output;
-  TRY(plan_use_layer(base, desc, kind));
-  const struct layer_options *options = &base->layer->options;
-  TRY(geometry_init(&plan->geometry, options, false, &desc->input, &output));
-  TRY(plan_set_layer_operands(base, desc, &output));
+  TRY(plan_use_layer(base, desc, base->op == &conv2d_op ? AT_CONV2D : AT_CONV_TRANSPOSE2D));
+  const struct layer_options *o = &base->layer->options;
+  TRY(geometry_init(&plan->geometry, o, false, &desc->input, &output));
+  TRY(plan_add_layer_operands(base, desc, &output));
+  plan->epilogue = layer_epilogue(base);
 
-  char epilogue[EPILOGUE_TEXT_SIZE], details[2 * EPILOGUE_TEXT_SIZE];
-  epilogue_text(base, epilogue);
-  snprintf(details, sizeof details, "%s %d %d %d", epilogue, options->forbid_winograd && !is_quantized(options),
-           (int)options->output_padding[0], (int)options->output_padding[1]);
-  const struct signature signature = geometry_signature(base, g, options, layer_kind_name(kind), details);
+  const struct conv_key key = {
+      .shape = dims_of(&desc->input),
+      .out_channels = o->out_channels,
+      .dilation = {o->dilation[0], o->dilation[1]},
+      .output_padding = {o->output_padding[0], o->output_padding[1]},
+      .groups = o->groups,
+      .winograd = !o->forbid_winograd || is_quantized(o),
+      WINDOW_KEY(o),
+      LAYER_KEY(base),
+  };
   const double taps = (double)g->y.kernel * g->x.kernel / (g->transposed ? g->y.stride * g->x.stride : 1);
-  TRY(plan_choose(base, &signature, applies,
-                  contraction_work(output_pixels(g), g->out_channels, taps * (g->in_channels / g->groups))));
-  /* A neighbour that had no use for Winograd says nothing against it. */
-  if (base->choice.borrowed && !has_plain_three(base->choice.borrowed)) {
-    const struct choice usual = choose_default(&signature, applies, plan);
-    if (usual.variant && strstr(usual.variant->algorithm, "winograd")) base->choice = usual;
-  }
-  if (!applies(base->choice.variant, plan)) return invalid("no variant applies to this %s", signature.kind);
-  plan->algorithm = algorithm_of(plan, base->choice.variant);
+  TRY(plan_choose(base, &key,
+                  gemm_work(base->context.isa, output_pixels(g), g->out_channels, taps * (g->in_channels / g->groups))));
+  plan->algorithm = algorithms[base->choice.variant->algorithm][is_quantized(o)];
   TRY(plan->algorithm->prepare(plan));
-  plan_layout(plan, options->layout);
-  return AT_OK;
+  plan->window.run = run_algorithm;
+  return plan_layout(&plan->window, o->layout);
 }
 
-static at_status build_ordinary(at_plan *plan, const void *desc) {
-  return build_plan((struct conv_plan *)plan, desc, AT_CONV2D);
-}
-
-static at_status build_transposed(at_plan *plan, const void *desc) {
-  return build_plan((struct conv_plan *)plan, desc, AT_CONV_TRANSPOSE2D);
-}
-
-at_status at_conv2d_plan(const at_conv2d_desc *desc, at_plan **plan) {
-  return plan_create(build_ordinary, sizeof(struct conv_plan), desc, sizeof *desc, plan);
-}
-
-at_status at_conv_transpose2d_plan(const at_conv_transpose2d_desc *desc, at_plan **plan) {
-  return plan_create(build_transposed, sizeof(struct conv_plan), desc, sizeof *desc, plan);
-}
+const struct planner conv_planner = {sizeof(struct conv_plan), plan_conv};

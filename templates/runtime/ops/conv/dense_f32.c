@@ -1,4 +1,4 @@
-/* Convolution as a contraction for each group: a row of A is the window of one output pixel.
+/* Convolution as a gemm for each group: a row of A is the window of one output pixel.
  *
  * "gemm"      1x1 without stride or padding: the image is already that matrix.
  * "indirect"  A pointer for each tap, into the image or at zeros.
@@ -13,39 +13,39 @@ enum { MAX_RUN = 8192 };
 static float zeros[MAX_RUN];
 
 /* Finds the runs of one pixel, whose window has its corner at (top, left) of `image`. */
-static void locate_at_border(const struct contraction *c, const struct a_block *block, size_t row,
+static void locate_at_border(const struct gemm *c, const struct a_block *block, size_t row,
                              const float *image, int64_t top, int64_t left) {
   const struct geometry *g = c->geometry;
   const size_t rows = block->rows.end - block->rows.begin;
   const int64_t runs_across = c->blocking->taps == (size_t)g->y.kernel ? 1 : g->x.kernel;
-  const int64_t terms = block->terms.end - block->terms.begin, line = g->x.in * g->in_channels;
+  const int64_t k = block->k.end - block->k.begin, line = g->x.in * g->in_channels;
   int64_t ky = (uint32_t)block->taps.begin / (uint32_t)runs_across, kx = block->taps.begin - ky * runs_across;
   for (size_t slot = row, tap = block->taps.begin; tap < block->taps.end; tap++, slot += rows) {
     const int64_t y = top + ky * g->y.dilation;
-    const int64_t begin = (left + kx * g->x.dilation) * (int64_t)g->in_channels + block->terms.begin;
-    const int64_t from = clamp_index(begin, 0, line), to = clamp_index(begin + terms, 0, line);
+    const int64_t begin = (left + kx * g->x.dilation) * (int64_t)g->in_channels + block->k.begin;
+    const int64_t from = clamp_index(begin, 0, line), to = clamp_index(begin + k, 0, line);
     if (++kx == runs_across) kx = 0, ky++;
     if (y < 0 || y >= g->y.in || from == to) {
       block->pointers[slot] = zeros;
-    } else if (to - from == terms) {
+    } else if (to - from == k) {
       block->pointers[slot] = image + y * line + begin;
     } else {
-      float *copy = block->copies + slot * copy_stride(terms);
+      float *copy = block->copies + slot * copy_stride(k);
       memset(copy, 0, (from - begin) * sizeof(float));
-      build.reorder->copy(copy + (from - begin), 0, image + y * line + from, 0, 1, to - from, begin + terms - from);
+      c->blocking->isa->reorder->copy(copy + (from - begin), 0, image + y * line + from, 0, 1, to - from, begin + k - from);
       block->pointers[slot] = copy;
     }
   }
 }
 
-static void locate_windows(const struct contraction *c, struct a_block *block) {
+static void locate_windows(const struct gemm *c, struct a_block *block) {
   const struct geometry *g = c->geometry;
   const size_t rows = block->rows.end - block->rows.begin, taps = block->taps.end - block->taps.begin;
   const size_t runs_across = c->blocking->taps == (size_t)g->y.kernel ? 1 : g->x.kernel;
   const size_t line = g->x.in * g->in_channels;
   size_t offsets[taps];
   for (size_t i = 0, ky = block->taps.begin / runs_across, kx = block->taps.begin % runs_across; i < taps; i++) {
-    offsets[i] = ky * g->y.dilation * line + kx * g->x.dilation * g->in_channels + block->terms.begin;
+    offsets[i] = ky * g->y.dilation * line + kx * g->x.dilation * g->in_channels + block->k.begin;
     if (++kx == runs_across) kx = 0, ky++;
   }
 
@@ -80,38 +80,38 @@ static void locate_windows(const struct contraction *c, struct a_block *block) {
   }
 }
 
-static void select_group(struct contraction *c, size_t group, const void *context) {
+static void select_group(struct gemm *c, size_t group, const void *context) {
   const struct geometry *g = context;
   const struct blocking *b = c->blocking;
   c->a += group * (g->in_channels / g->groups);
-  c->b += group * panel_floats(panel_packing(b), b->columns, c->panel_terms);
+  c->b += group * panel_floats(panel_packing(b), b->columns, c->panel_k);
   c->c += group * b->columns;
   c->bias += group * b->columns;
   if (c->residual) c->residual += group * b->columns;
 }
 
-struct contraction window_contraction(const struct conv_plan *plan, const struct blocking *blocking,
+struct gemm window_gemm(const struct conv_plan *plan, const struct blocking *blocking,
                                       const struct images *images) {
   const struct geometry *g = &images->geometry;
-  return (struct contraction){
+  return (struct gemm){
       .blocking = blocking,
       .rows = output_pixels(g),
-      .locate = plan->algorithm == &conv_gemm ? locate_rows : locate_windows,
+      .locate = plan->base.choice.variant->algorithm == ALGORITHM_GEMM ? locate_rows : locate_windows,
       .geometry = g,
       .a = images->input,
       .a_stride = g->in_channels,
       .b = plan->weights,
-      .panel_terms = blocking->taps * blocking->depth,
+      .panel_k = blocking->taps * blocking->depth,
       .c = images->output,
-      .c_stride = g->out_channels,
-      .bias = plan->base.layer->bias,
+      .c_stride = g->out_stride,
+      .bias = plan->epilogue.bias,
       .residual = images->residual,
-      .activation = &plan->base.layer->activation,
+      .epilogue = &plan->epilogue,
   };
 }
 
-void contract_groups(const struct conv_plan *plan, const struct contraction *first, const struct team *team) {
-  contract(first, (struct batch){plan->geometry.groups, select_group, first->geometry}, team, plan_tasks(&plan->base));
+void run_groups(const struct conv_plan *plan, const struct gemm *first, const struct team *team) {
+  gemm_compute(first, (struct batch){plan->geometry.groups, select_group, first->geometry}, team, plan_tasks(&plan->base));
 }
 
 void window_blocking(struct blocking *blocking, const struct conv_plan *plan, const struct geometry *g,
@@ -119,32 +119,20 @@ void window_blocking(struct blocking *blocking, const struct conv_plan *plan, co
   const size_t pixels_in_run = whole_rows ? g->x.kernel : 1;
   struct variant variant = *plan->base.choice.variant;
   variant.kc = (int)min_size(variant.kc, MAX_RUN);
-  blocking_init(blocking, &variant, output_pixels(g), g->out_channels / g->groups,
+  blocking_init(blocking, plan->base.context.isa, &variant, output_pixels(g), g->out_channels / g->groups,
                 g->y.kernel * g->x.kernel / pixels_in_run, g->in_channels / g->groups * pixels_in_run,
                 whole_rows ? COPIES_A : 0);
 }
 
 static void run(const struct conv_plan *plan, const struct images *images, const struct team *team) {
-  const struct contraction first = window_contraction(plan, &plan->blocking, images);
-  contract_groups(plan, &first, team);
+  const struct gemm first = window_gemm(plan, &plan->blocking, images);
+  run_groups(plan, &first, team);
 }
 
 static at_status prepare(struct conv_plan *plan) {
-  window_blocking(&plan->blocking, plan, &plan->geometry, plan->algorithm == &conv_direct);
+  window_blocking(&plan->blocking, plan, &plan->geometry, plan->base.choice.variant->algorithm == ALGORITHM_DIRECT);
   plan->base.scratch_bytes = plan->blocking.scratch_bytes;
-  return layer_panels(plan->base.layer, &plan->blocking, &plan->weights);
+  return layer_panels(&plan->base, &plan->blocking, &plan->weights);
 }
 
-static bool is_matrix(const struct conv_plan *plan, const struct variant *variant) {
-  (void)variant;
-  return is_pointwise(&plan->geometry);
-}
-
-static bool has_dense_rows(const struct conv_plan *plan, const struct variant *variant) {
-  (void)variant;
-  return plan->geometry.groups == 1 && plan->geometry.x.dilation == 1 && plan->geometry.x.kernel > 1;
-}
-
-const struct conv_algorithm conv_gemm = {"gemm", is_matrix, prepare, run};
-const struct conv_algorithm conv_indirect = {"indirect", NULL, prepare, run};
-const struct conv_algorithm conv_direct = {"direct", has_dense_rows, prepare, run};
+const struct conv_algorithm conv_dense = {prepare, run};

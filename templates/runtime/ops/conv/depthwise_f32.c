@@ -6,7 +6,7 @@
 struct job {
   const struct conv_plan *plan;
   const struct images *images;
-  size_t block, row_parts, block_parts;
+  size_t block; /* of channels */
 };
 
 static size_t multiplier(const struct geometry *g) { return g->out_channels / g->in_channels; }
@@ -35,8 +35,7 @@ static const float *repeated(const struct repeated_lines *lines, const struct ge
 static void convolve_rows(const struct job *job, struct range rows, size_t channel, void *scratch) {
   const struct geometry *g = &job->images->geometry;
   const struct depthwise_kernel *kernel = job->plan->base.choice.variant->kernel;
-  const at_layer *layer = job->plan->base.layer;
-  const struct activation *activation = &layer->activation;
+  const struct epilogue *epilogue = &job->plan->epilogue;
   const size_t line_floats = g->x.in * g->in_channels, taps = g->y.kernel * g->x.kernel;
   const float **lines = scratch;
   const struct repeated_lines kept = {lines + g->y.kernel, (float *)((char *)scratch + pointer_bytes(g))};
@@ -46,10 +45,11 @@ static void convolve_rows(const struct job *job, struct range rows, size_t chann
       .x = g->x,
       .channels = min_size(job->block, g->out_channels - channel),
       .pixel_stride = g->out_channels,
+      .output_stride = g->out_stride,
       .weight_stride = taps * kernel->lanes,
-      .bias = layer->bias + channel,
-      .low = activation->low,
-      .high = activation->high,
+      .bias = epilogue->bias + channel,
+      .low = epilogue->low,
+      .high = epilogue->high,
   };
   /* Tiles cut across the lines of a large image, which hides their order from the hardware's prefetcher. */
   const size_t new_bytes = min_size(g->y.stride, g->y.kernel) * line_floats * sizeof(float);
@@ -67,38 +67,33 @@ static void convolve_rows(const struct job *job, struct range rows, size_t chann
       lines[args.line_count++] = (g->out_channels > g->in_channels ? repeated(&kept, g, line, y) : line) + channel;
     }
     args.ahead = (const char *)(image + (y - g->y.dilation + 1) * (int64_t)line_floats);
-    const size_t offset = row * g->x.out * g->out_channels + channel;
+    const size_t offset = row * g->x.out * g->out_stride + channel;
     args.output = job->images->output + offset;
     args.residual = job->images->residual ? job->images->residual + offset : NULL;
     kernel->row(&args);
-    if (activation->function) activation_apply(activation, args.output, g->x.out, args.channels, g->out_channels);
+    if (has_unfused_steps(epilogue)) epilogue_finish(epilogue, args.output, g->x.out, args.channels, g->out_stride, NULL);
     if (++row_in_image == g->y.out) row_in_image = 0, image += g->y.in * line_floats;
   }
 }
 
-static void run_task(const void *context, size_t task, void *scratch) {
+static void run_part(const void *context, size_t member, struct range rows, struct range blocks, char *scratch) {
+  (void)member;
   const struct job *job = context;
-  const struct geometry *g = &job->images->geometry;
-  const struct range rows = share_of(g->batch * g->y.out, job->row_parts, task / job->block_parts);
-  const struct range blocks =
-      share_of(divide_up(g->out_channels, job->block), job->block_parts, task % job->block_parts);
   for (size_t block = blocks.begin; block < blocks.end; block++) convolve_rows(job, rows, block * job->block, scratch);
 }
 
 static void run(const struct conv_plan *plan, const struct images *images, const struct team *team) {
   const struct geometry *g = &images->geometry;
-  const size_t tasks = plan_tasks(&plan->base);
   const size_t limit = multiplier(g) > 1 ? g->out_channels : (size_t)plan->base.choice.variant->kc;
-  struct job job = {plan, images, round_up(even_block(g->out_channels, limit), CACHE_LINE / sizeof(float)), 0, 0};
-  job.row_parts = min_size(tasks, g->batch * g->y.out);
-  job.block_parts = min_size(tasks / job.row_parts, divide_up(g->out_channels, job.block));
-  parallel_for(team, job.row_parts * job.block_parts, run_task, &job);
+  const struct job job = {plan, images, round_up(even_block(g->out_channels, limit), CACHE_LINE / sizeof(float))};
+  const struct grid grid = {1, g->batch * g->y.out, 1, divide_up(g->out_channels, job.block), SPLIT_ROWS, true};
+  parallel_grid(&grid, team, plan_tasks(&plan->base), run_part, &job);
 }
 
-static void pack(const at_layer *layer, struct packing packing, void *packed) {
+static void pack(const struct isa *isa, const at_layer *layer, struct packing packing, void *packed) {
   const size_t taps = layer->options.kernel[0] * layer->options.kernel[1], channels = layer->options.out_channels;
   for (size_t first = 0; first < channels; first += packing.width)
-    build.reorder->transpose((float *)packed + first * taps, packing.width, layer->weight + first * taps, taps,
+    isa->reorder->transpose((float *)packed + first * taps, packing.width, layer->weight + first * taps, taps,
                              min_size(packing.width, channels - first), taps, packing.width);
 }
 
@@ -108,15 +103,8 @@ static at_status prepare(struct conv_plan *plan) {
   plan->base.scratch_bytes = pointer_bytes(g);
   if (multiplier(g) > 1) plan->base.scratch_bytes += g->y.kernel * g->x.in * g->out_channels * sizeof(float);
   const size_t floats = round_up(g->out_channels, lanes) * g->y.kernel * g->x.kernel;
-  return layer_packed(plan->base.layer, (struct packing){FORM_DEPTHWISE, lanes, lanes, 0}, floats, pack,
+  return layer_packed(&plan->base, (struct packing){FORM_DEPTHWISE, lanes, lanes, 0}, floats, pack,
                       &plan->weights);
 }
 
-static bool applies(const struct conv_plan *plan, const struct variant *variant) {
-  const struct geometry *g = &plan->geometry;
-  const struct depthwise_kernel *kernel = variant->kernel;
-  const bool fits = kernel->taps == g->x.kernel && kernel->stride == g->x.stride && g->x.dilation == 1;
-  return g->groups > 1 && g->groups == g->in_channels && (fits || !kernel->taps);
-}
-
-const struct conv_algorithm conv_depthwise = {"depthwise", applies, prepare, run};
+const struct conv_algorithm conv_depthwise = {prepare, run};

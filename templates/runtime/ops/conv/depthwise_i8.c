@@ -6,17 +6,17 @@
 #include "runtime/ops/conv/conv.h"
 
 /* A thread's scratch space. */
-struct room {
+struct workspace {
   struct spreading spreading;
   size_t band_rows, band_lines, copy_bytes;
-  size_t cells, copies, ring, stage, end;
+  size_t kgroups, copies, ring, stage, end;
 };
 
 struct job {
   const struct conv_plan *plan;
   const struct images *images;
-  struct room room;
-  struct outlet outlet;
+  struct workspace workspace;
+  struct output_i8 output;
 };
 
 static const struct integer_depthwise_kernel *kernel_of(const struct conv_plan *plan) {
@@ -25,27 +25,27 @@ static const struct integer_depthwise_kernel *kernel_of(const struct conv_plan *
 
 static struct spreading spreading_of(const struct geometry *g, const struct integer_depthwise_kernel *kernel) {
   const size_t across = divide_up(g->x.kernel, kernel->taps), apart = kernel->taps * g->x.dilation, pixels = g->x.out;
-  struct spreading s = {.across = across, .step = pixels, .runs = across, .run_cells = pixels};
+  struct spreading s = {.across = across, .step = pixels, .runs = across, .run_kgroups = pixels};
   if (apart % g->x.stride == 0 && apart / g->x.stride < pixels) {
     s.step = apart / g->x.stride;
     s.runs = 1;
-    s.run_cells += (across - 1) * s.step;
+    s.run_kgroups += (across - 1) * s.step;
   }
   /* The last tile of a line may overhang it. */
-  s.line_bytes = round_up((s.runs * s.run_cells + kernel->pixels) * kernel->channels * CELL_BYTES, CACHE_LINE);
+  s.line_bytes = round_up((s.runs * s.run_kgroups + kernel->pixels) * kernel->channels * KGROUP_BYTES, CACHE_LINE);
   s.ring_lines = min_size(axis_span(&g->y), g->y.in);
   return s;
 }
 
-static struct room room_of(const struct conv_plan *plan) {
+static struct workspace workspace_of(const struct conv_plan *plan) {
   const struct geometry *g = &plan->geometry;
   const struct integer_depthwise_kernel *kernel = kernel_of(plan);
-  struct room r = {.spreading = spreading_of(g, kernel)};
+  struct workspace r = {.spreading = spreading_of(g, kernel)};
   r.band_rows = min_size(plan->base.choice.variant->mc, g->y.out);
   r.band_lines = min_size((r.band_rows - 1) * g->y.stride + axis_span(&g->y), g->y.in);
   r.copy_bytes = round_up(g->x.in * g->out_channels + kernel->channels, CACHE_LINE);
-  r.cells = r.band_lines * sizeof(void *);
-  r.copies = round_up(r.cells + g->y.kernel * r.spreading.across * sizeof(void *), CACHE_LINE);
+  r.kgroups = r.band_lines * sizeof(void *);
+  r.copies = round_up(r.kgroups + g->y.kernel * r.spreading.across * sizeof(void *), CACHE_LINE);
   r.ring = r.copies + r.band_lines * r.copy_bytes;
   r.stage = r.ring + r.spreading.ring_lines * r.spreading.line_bytes;
   r.end = r.stage + stage_bytes(r.band_rows * g->x.out, kernel->channels);
@@ -58,7 +58,7 @@ static void find_lines(const struct job *job, size_t image, struct range lines, 
   const size_t bytes = g->x.in * g->in_channels, times = g->out_channels / g->in_channels;
   const size_t width = kernel_of(job->plan)->channels, overhang = round_up(g->out_channels, width) - g->out_channels;
   const uint8_t **found = (const uint8_t **)scratch;
-  uint8_t *copy = (uint8_t *)scratch + job->room.copies;
+  uint8_t *copy = (uint8_t *)scratch + job->workspace.copies;
   for (size_t y = lines.begin; y < lines.end; y++) {
     const size_t offset = (image * g->y.in + y) * bytes;
     const uint8_t *line = job->images->input_bytes + offset;
@@ -68,7 +68,7 @@ static void find_lines(const struct job *job, size_t image, struct range lines, 
     if (times == 1) memcpy(copy, line, bytes);
     for (size_t time = 0; times > 1 && time < times; time++)
       for (size_t i = 0; i < bytes; i++) copy[i * times + time] = line[i];
-    copy += job->room.copy_bytes;
+    copy += job->workspace.copy_bytes;
   }
 }
 
@@ -85,20 +85,20 @@ static void convolve_band(const struct job *job, struct range rows, struct range
       .pixel_stride = g->out_channels,
       .is_signed = input->dtype == AT_INT8,
       .zero_point = (uint8_t)input->zero_point,
-      .spreading = job->room.spreading,
-      .ring = scratch + job->room.ring,
-      .cells = (const char **)(scratch + job->room.cells),
+      .spreading = job->workspace.spreading,
+      .ring = scratch + job->workspace.ring,
+      .kgroups = (const char **)(scratch + job->workspace.kgroups),
   };
   const int64_t lines = geometry_band(g, args.first_row, args.rows, &args.first_line).y.in;
   find_lines(job, rows.begin / g->y.out, (struct range){args.first_line, args.first_line + lines}, scratch);
-  struct patch patch = {rows.begin * g->x.out, args.rows * g->x.out, 0, 0, kernel->channels, scratch + job->room.stage};
+  struct patch patch = {rows.begin * g->x.out, args.rows * g->x.out, 0, 0, kernel->channels, scratch + job->workspace.stage};
   for (size_t width = widths.begin; width < widths.end; width++) {
     args.channel = patch.column = width * kernel->channels;
     patch.columns = min_size(kernel->channels, g->out_channels - patch.column);
-    args.weights = job->plan->weight_cells + args.channel * g->y.kernel * args.spreading.across * CELL_BYTES;
-    open_exit(&args.exit, &job->outlet, &patch);
+    args.weights = job->plan->weight_kgroups + args.channel * g->y.kernel * args.spreading.across * KGROUP_BYTES;
+    begin_patch(&args.epilogue, &job->output, &patch);
     kernel->rows(&args);
-    close_exit(&job->outlet, &patch);
+    end_patch(&job->output, &patch);
   }
 }
 
@@ -107,22 +107,22 @@ static void run_part(const void *context, size_t member, struct range rows, stru
   const struct job *job = context;
   const size_t height = job->images->geometry.y.out;
   for (size_t row = rows.begin, count; row < rows.end; row += count) {
-    count = even_block(min_size(rows.end - row, height - row % height), job->room.band_rows);
+    count = even_block(min_size(rows.end - row, height - row % height), job->workspace.band_rows);
     convolve_band(job, (struct range){row, row + count}, widths, scratch);
   }
 }
 
 static void run(const struct conv_plan *plan, const struct images *images, const struct team *team) {
   const struct geometry *g = &images->geometry;
-  struct job job = {plan, images, room_of(plan), plan->integer_blocking.outlet};
-  outlet_point(&job.outlet, images->output_bytes, images->residual_bytes, g->out_channels);
+  struct job job = {plan, images, workspace_of(plan), plan->blocking_i8.output};
+  output_i8_point(&job.output, images->output_bytes, images->residual_bytes, g->out_stride);
   const size_t widths = divide_up(g->out_channels, kernel_of(plan)->channels);
   const struct grid grid = {1, g->batch * g->y.out, 1, widths, plan->base.choice.variant->split, true};
-  for_each_part(&grid, team, plan_tasks(&plan->base), run_part, &job);
+  parallel_grid(&grid, team, plan_tasks(&plan->base), run_part, &job);
 }
 
 static size_t packed_bytes(const struct layer_options *o, const struct integer_depthwise_kernel *kernel) {
-  return round_up(o->out_channels, kernel->channels) * o->kernel[0] * divide_up(o->kernel[1], kernel->taps) * CELL_BYTES;
+  return round_up(o->out_channels, kernel->channels) * o->kernel[0] * divide_up(o->kernel[1], kernel->taps) * KGROUP_BYTES;
 }
 
 static size_t pack(const at_layer *layer, const void *context, void *packed) {
@@ -130,15 +130,15 @@ static size_t pack(const at_layer *layer, const void *context, void *packed) {
   const struct integer_depthwise_kernel *kernel = context;
   const size_t width = kernel->channels, across = divide_up(o->kernel[1], kernel->taps);
   const int8_t *weight = (const int8_t *)layer->weight_bytes;
-  char *cells = memset(packed, 0, packed_bytes(o, kernel));
+  char *kgroups = memset(packed, 0, packed_bytes(o, kernel));
   for (size_t channel = 0; channel < (size_t)o->out_channels; channel++) {
-    char *row = cells + (channel / width * o->kernel[0] * across * width + channel % width) * CELL_BYTES;
-    for (int64_t ky = 0; ky < o->kernel[0]; ky++, row += across * width * CELL_BYTES)
+    char *row = kgroups + (channel / width * o->kernel[0] * across * width + channel % width) * KGROUP_BYTES;
+    for (int64_t ky = 0; ky < o->kernel[0]; ky++, row += across * width * KGROUP_BYTES)
       for (size_t kx = 0; kx < (size_t)o->kernel[1]; kx++)
         if (kernel->taps == 2)
-          ((int16_t *)(row + kx / 2 * width * CELL_BYTES))[kx % 2] = *weight++;
+          ((int16_t *)(row + kx / 2 * width * KGROUP_BYTES))[kx % 2] = *weight++;
         else
-          ((int8_t *)(row + kx / 4 * width * CELL_BYTES))[3 - kx % 4] = *weight++;
+          ((int8_t *)(row + kx / 4 * width * KGROUP_BYTES))[3 - kx % 4] = *weight++;
   }
   return packed_bytes(o, kernel);
 }
@@ -150,16 +150,11 @@ static at_status prepare(struct conv_plan *plan) {
   const struct packing packing = {kernel->taps == 2 ? FORM_DEPTHWISE_PAIRS : FORM_DEPTHWISE_QUADS, width, width, 0};
   const struct pack_request request = {packing, packed_bytes(&layer->options, kernel), pack, kernel, NULL};
   const void *packed;
-  TRY(layer_pack(layer, &request, &packed));
-  plan->weight_cells = packed;
-  plan->integer_blocking.outlet = outlet_of(layer);
-  plan->base.scratch_bytes = room_of(plan).end;
+  TRY(layer_pack(&plan->base, &request, &packed));
+  plan->weight_kgroups = packed;
+  plan->blocking_i8.output = output_i8_of(&plan->epilogue, layer->options.output.dtype);
+  plan->base.scratch_bytes = workspace_of(plan).end;
   return AT_OK;
 }
 
-static bool applies(const struct conv_plan *plan, const struct variant *variant) {
-  (void)variant;
-  return plan->geometry.groups > 1 && plan->geometry.groups == plan->geometry.in_channels;
-}
-
-const struct conv_algorithm conv_integer_depthwise = {"depthwise", applies, prepare, run};
+const struct conv_algorithm conv_depthwise_i8 = {prepare, run};

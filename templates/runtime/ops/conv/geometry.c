@@ -1,10 +1,7 @@
+/* The sizes of a window's output, and bands of its rows. */
 #include <inttypes.h>
-#include <stdio.h>
-#include <string.h>
 
-#include "runtime/ops/conv/conv.h"
-
-static int64_t floor_divide(int64_t a, int64_t b) { return a / b - (a % b < 0); }
+#include "runtime/ops/conv/window.h"
 
 static at_status measure_axis(struct axis *axis, const struct layer_options *options, size_t index, int64_t size,
                               bool ceil_mode) {
@@ -15,14 +12,11 @@ static at_status measure_axis(struct axis *axis, const struct layer_options *opt
     return invalid("x has a %s of %" PRId64 ", expected at most %d", name, size, INT32_MAX);
   const int64_t padding = axis->before + axis->after;
   if (options->kind == AT_CONV_TRANSPOSE2D) {
-    axis->out = (size - 1) * axis->stride + axis_span(axis) + options->output_padding[index] - padding;
+    axis->out = transposed_outputs(size, axis_span(axis), axis->stride, padding, options->output_padding[index]);
     if (size > 0 && axis->out > 0) return AT_OK;
     return invalid("x has a %s of %" PRId64 ", expected enough to leave an output after the padding", name, size);
   }
-  const int64_t room = size + padding - axis_span(axis);
-  axis->out = floor_divide(room + (ceil_mode ? axis->stride - 1 : 0), axis->stride) + 1;
-  /* As in PyTorch, an extra window must not start beyond the image. */
-  if (ceil_mode && (axis->out - 1) * axis->stride >= size + axis->before) axis->out--;
+  axis->out = window_outputs(size, axis_span(axis), axis->stride, axis->before, axis->after, ceil_mode);
   if (axis->out > 0) return AT_OK;
   return invalid("x has a %s of %" PRId64 " with its padding, expected at least the kernel's %" PRId64, name,
                  size + padding, axis_span(axis));
@@ -38,6 +32,8 @@ at_status geometry_init(struct geometry *g, const struct layer_options *options,
   g->batch = input->dims[0];
   g->in_channels = options->in_channels;
   g->out_channels = options->out_channels;
+  g->in_stride = g->in_channels;
+  g->out_stride = g->out_channels;
   g->groups = options->groups;
   g->transposed = options->kind == AT_CONV_TRANSPOSE2D;
   TRY(measure_axis(&g->y, options, 0, input->dims[1 + planar], ceil_mode));
@@ -47,24 +43,10 @@ at_status geometry_init(struct geometry *g, const struct layer_options *options,
   return AT_OK;
 }
 
-static bool is_identity(const struct axis *axis) {
-  return axis->kernel == 1 && axis->stride == 1 && axis->out == axis->in;
-}
-
-bool is_pointwise(const struct geometry *g) { return is_identity(&g->y) && is_identity(&g->x); }
-
-static bool has_three_taps(const struct axis *axis) {
-  return axis->kernel == 3 && axis->stride == 1 && axis->dilation == 1;
-}
-
-bool is_plain_three(const struct geometry *g) {
-  return has_three_taps(&g->y) && has_three_taps(&g->x) && g->groups == 1;
-}
-
 struct geometry geometry_band(const struct geometry *g, int64_t row, int64_t rows, int64_t *first_line) {
   const struct axis *y = &g->y;
   const int64_t last = row + rows - 1;
-  const int64_t top = g->transposed ? floor_divide(row + y->before - axis_span(y), y->stride) + 1
+  const int64_t top = g->transposed ? divide_down(row + y->before - axis_span(y), y->stride) + 1
                                     : row * y->stride - y->before;
   const int64_t bottom =
       g->transposed ? (last + y->before) / y->stride + 1 : last * y->stride - y->before + axis_span(y);
@@ -78,16 +60,17 @@ struct geometry geometry_band(const struct geometry *g, int64_t row, int64_t row
   return band;
 }
 
-struct images images_band(const struct images *images, size_t image, int64_t row, int64_t rows) {
+struct images images_band(const at_plan *plan, const struct images *images, size_t image, int64_t row, int64_t rows) {
   const struct geometry *g = &images->geometry;
-  const size_t offset = (image * g->y.out + row) * g->x.out * g->out_channels;
   int64_t line;
   const struct geometry band = geometry_band(g, row, min_size(rows, g->y.out - row), &line);
+  const size_t from = (image * g->y.in + line) * g->x.in * g->in_stride;
+  const size_t to = (image * g->y.out + row) * g->x.out * g->out_stride;
   return (struct images){
       .geometry = band,
-      .input = images->input + (image * g->y.in + line) * g->x.in * g->in_channels,
-      .residual = images->residual ? images->residual + offset : NULL,
-      .output = images->output + offset,
+      .input_bytes = images->input_bytes + from * plan->inputs[0].element_bytes,
+      .residual_bytes = images->residual_bytes ? images->residual_bytes + to * plan->inputs[1].element_bytes : NULL,
+      .output_bytes = images->output_bytes + to * plan->outputs[0].element_bytes,
   };
 }
 
@@ -96,19 +79,4 @@ size_t band_rows_for(const struct geometry *g, size_t elements) {
   const size_t row_elements = (g->transposed ? line / g->y.stride : line * g->y.stride) + g->x.out * g->out_channels;
   const size_t rows = even_block(g->y.out, max_size(1, elements / max_size(row_elements, 1)));
   return min_size(round_up(rows, 4), g->y.out); /* whole Winograd tiles, and whole phases */
-}
-
-struct signature geometry_signature(const at_plan *plan, const struct geometry *g, const struct layer_options *o,
-                                    const char *op, const char *details) {
-  struct signature signature = {.dims = {g->batch, g->y.in, g->x.in, g->in_channels / g->groups,
-                                         g->out_channels / g->groups, g->y.kernel, g->x.kernel, g->groups}};
-  name_kind(&signature, plan, op, o->layout == AT_NCHW ? "nchw" : "nhwc");
-  snprintf(signature.options, sizeof signature.options, "%s [%d %d %d %d] %d %d %d %d", details, (int)o->stride[0],
-           (int)o->stride[1], (int)o->dilation[0], (int)o->dilation[1], (int)o->padding[0], (int)o->padding[1],
-           (int)o->padding[2], (int)o->padding[3]);
-  return signature;
-}
-
-bool has_plain_three(const struct winner *winner) {
-  return winner->dims[5] == 3 && winner->dims[6] == 3 && winner->dims[7] == 1 && strstr(winner->options, "[1 1 1 1]");
 }

@@ -1,12 +1,13 @@
 /* Runs an algorithm in either layout.
  *
- * In NCHW a band of rows is turned to NHWC, convolved and turned back while it is in cache.
+ * In NCHW a band of rows is transposed to NHWC, computed, and transposed back while it is in cache.
  */
-#include "runtime/ops/conv/conv.h"
-#include "runtime/ops/elementwise/bytes.h"
+#include "kernels/gemm/reorder.h"
+#include "runtime/ops/common/bytes.h"
+#include "runtime/ops/conv/window.h"
 
 /* to[column][row] = from[row][column]. */
-struct turn {
+struct transposition {
   size_t element_bytes;
   uint8_t *to;
   size_t to_stride;
@@ -15,15 +16,16 @@ struct turn {
 };
 
 struct job {
-  struct turn turn;
+  const struct isa *isa;
+  struct transposition matrix;
   size_t parts;
 };
 
-static void turn_part(const void *context, size_t part, void *scratch) {
+static void transpose_part(const void *context, size_t part, void *scratch) {
   (void)scratch;
   enum { SQUARE = 16 };
   const struct job *job = context;
-  struct turn t = job->turn;
+  struct transposition t = job->matrix;
   const bool by_rows = t.rows > t.columns;
   size_t *length = by_rows ? &t.rows : &t.columns;
   const struct range squares = share_of(divide_up(*length, SQUARE), job->parts, part);
@@ -34,12 +36,12 @@ static void turn_part(const void *context, size_t part, void *scratch) {
   if (t.element_bytes == 1)
     transpose_bytes(t.to, t.to_stride, t.from, t.from_stride, t.rows, t.columns);
   else
-    build.reorder->transpose((float *)t.to, t.to_stride, (const float *)t.from, t.from_stride, t.rows, t.columns,
+    job->isa->reorder->transpose((float *)t.to, t.to_stride, (const float *)t.from, t.from_stride, t.rows, t.columns,
                              t.rows);
 }
 
-static void transpose(const struct team *team, struct turn turn) {
-  parallel_for(team, team->threads, turn_part, &(struct job){turn, team->threads});
+static void transpose(const at_plan *plan, const struct team *team, struct transposition matrix) {
+  parallel_for(team, team->threads, transpose_part, &(struct job){plan->context.isa, matrix, team->threads});
 }
 
 /* Where a band's arrays start in the shared space. The residual is in the output's place if it can be. */
@@ -47,28 +49,28 @@ struct band_space {
   size_t output, residual, end;
 };
 
-static struct band_space band_space_of(const struct conv_plan *plan) {
+static struct band_space band_space_of(const struct window_plan *plan) {
   const struct geometry *g = &plan->geometry;
   const at_plan *base = &plan->base;
   const size_t span = axis_span(&g->y), rows = plan->band_rows, outputs = rows * g->x.out * g->out_channels;
   const size_t lines =
       min_size(g->y.in, g->transposed ? (rows + span) / g->y.stride + 1 : (rows - 1) * g->y.stride + span);
   const size_t output = round_up(lines * g->x.in * g->in_channels * base->inputs[0].element_bytes, CACHE_LINE);
-  const size_t end = output + outputs * base->output.element_bytes;
+  const size_t end = output + outputs * base->outputs[0].element_bytes;
   if (base->input_count == 1 || base->inputs[1].may_be_output) return (struct band_space){output, output, end};
   return (struct band_space){output, end, end + outputs * base->inputs[1].element_bytes};
 }
 
-static void execute_nchw(const at_plan *base, const struct run *run) {
-  const struct conv_plan *plan = (const struct conv_plan *)base;
+static at_status run_transposing(const at_plan *base, const struct run *run) {
+  const struct window_plan *plan = (const struct window_plan *)base;
   const struct geometry *g = &plan->geometry;
   const size_t in_plane = g->y.in * g->x.in, out_plane = g->y.out * g->x.out, channels = g->out_channels;
-  const size_t in_bytes = base->inputs[0].element_bytes, out_bytes = base->output.element_bytes;
+  const size_t in_bytes = base->inputs[0].element_bytes, out_bytes = base->outputs[0].element_bytes;
   const size_t residual_bytes = base->inputs[1].element_bytes;
   const struct band_space space = band_space_of(plan);
   const uint8_t *input = run->inputs[0], *residual = residual_of(base, run);
-  uint8_t *shared = run->shared, *output = run->output;
-  for (size_t image = 0; image < g->batch; image++)
+  uint8_t *shared = run->shared, *output = run->outputs[0];
+  for (size_t image = run->rows.begin; image < run->rows.end; image++)
     for (int64_t row = 0, line; row < g->y.out; row += plan->band_rows) {
       const struct images band = {
           .geometry = geometry_band(g, row, min_size(plan->band_rows, g->y.out - row), &line),
@@ -78,35 +80,72 @@ static void execute_nchw(const at_plan *base, const struct run *run) {
       };
       const size_t from = image * g->in_channels * in_plane + line * g->x.in;
       const size_t to = image * channels * out_plane + row * g->x.out, pixels = output_pixels(&band.geometry);
-      transpose(&run->team, (struct turn){in_bytes, shared, g->in_channels, input + from * in_bytes, in_plane,
+      transpose(base, &run->team,
+                (struct transposition){in_bytes, shared, g->in_channels, input + from * in_bytes, in_plane,
                                           g->in_channels, band.geometry.y.in * g->x.in});
       if (residual)
-        transpose(&run->team, (struct turn){residual_bytes, shared + space.residual, channels,
+        transpose(base, &run->team,
+                (struct transposition){residual_bytes, shared + space.residual, channels,
                                             residual + to * residual_bytes, out_plane, channels, pixels});
-      plan->algorithm->run(plan, &band, &run->team);
-      transpose(&run->team, (struct turn){out_bytes, output + to * out_bytes, out_plane, band.output_bytes, channels,
+      plan->run(plan, &band, &run->team);
+      transpose(base, &run->team,
+                (struct transposition){out_bytes, output + to * out_bytes, out_plane, band.output_bytes, channels,
                                           pixels, channels});
     }
+  return AT_OK;
 }
 
-static void execute_nhwc(const at_plan *base, const struct run *run) {
-  const struct conv_plan *plan = (const struct conv_plan *)base;
-  const struct images images = {
-      .geometry = plan->geometry, .input = run->inputs[0], .residual = residual_of(base, run), .output = run->output};
-  plan->algorithm->run(plan, &images, &run->team);
+/* Whole images are computed together, and any other rows as a band of their image. */
+static void run_lines(const struct window_plan *plan, const struct run *run, struct range lines) {
+  const at_plan *base = &plan->base;
+  const size_t height = plan->geometry.y.out;
+  const struct images all = {
+      .geometry = plan->geometry, .input = run->inputs[0], .residual = residual_of(base, run), .output = run->outputs[0]};
+  for (size_t line = lines.begin, count; line < lines.end; line += count) {
+    const size_t whole_images = line % height ? 0 : (lines.end - line) / height;
+    count = whole_images ? whole_images * height : min_size(lines.end - line, height - line % height);
+    struct images part = images_band(base, &all, line / height, line % height, count);
+    if (whole_images) {
+      const struct geometry *g = &all.geometry;
+      part.geometry = *g;
+      part.geometry.batch = whole_images;
+      /* The band leaves out the input's first lines if padding crops all that they add to. */
+      part.input_bytes = all.input_bytes + line / height * g->y.in * g->x.in * g->in_stride * base->inputs[0].element_bytes;
+    }
+    plan->run(plan, &part, &run->team);
+  }
 }
 
-void plan_layout(struct conv_plan *plan, at_layout layout) {
-  const struct geometry *g = &plan->geometry;
+static at_status run_nhwc(const at_plan *base, const struct run *run) {
+  run_lines((const struct window_plan *)base, run, run->rows);
+  return AT_OK;
+}
+
+static at_status run_images(const at_plan *base, const struct run *run) {
+  const struct window_plan *plan = (const struct window_plan *)base;
+  run_lines(plan, run, (struct range){run->rows.begin * plan->geometry.y.out, run->rows.end * plan->geometry.y.out});
+  return AT_OK;
+}
+
+at_status plan_layout(struct window_plan *plan, at_layout layout) {
+  struct geometry *g = &plan->geometry;
   at_plan *base = &plan->base;
+  if (layout == AT_NHWC) {
+    g->in_stride = base->inputs[0].row_stride;
+    g->out_stride = base->outputs[0].row_stride;
+    base->rows = g->batch * g->y.out;
+    base->run = run_nhwc;
+    return AT_OK;
+  }
+  if (base->inputs[0].strides || base->outputs[0].strides) return invalid("images in NCHW must be dense");
+  base->rows = g->batch;
   /* An image of one pixel has the same bytes in both layouts. */
-  const bool turns = layout == AT_NCHW && plan->algorithm != &conv_planes &&
-                     (g->y.in * g->x.in != 1 || g->y.out * g->x.out != 1);
-  base->execute = turns ? execute_nchw : execute_nhwc;
-  if (!turns) return;
+  base->run = plan->reads_nchw || (g->y.in * g->x.in == 1 && g->y.out * g->x.out == 1) ? run_images : run_transposing;
+  if (base->run == run_images) return AT_OK;
   /* Each band reads all the weights again, so it must not be much smaller than they are. */
   const size_t weight_bytes = base->layer ? layer_weight_bytes(&base->layer->options) : 0;
-  const size_t bytes = max_size(base->threads * build.l2_bytes / 2, 2 * weight_bytes);
-  plan->band_rows = band_rows_for(g, bytes / base->output.element_bytes);
+  const size_t bytes = max_size(base->threads * base->context.isa->l2_bytes / 2, 2 * weight_bytes);
+  plan->band_rows = band_rows_for(g, bytes / base->outputs[0].element_bytes);
   base->shared_bytes = band_space_of(plan).end;
+  return AT_OK;
 }

@@ -1,7 +1,7 @@
 /* A 1x1 convolution in NCHW needs no change of layout: the weights are A, and an image's planes are B. */
 #include "runtime/ops/conv/conv.h"
 
-static void select_image(struct contraction *c, size_t image, const void *context) {
+static void select_image(struct gemm *c, size_t image, const void *context) {
   (void)context;
   c->b += image * c->blocking->depth * c->b_stride;
   c->c += image * c->rows * c->c_stride;
@@ -11,7 +11,7 @@ static void select_image(struct contraction *c, size_t image, const void *contex
 static void run(const struct conv_plan *plan, const struct images *images, const struct team *team) {
   const struct geometry *g = &images->geometry;
   const at_layer *layer = plan->base.layer;
-  const struct contraction first = {
+  const struct gemm first = {
       .blocking = &plan->blocking,
       .rows = g->out_channels,
       .locate = locate_rows,
@@ -21,23 +21,20 @@ static void run(const struct conv_plan *plan, const struct images *images, const
       .b_stride = plan->blocking.columns,
       .c = images->output,
       .c_stride = plan->blocking.columns,
-      .row_bias = layer->bias,
+      .row_bias = plan->epilogue.bias,
       .residual = images->residual,
-      .activation = &layer->activation,
+      .epilogue = &plan->epilogue,
   };
-  contract(&first, (struct batch){g->batch, select_image, NULL}, team, plan_tasks(&plan->base));
+  gemm_compute(&first, (struct batch){g->batch, select_image, NULL}, team, plan_tasks(&plan->base));
 }
 
 static at_status prepare(struct conv_plan *plan) {
   const struct geometry *g = &plan->geometry;
-  blocking_init(&plan->blocking, plan->base.choice.variant, g->out_channels, g->y.in * g->x.in, 1, g->in_channels,
-                MUST_PACK_B);
+  plan->window.reads_nchw = true;
+  blocking_init(&plan->blocking, plan->base.context.isa, plan->base.choice.variant, g->out_channels, g->y.in * g->x.in,
+                1, g->in_channels, MUST_PACK_B);
   plan->base.scratch_bytes = plan->blocking.scratch_bytes;
   return AT_OK;
 }
 
-static bool applies(const struct conv_plan *plan, const struct variant *variant) {
-  return plan->base.layer->options.layout == AT_NCHW && plan->geometry.groups == 1 && conv_gemm.applies(plan, variant);
-}
-
-const struct conv_algorithm conv_planes = {"planes", applies, prepare, run};
+const struct conv_algorithm conv_planes = {prepare, run};

@@ -39,7 +39,7 @@ static struct phase phase_of(const struct axis *axis, int64_t first_output) {
 
 /* A phase that no tap reaches is an empty sum, which still gets its bias, residual and activation. */
 static struct geometry phase_geometry(const struct geometry *g, const struct axis *y, const struct axis *x) {
-  struct geometry phase = {1, g->in_channels, g->out_channels, g->groups, *y, *x, false};
+  struct geometry phase = {1, g->in_channels, g->out_channels, g->groups, *y, *x, false, g->in_stride, g->out_stride};
   if (!y->kernel || !x->kernel) phase.in_channels = 0, phase.y.kernel = phase.x.kernel = 1;
   return phase;
 }
@@ -50,7 +50,7 @@ static void run_band(const struct conv_plan *plan, const struct images *band, co
   for (int64_t row = 0; row < g->y.stride && row < g->y.out; row++)
     for (int64_t column = 0; column < g->x.stride && column < g->x.out; column++) {
       const struct phase y = phase_of(&g->y, row), x = phase_of(&g->x, column);
-      const size_t offset = (row * g->x.out + column) * g->out_channels;
+      const size_t offset = (row * g->x.out + column) * g->out_stride;
       const struct images images = {
           .geometry = phase_geometry(g, &y.axis, &x.axis),
           .input = band->input,
@@ -59,13 +59,13 @@ static void run_band(const struct conv_plan *plan, const struct images *band, co
       };
       struct blocking blocking;
       window_blocking(&blocking, plan, &images.geometry, false);
-      struct contraction first = window_contraction(plan, &blocking, &images);
-      first.panel_terms = g->y.kernel * g->x.kernel * channels;
-      first.first_term = blocking.depth ? (y.taps_before * g->x.kernel + y.axis.kernel * x.taps_before) * channels : 0;
+      struct gemm first = window_gemm(plan, &blocking, &images);
+      first.panel_k = g->y.kernel * g->x.kernel * channels;
+      first.first_k = blocking.depth ? (y.taps_before * g->x.kernel + y.axis.kernel * x.taps_before) * channels : 0;
       first.c_stride *= g->x.stride;
       first.segment_rows = x.axis.out;
-      first.segment_stride = g->y.stride * g->x.out * g->out_channels;
-      contract_groups(plan, &first, team);
+      first.segment_stride = g->y.stride * g->x.out * g->out_stride;
+      run_groups(plan, &first, team);
     }
 }
 
@@ -73,16 +73,18 @@ static void run_band(const struct conv_plan *plan, const struct images *band, co
 static void run(const struct conv_plan *plan, const struct images *images, const struct team *team) {
   const struct geometry *g = &images->geometry;
   const size_t weight_floats = layer_weight_bytes(&plan->base.layer->options) / sizeof(float);
-  const size_t rows = band_rows_for(g, max_size(team->threads * build.l2_bytes / 2 / sizeof(float), 4 * weight_floats));
+  const size_t l2_floats = plan->base.context.isa->l2_bytes / sizeof(float);
+  const size_t rows = band_rows_for(g, max_size(team->threads * l2_floats / 2, 4 * weight_floats));
   for (size_t image = 0; image < g->batch; image++)
     for (int64_t row = 0; row < g->y.out; row += rows) {
-      const struct images band = images_band(images, image, row, rows);
+      const struct images band = images_band(&plan->base, images, image, row, rows);
       run_band(plan, &band, team);
     }
 }
 
 /* PyTorch's [channel][output][tap] becomes [group][panel][tap, by class][channel][output]. */
-static void pack(const at_layer *layer, struct packing packing, void *packed) {
+static void pack(const struct isa *isa, const at_layer *layer, struct packing packing, void *packed) {
+  (void)isa;
   const struct layer_options *o = &layer->options;
   const size_t outputs = o->out_channels / o->groups, channels = o->in_channels / o->groups;
   const int64_t height = o->kernel[0], width = o->kernel[1], taps = height * width;
@@ -119,9 +121,9 @@ static at_status prepare(struct conv_plan *plan) {
     }
   struct packing packing = panel_packing(&plan->blocking);
   packing.form = FORM_PHASES;
-  const size_t terms = g->y.kernel * g->x.kernel * (g->in_channels / g->groups);
-  return layer_packed(plan->base.layer, packing, g->groups * panel_floats(packing, g->out_channels / g->groups, terms),
+  const size_t k = g->y.kernel * g->x.kernel * (g->in_channels / g->groups);
+  return layer_packed(&plan->base, packing, g->groups * panel_floats(packing, g->out_channels / g->groups, k),
                       pack, &plan->weights);
 }
 
-const struct conv_algorithm conv_phases = {"phases", NULL, prepare, run};
+const struct conv_algorithm conv_phases = {prepare, run};

@@ -19,27 +19,27 @@ struct job {
 };
 
 /* A thread's scratch space, in floats. Odd strides spread the positions over the sets of L1. */
-struct room {
+struct workspace {
   size_t block, positions, row_stride, input_stride, product_stride;
   size_t inputs, products, zeros, end;
 };
 
 static const struct winograd_kernels *kernels_of(const struct conv_plan *plan) {
-  return build.winograd[plan->algorithm == &conv_winograd4];
+  return plan->base.context.isa->winograd[plan->base.choice.variant->algorithm == ALGORITHM_WINOGRAD4];
 }
 
-static struct room room_of(const struct conv_plan *plan) {
+static struct workspace workspace_of(const struct conv_plan *plan) {
   const struct blocking *b = &plan->blocking;
   const size_t points = kernels_of(plan)->side + 2;
-  struct room room = {
+  struct workspace workspace = {
       .block = b->block_tiles * b->mr, .positions = points * points, .row_stride = copy_stride(b->depth)};
-  room.input_stride = copy_stride(room.block * room.row_stride);
-  room.product_stride = copy_stride(room.block * round_up(b->nr, LINE_FLOATS));
-  room.inputs = round_up(room.block * sizeof(float *) / sizeof(float), LINE_FLOATS);
-  room.products = room.inputs + room.positions * room.input_stride;
-  room.zeros = room.products + room.positions * room.product_stride;
-  room.end = room.zeros + room.row_stride;
-  return room;
+  workspace.input_stride = copy_stride(workspace.block * workspace.row_stride);
+  workspace.product_stride = copy_stride(workspace.block * round_up(b->nr, LINE_FLOATS));
+  workspace.inputs = round_up(workspace.block * sizeof(float *) / sizeof(float), LINE_FLOATS);
+  workspace.products = workspace.inputs + workspace.positions * workspace.input_stride;
+  workspace.zeros = workspace.products + workspace.positions * workspace.product_stride;
+  workspace.end = workspace.zeros + workspace.row_stride;
+  return workspace;
 }
 
 struct place {
@@ -58,7 +58,7 @@ static void advance(const struct job *job, struct place *place) {
   if ((place->y += job->kernels->side) >= g->y.out) place->y = 0, place->image++;
 }
 
-static void transform_inputs(const struct job *job, const struct room *room, struct range tiles, float *scratch) {
+static void transform_inputs(const struct job *job, const struct workspace *workspace, struct range tiles, float *scratch) {
   const struct geometry *g = &job->images->geometry;
   const int64_t points = job->kernels->side + 2;
   struct place place = place_of(job, tiles.begin);
@@ -68,54 +68,54 @@ static void transform_inputs(const struct job *job, const struct room *room, str
     for (int64_t y = top; y < top + points; y++) {
       const int64_t line = (place.image * g->y.in + y) * g->x.in, width = y >= 0 && y < g->y.in ? g->x.in : 0;
       for (int64_t x = left; x < left + points; x++)
-        *pixel++ = x >= 0 && x < width ? job->images->input + (line + x) * g->in_channels : scratch + room->zeros;
+        *pixel++ = x >= 0 && x < width ? job->images->input + (line + x) * g->in_channels : scratch + workspace->zeros;
     }
-    job->kernels->input(scratch + room->inputs + tile * room->row_stride, room->input_stride, pixels, g->in_channels);
+    job->kernels->input(scratch + workspace->inputs + tile * workspace->row_stride, workspace->input_stride, pixels, g->in_channels);
   }
 }
 
 /* Sums are taken in short pieces. The rounding errors of like terms add up along a sum instead of
  * cancelling, and the output's transform magnifies them: forty times over in F(4, 3). */
-static void multiply(const struct job *job, const struct room *room, size_t count, size_t panel, float *scratch) {
+static void multiply(const struct job *job, const struct workspace *workspace, size_t count, size_t panel, float *scratch) {
   const struct blocking *b = &job->plan->blocking;
-  const struct gemm_tiles *kernels = panel + 1 == b->panels ? b->last_tiles : b->tiles;
+  const struct microkernels *kernels = panel + 1 == b->panels ? b->last_kernels : b->kernels;
   const size_t row_tiles = divide_up(count, b->mr), height = divide_up(count, row_tiles);
   const size_t piece = even_block(b->depth, job->kernels->side == 4 ? 24 : 128);
   const float **rows = (const float **)scratch;
-  struct tile_args args = {
+  struct microkernel_args args = {
       .taps = 1,
-      .b = job->plan->weights + panel * b->nr * room->positions * b->depth,
+      .b = job->plan->weights + panel * b->nr * workspace->positions * b->depth,
       .b_stride = kernels->columns,
       .bias = no_bias,
       .c_stride = round_up(b->nr, LINE_FLOATS),
       .last_lanes = kernels->lanes,
       .ahead_step = divide_up(kernels->columns * sizeof(float), row_tiles),
   };
-  for (size_t position = 0; position < room->positions; position++)
+  for (size_t position = 0; position < workspace->positions; position++)
     for (size_t term = 0; term == 0 || term < b->depth; term += piece, args.b += args.depth * args.b_stride) {
-      point_at_rows(rows, count, scratch + room->inputs + position * room->input_stride + term, room->row_stride);
+      point_at_rows(rows, count, scratch + workspace->inputs + position * workspace->input_stride + term, workspace->row_stride);
       args.depth = min_size(piece, b->depth - term);
       args.ahead = (const char *)(args.b + TERMS_AHEAD * args.b_stride);
       for (size_t row = 0; row < count; row += height, args.ahead += args.ahead_step * args.depth) {
         args.a = rows + row;
-        args.c = scratch + room->products + position * room->product_stride + row * args.c_stride;
+        args.c = scratch + workspace->products + position * workspace->product_stride + row * args.c_stride;
         args.addend = term ? args.c : NULL;
         kernels->with_rows[min_size(height, count - row)](&args);
       }
     }
 }
 
-static void transform_outputs(const struct job *job, const struct room *room, struct range tiles, size_t panel,
+static void transform_outputs(const struct job *job, const struct workspace *workspace, struct range tiles, size_t panel,
                               const float *scratch) {
   const struct geometry *g = &job->images->geometry;
-  const at_layer *layer = job->plan->base.layer;
+  const struct epilogue *epilogue = &job->plan->epilogue;
   const size_t nr = job->plan->blocking.nr, channel = panel * nr, channels = min_size(nr, g->out_channels - channel);
   struct winograd_output out = {
-      .bias = layer->bias + channel,
-      .line_stride = g->x.out * g->out_channels,
-      .pixel_stride = g->out_channels,
-      .low = layer->activation.low,
-      .high = layer->activation.high,
+      .bias = epilogue->bias + channel,
+      .line_stride = g->x.out * g->out_stride,
+      .pixel_stride = g->out_stride,
+      .low = epilogue->low,
+      .high = epilogue->high,
   };
   struct place place = place_of(job, tiles.begin);
   for (size_t tile = 0; tile < tiles.end - tiles.begin; tile++, advance(job, &place)) {
@@ -124,10 +124,10 @@ static void transform_outputs(const struct job *job, const struct room *room, st
     out.residual = job->images->residual ? job->images->residual + offset : NULL;
     out.rows = min_size(job->kernels->side, g->y.out - place.y);
     out.columns = min_size(job->kernels->side, g->x.out - place.x);
-    job->kernels->output(&out, scratch + room->products + tile * round_up(nr, LINE_FLOATS), room->product_stride,
+    job->kernels->output(&out, scratch + workspace->products + tile * round_up(nr, LINE_FLOATS), workspace->product_stride,
                          channels);
-    for (size_t row = 0; layer->activation.function && row < out.rows; row++)
-      activation_apply(&layer->activation, out.corner + row * out.line_stride, out.columns, channels, out.pixel_stride);
+    for (size_t row = 0; has_unfused_steps(epilogue) && row < out.rows; row++)
+      epilogue_finish(epilogue, out.corner + row * out.line_stride, out.columns, channels, out.pixel_stride, NULL);
   }
 }
 
@@ -135,15 +135,15 @@ static void run_part(const void *context, size_t member, struct range all, struc
   (void)member;
   float *scratch = (float *)space;
   const struct job *job = context;
-  const struct room room = room_of(job->plan);
-  const size_t step = even_block(all.end - all.begin, room.block);
-  memset(scratch + room.zeros, 0, room.row_stride * sizeof(float));
+  const struct workspace workspace = workspace_of(job->plan);
+  const size_t step = even_block(all.end - all.begin, workspace.block);
+  memset(scratch + workspace.zeros, 0, workspace.row_stride * sizeof(float));
   for (size_t first = all.begin; first < all.end; first += step) {
     const struct range tiles = {first, min_size(first + step, all.end)};
-    transform_inputs(job, &room, tiles, scratch);
+    transform_inputs(job, &workspace, tiles, scratch);
     for (size_t panel = panels.begin; panel < panels.end; panel++) {
-      multiply(job, &room, tiles.end - tiles.begin, panel, scratch);
-      transform_outputs(job, &room, tiles, panel, scratch);
+      multiply(job, &workspace, tiles.end - tiles.begin, panel, scratch);
+      transform_outputs(job, &workspace, tiles, panel, scratch);
     }
   }
 }
@@ -156,18 +156,18 @@ static void run(const struct conv_plan *plan, const struct images *images, const
   const struct blocking *b = &plan->blocking;
   const size_t tiles = g->batch * job.down * job.across;
   /* Sharing out tiles repeats the reading of the weights, and sharing out panels the input's transform. */
-  const struct grid grid = {1, tiles, b->mr, b->panels, b->split, tiles > 2 * room_of(plan).block};
-  for_each_part(&grid, team, plan_tasks(&plan->base), run_part, &job);
+  const struct grid grid = {1, tiles, b->mr, b->panels, b->split, tiles > 2 * workspace_of(plan).block};
+  parallel_grid(&grid, team, plan_tasks(&plan->base), run_part, &job);
 }
 
-static void pack(const at_layer *layer, struct packing packing, void *packed) {
-  const struct winograd_kernels *kernels = build.winograd[packing.form == FORM_WINOGRAD4];
+static void pack(const struct isa *isa, const at_layer *layer, struct packing packing, void *packed) {
+  const struct winograd_kernels *kernels = isa->winograd[packing.form == FORM_WINOGRAD4];
   const size_t outputs = layer->options.out_channels, channels = layer->options.in_channels;
   const size_t positions = (kernels->side + 2) * (kernels->side + 2);
   for (size_t first = 0; first < outputs; first += packing.width) {
     const size_t width = panel_width(packing, outputs - first);
     float *panel = (float *)packed + first * positions * channels;
-    build.reorder->pack_filters(panel, width, layer->weight + first * channels * 9, min_size(width, outputs - first),
+    isa->reorder->pack_filters(panel, width, layer->weight + first * channels * 9, min_size(width, outputs - first),
                                 channels, 9);
     kernels->filters(panel, channels * width);
   }
@@ -179,24 +179,13 @@ static at_status prepare(struct conv_plan *plan) {
   struct variant variant = *plan->base.choice.variant;
   variant.kc = variant.nc = 1; /* neither is used: multiply() cuts the sums itself, and panels go one by one */
   variant.mc = (int)min_size(variant.mc, max_size(1, divide_up(tiles, variant.mr)));
-  blocking_init(&plan->blocking, &variant, tiles, g->out_channels, 1, g->in_channels, 0);
-  const struct room room = room_of(plan);
-  plan->base.scratch_bytes = room.end * sizeof(float);
+  blocking_init(&plan->blocking, plan->base.context.isa, &variant, tiles, g->out_channels, 1, g->in_channels, 0);
+  const struct workspace workspace = workspace_of(plan);
+  plan->base.scratch_bytes = workspace.end * sizeof(float);
   struct packing packing = panel_packing(&plan->blocking);
   packing.form = side == 4 ? FORM_WINOGRAD4 : FORM_WINOGRAD2;
-  return layer_packed(plan->base.layer, packing,
-                      panel_floats(packing, g->out_channels, room.positions * g->in_channels), pack, &plan->weights);
+  return layer_packed(&plan->base, packing,
+                      panel_floats(packing, g->out_channels, workspace.positions * g->in_channels), pack, &plan->weights);
 }
 
-static bool applies(const struct conv_plan *plan, const struct variant *variant) {
-  const struct geometry *g = &plan->geometry;
-  /* The transforms work on the widest vectors, which must not straddle two panels. */
-  const bool whole_vectors = ((const struct gemm_tiles *)variant->kernel)->columns % build.lanes == 0;
-  /* Beyond this, the pieces of a sum are themselves too many for the promised error. */
-  const size_t most_channels = strcmp(variant->algorithm, conv_winograd4.name) ? 8192 : 128;
-  return g->in_channels <= most_channels && is_plain_three(g) && whole_vectors &&
-         !plan->base.layer->options.forbid_winograd;
-}
-
-const struct conv_algorithm conv_winograd2 = {"winograd2", applies, prepare, run};
-const struct conv_algorithm conv_winograd4 = {"winograd4", applies, prepare, run};
+const struct conv_algorithm conv_winograd = {prepare, run};

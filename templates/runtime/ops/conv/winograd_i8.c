@@ -9,40 +9,38 @@
 
 #include "runtime/ops/conv/conv.h"
 
-enum { MOST_CHANNELS = INT32_MAX / (4 * 9 * 255 * 128) };
-
 /* A thread's scratch space. It holds whole lines of tiles, so that their pixels lie together. */
-struct room {
+struct workspace {
   size_t across, lines, input_stride, sum_stride;
   size_t sums, padding, stage, end;
 };
 
 struct job {
-  const struct integer_blocking *blocking;
+  const struct blocking_i8 *blocking;
   const struct images *images;
-  struct room room;
-  struct outlet outlet;
+  struct workspace workspace;
+  struct output_i8 output;
 };
 
 static size_t tiles_down(const struct geometry *g) { return divide_up(g->y.out, 2); }
 
-static struct room room_of(const struct conv_plan *plan) {
-  const struct integer_blocking *b = &plan->integer_blocking;
-  struct room r = {.across = divide_up(plan->geometry.x.out, 2)};
+static struct workspace workspace_of(const struct conv_plan *plan) {
+  const struct blocking_i8 *b = &plan->blocking_i8;
+  struct workspace r = {.across = divide_up(plan->geometry.x.out, 2)};
   r.lines = divide_up(b->block_rows, r.across);
   r.input_stride = odd_lines(r.lines * r.across * b->a_stride);
   r.sum_stride = odd_lines(r.lines * r.across * b->nr * sizeof(int32_t));
   r.sums = POSITIONS * r.input_stride;
   r.padding = r.sums + POSITIONS * r.sum_stride;
-  r.stage = r.padding + round_up(b->terms, CACHE_LINE);
-  r.end = r.stage + stage_bytes(4 * r.lines * r.across, build.lanes);
+  r.stage = r.padding + round_up(b->k, CACHE_LINE);
+  r.end = r.stage + stage_bytes(4 * r.lines * r.across, b->isa->lanes);
   return r;
 }
 
 static void transform_inputs(const struct job *job, struct range lines, char *scratch) {
   const struct geometry *g = &job->images->geometry;
-  const struct integer_blocking *b = job->blocking;
-  const uint8_t *padding = (uint8_t *)scratch + job->room.padding;
+  const struct blocking_i8 *b = job->blocking;
+  const uint8_t *padding = (uint8_t *)scratch + job->workspace.padding;
   char *to = scratch;
   for (size_t line = lines.begin; line < lines.end; line++) {
     const int64_t image = line / tiles_down(g), top = line % tiles_down(g) * 2 - g->y.before;
@@ -51,26 +49,26 @@ static void transform_inputs(const struct job *job, struct range lines, char *sc
       for (int64_t y = top; y < top + POINTS; y++) {
         const int64_t first = (image * g->y.in + y) * g->x.in, width = y >= 0 && y < g->y.in ? g->x.in : 0;
         for (int64_t x = left; x < left + POINTS; x++)
-          *pixel++ = x >= 0 && x < width ? job->images->input_bytes + (first + x) * b->terms : padding;
+          *pixel++ = x >= 0 && x < width ? job->images->input_bytes + (first + x) * b->k : padding;
       }
-      build.integer_winograd->input(to, job->room.input_stride, pixels, b->terms, b->a.dtype == AT_INT8,
+      b->isa->winograd_i8->input(to, job->workspace.input_stride, pixels, b->k, b->a.dtype == AT_INT8,
                                     b->a.zero_point);
     }
   }
 }
 
-static size_t position_bytes(const struct integer_blocking *b, size_t columns) {
-  return columns * (1 + b->cells) * CELL_BYTES;
+static size_t position_bytes(const struct blocking_i8 *b, size_t columns) {
+  return columns * (1 + b->kgroups) * KGROUP_BYTES;
 }
 
 static void multiply(const struct job *job, size_t tiles, size_t panel, char *scratch) {
-  const struct integer_blocking *b = job->blocking;
-  const struct integer_tiles *kernels = tiles_of_panel(b, panel);
-  struct integer_args args = {.exit.stride = b->nr * sizeof(int32_t)};
+  const struct blocking_i8 *b = job->blocking;
+  const struct microkernels_i8 *kernels = kernels_of_panel(b, panel);
+  struct microkernel_i8_args args = {.epilogue.stride = b->nr * sizeof(int32_t)};
   args.panel = (const uint8_t *)b->packed + panel * POSITIONS * position_bytes(b, b->nr);
   for (size_t position = 0; position < POSITIONS; position++, args.panel += position_bytes(b, kernels->columns)) {
-    args.a = scratch + position * job->room.input_stride;
-    args.exit.to = scratch + job->room.sums + position * job->room.sum_stride;
+    args.a = scratch + position * job->workspace.input_stride;
+    args.epilogue.to = scratch + job->workspace.sums + position * job->workspace.sum_stride;
     args.ahead = args.panel + position_bytes(b, kernels->columns);
     multiply_panel(b, kernels, &args, tiles);
   }
@@ -83,36 +81,36 @@ static size_t line_under(const struct geometry *g, size_t line) {
 
 static void transform_outputs(const struct job *job, struct range lines, size_t panel, char *scratch) {
   const struct geometry *g = &job->images->geometry;
-  const struct integer_blocking *b = job->blocking;
+  const struct blocking_i8 *b = job->blocking;
   const size_t top = line_under(g, lines.begin), tile_stride = b->nr * sizeof(int32_t);
-  struct patch patch = {top * g->x.out,           (line_under(g, lines.end) - top) * g->x.out, 0, 0, build.lanes,
-                        scratch + job->room.stage};
-  for (size_t column = 0; column < b->nr && panel * b->nr + column < b->columns; column += build.lanes) {
+  struct patch patch = {top * g->x.out,           (line_under(g, lines.end) - top) * g->x.out, 0, 0, b->isa->lanes,
+                        scratch + job->workspace.stage};
+  for (size_t column = 0; column < b->nr && panel * b->nr + column < b->columns; column += b->isa->lanes) {
     patch.column = panel * b->nr + column;
-    patch.columns = min_size(build.lanes, b->columns - patch.column);
-    struct exit exit;
-    open_exit(&exit, &job->outlet, &patch);
-    const char *sums = scratch + job->room.sums + column * sizeof(int32_t);
-    for (size_t line = lines.begin, y = top; line < lines.end; line++, sums += job->room.across * tile_stride) {
+    patch.columns = min_size(b->isa->lanes, b->columns - patch.column);
+    struct tile_epilogue epilogue;
+    begin_patch(&epilogue, &job->output, &patch);
+    const char *sums = scratch + job->workspace.sums + column * sizeof(int32_t);
+    for (size_t line = lines.begin, y = top; line < lines.end; line++, sums += job->workspace.across * tile_stride) {
       const size_t next = line_under(g, line + 1);
-      build.integer_winograd->output(&exit, (y - top) * g->x.out, next - y, g->x.out, sums, tile_stride,
-                                     job->room.sum_stride);
+      b->isa->winograd_i8->output(&epilogue, (y - top) * g->x.out, next - y, g->x.out, sums, tile_stride,
+                                     job->workspace.sum_stride);
       y = next;
     }
-    close_exit(&job->outlet, &patch);
+    end_patch(&job->output, &patch);
   }
 }
 
 static void run_part(const void *context, size_t member, struct range all, struct range panels, char *scratch) {
   (void)member;
   const struct job *job = context;
-  memset(scratch + job->room.padding, job->blocking->a.zero_point, job->blocking->terms);
-  const size_t step = even_block(all.end - all.begin, job->room.lines);
+  memset(scratch + job->workspace.padding, job->blocking->a.zero_point, job->blocking->k);
+  const size_t step = even_block(all.end - all.begin, job->workspace.lines);
   for (size_t first = all.begin; first < all.end; first += step) {
     const struct range lines = {first, min_size(first + step, all.end)};
     transform_inputs(job, lines, scratch);
     for (size_t panel = panels.begin; panel < panels.end; panel++) {
-      multiply(job, (lines.end - lines.begin) * job->room.across, panel, scratch);
+      multiply(job, (lines.end - lines.begin) * job->workspace.across, panel, scratch);
       transform_outputs(job, lines, panel, scratch);
     }
   }
@@ -120,12 +118,12 @@ static void run_part(const void *context, size_t member, struct range all, struc
 
 static void run(const struct conv_plan *plan, const struct images *images, const struct team *team) {
   const struct geometry *g = &images->geometry;
-  const struct integer_blocking *b = &plan->integer_blocking;
-  struct job job = {b, images, room_of(plan), b->outlet};
-  outlet_point(&job.outlet, images->output_bytes, images->residual_bytes, b->columns);
+  const struct blocking_i8 *b = &plan->blocking_i8;
+  struct job job = {b, images, workspace_of(plan), b->output};
+  output_i8_point(&job.output, images->output_bytes, images->residual_bytes, g->out_stride);
   const size_t lines = g->batch * tiles_down(g);
-  const struct grid grid = {1, lines, 1, b->panels, b->split, lines > 2 * job.room.lines};
-  for_each_part(&grid, team, plan_tasks(&plan->base), run_part, &job);
+  const struct grid grid = {1, lines, 1, b->panels, b->split, lines > 2 * job.workspace.lines};
+  parallel_grid(&grid, team, plan_tasks(&plan->base), run_part, &job);
 }
 
 /* Three taps, `step` apart, become four points in the same places and one more. */
@@ -135,22 +133,22 @@ static void transform_taps(int16_t *taps, size_t step) {
   for (size_t i = 0; i < POINTS; i++) taps[i * step] = (int16_t)points[i];
 }
 
-static size_t packed_bytes(const struct integer_blocking *b) {
-  return POSITIONS * position_bytes(b, (b->panels - 1) * b->nr + b->last_tiles->columns);
+static size_t packed_bytes(const struct blocking_i8 *b) {
+  return POSITIONS * position_bytes(b, (b->panels - 1) * b->nr + b->last_kernels->columns);
 }
 
 /* [panel][position], each a panel of wide pairs that starts from zero. */
 static size_t pack(const at_layer *layer, const void *blocking, void *packed) {
-  const struct integer_blocking *b = blocking;
+  const struct blocking_i8 *b = blocking;
   memset(packed, 0, packed_bytes(b));
   for (size_t panel = 0; panel < b->panels; panel++) {
-    const size_t width = tiles_of_panel(b, panel)->columns, stride = position_bytes(b, width) / sizeof(int16_t);
-    int16_t *cells = (int16_t *)((char *)packed + panel * POSITIONS * position_bytes(b, b->nr)) + 2 * width;
-    for (size_t channel = 0; channel < b->terms; channel++)
+    const size_t width = kernels_of_panel(b, panel)->columns, stride = position_bytes(b, width) / sizeof(int16_t);
+    int16_t *kgroups = (int16_t *)((char *)packed + panel * POSITIONS * position_bytes(b, b->nr)) + 2 * width;
+    for (size_t channel = 0; channel < b->k; channel++)
       for (size_t column = 0; column < min_size(width, b->columns - panel * b->nr); column++) {
         const int8_t *filter =
-            (const int8_t *)layer->weight_bytes + ((panel * b->nr + column) * b->terms + channel) * 9;
-        int16_t points[POSITIONS], *to = cells + (channel / 2 * width + column) * 2 + channel % 2;
+            (const int8_t *)layer->weight_bytes + ((panel * b->nr + column) * b->k + channel) * 9;
+        int16_t points[POSITIONS], *to = kgroups + (channel / 2 * width + column) * 2 + channel % 2;
 #pragma GCC unroll 9
         for (size_t tap = 0; tap < 9; tap++) points[tap / 3 * POINTS + tap % 3] = filter[tap];
 #pragma GCC unroll 3
@@ -166,24 +164,18 @@ static size_t pack(const at_layer *layer, const void *blocking, void *packed) {
 
 static at_status prepare(struct conv_plan *plan) {
   const struct geometry *g = &plan->geometry;
-  struct integer_blocking *b = &plan->integer_blocking;
+  struct blocking_i8 *b = &plan->blocking_i8;
   at_layer *layer = plan->base.layer;
   const size_t tiles = g->batch * tiles_down(g) * divide_up(g->x.out, 2);
-  integer_blocking_init(b, plan->base.choice.variant, tiles, g->out_channels, g->in_channels, layer->options.input);
-  b->outlet = outlet_of(layer);
-  plan->base.scratch_bytes = room_of(plan).end;
-  const struct packing packing = {FORM_INTEGER_WINOGRAD, (uint32_t)b->nr, (uint32_t)build.lanes, 0};
+  blocking_i8_init(b, plan->base.context.isa, plan->base.choice.variant, tiles, g->out_channels, g->in_channels,
+                   layer->options.input);
+  b->output = output_i8_of(&plan->epilogue, layer->options.output.dtype);
+  plan->base.scratch_bytes = workspace_of(plan).end;
+  const struct packing packing = {FORM_INTEGER_WINOGRAD, (uint32_t)b->nr, (uint32_t)b->isa->lanes, 0};
   const void *packed;
-  TRY(layer_pack(layer, &(struct pack_request){packing, packed_bytes(b), pack, b, NULL}, &packed));
+  TRY(layer_pack(&plan->base, &(struct pack_request){packing, packed_bytes(b), pack, b, NULL}, &packed));
   b->packed = packed;
   return AT_OK;
 }
 
-static bool applies(const struct conv_plan *plan, const struct variant *variant) {
-  const struct geometry *g = &plan->geometry;
-  (void)variant;
-  return is_plain_three(g) && g->in_channels >= build.integer_winograd->least_channels &&
-         g->in_channels <= MOST_CHANNELS;
-}
-
-const struct conv_algorithm conv_integer_winograd = {"winograd2", applies, prepare, run};
+const struct conv_algorithm conv_winograd_i8 = {prepare, run};

@@ -37,15 +37,20 @@ static bool fits(const struct custom_kernel *kernel, const at_custom_desc *desc)
 }
 
 /* Every entry has a winner for every tuned count of threads, so those of one count list them all. */
-static const struct winner *next_entry(const struct winner *row, const char *kind) {
-  while (row->kind && (row->threads != build.threads || strcmp(row->kind, kind))) row++;
-  return row->kind ? row : NULL;
+static const struct dispatch_row *next_entry(const at_plan *plan, const struct dispatch_row *before) {
+  const struct isa *isa = plan->context.isa;
+  const char *function = ((const at_custom_desc *)plan->descriptor)->function;
+  for (const struct dispatch_row *row = before ? before + 1 : isa->tables[plan->op->index].winners; row->threads; row++)
+    if (row->threads == (size_t)isa->threads && !strcmp(((const struct custom_key *)row->key)->function, function))
+      return row;
+  return NULL;
 }
 
-static at_status refuse(const at_custom_desc *desc, const char *kind, const char *cause) {
+static at_status refuse(const at_plan *plan, const char *cause) {
+  const at_custom_desc *desc = plan->descriptor;
   char list[1024] = "";
 #define APPEND(...) snprintf(list + strlen(list), sizeof list - strlen(list), __VA_ARGS__)
-  for (const struct winner *row = winners; (row = next_entry(row, kind)); row++) {
+  for (const struct dispatch_row *row = NULL; (row = next_entry(plan, row));) {
     const struct custom_kernel *kernel = row->variant.kernel;
     if (*list) APPEND("; ");
     for (size_t i = 0; i < kernel->input_count; i++) {
@@ -59,16 +64,15 @@ static at_status refuse(const at_custom_desc *desc, const char *kind, const char
   return invalid("%s %s; it has %s", desc->function, cause, list);
 }
 
-static at_status find_entry(const at_custom_desc *desc, struct signature *signature) {
-  const struct winner *found = NULL;
-  for (const struct winner *row = winners; (row = next_entry(row, signature->kind)); row++) {
-    if (!fits(row->variant.kernel, desc)) continue;
-    if (found) return refuse(desc, signature->kind, "has several entries for these shapes, which need `fields`");
+static at_status find_entry(const at_plan *plan, struct custom_key *key) {
+  const struct dispatch_row *found = NULL;
+  for (const struct dispatch_row *row = NULL; (row = next_entry(plan, row));) {
+    if (!fits(row->variant.kernel, plan->descriptor)) continue;
+    if (found) return refuse(plan, "has several entries for these shapes, which need `fields`");
     found = row;
   }
-  if (!found) return refuse(desc, signature->kind, "was not tuned for these shapes and fields");
-  memcpy(signature->dims, found->dims, sizeof signature->dims);
-  snprintf(signature->options, sizeof signature->options, "%s", found->options);
+  if (!found) return refuse(plan, "was not tuned for these shapes and fields");
+  *key = *(const struct custom_key *)found->key;
   return AT_OK;
 }
 
@@ -82,36 +86,35 @@ static void call_kernel(const void *context, size_t call, void *scratch) {
   (void)scratch;
   const struct job *job = context;
   const struct range part = share_of(job->kernel->parallel_size, job->calls, call);
-  job->kernel->run(job->run->inputs, job->run->output, part.begin, part.end);
+  job->kernel->run(job->run->inputs, job->run->outputs[0], part.begin, part.end);
 }
 
 /* However many threads there are now, the kernel gets the ranges on which it was verified. */
-static void execute(const at_plan *plan, const struct run *run) {
+static at_status run_custom(const at_plan *plan, const struct run *run) {
   const struct variant *variant = plan->choice.variant;
   const struct custom_kernel *kernel = variant->kernel;
   const struct job job = {kernel, run, min_size(variant->chunks, kernel->parallel_size)};
   parallel_for(&run->team, job.calls, call_kernel, &job);
-}
-
-static at_status build_plan(at_plan *plan, const void *descriptor) {
-  const at_custom_desc *desc = descriptor;
-  if (!desc->function || !desc->inputs) return invalid("the %s NULL", desc->function ? "inputs are" : "function is");
-  struct signature signature = {0};
-  snprintf(signature.kind, sizeof signature.kind, "%.100s custom", desc->function);
-  if (!forced_variant) TRY(find_entry(desc, &signature));
-  TRY(plan_choose(plan, &signature, NULL, INFINITY));
-
-  const struct custom_kernel *kernel = plan->choice.variant->kernel;
-  at_shape shape = shape_of(&kernel->output);
-  TRY(plan_set_output(plan, &shape, (at_dtype)kernel->output.dtype));
-  for (size_t i = 0; i < kernel->input_count; i++) {
-    shape = shape_of(&kernel->inputs[i]);
-    plan_add_input(plan, &shape, (at_dtype)kernel->inputs[i].dtype, false);
-  }
-  plan->execute = execute;
   return AT_OK;
 }
 
-at_status at_custom_plan(const at_custom_desc *desc, at_plan **plan) {
-  return plan_create(build_plan, sizeof(at_plan), desc, sizeof *desc, plan);
+static at_status plan_custom(at_plan *plan, const void *descriptor) {
+  const at_custom_desc *desc = descriptor;
+  if (!desc->function || !desc->inputs) return invalid("the %s NULL", desc->function ? "inputs are" : "function is");
+  struct custom_key key = {0};
+  if (!plan->reshape->variant) TRY(find_entry(plan, &key));
+  TRY(plan_choose(plan, &key, INFINITY));
+
+  const struct custom_kernel *kernel = plan->choice.variant->kernel;
+  at_shape shape = shape_of(&kernel->output);
+  TRY(plan_add_output(plan, &shape, (at_dtype)kernel->output.dtype));
+  for (size_t i = 0; i < kernel->input_count; i++) {
+    shape = shape_of(&kernel->inputs[i]);
+    TRY(plan_add_input(plan, &shape, (at_dtype)kernel->inputs[i].dtype, false));
+  }
+  plan->rows = 1; /* the ranges of a user's kernel need not be parts of its output */
+  plan->run = run_custom;
+  return AT_OK;
 }
+
+const struct planner custom_planner = {sizeof(at_plan), plan_custom};

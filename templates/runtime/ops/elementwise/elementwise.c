@@ -1,38 +1,23 @@
 /* Plans an elementwise function by its name. */
-#include <inttypes.h>
-#include <stdio.h>
-#include <string.h>
+#include "runtime/ops/elementwise/elementwise.h"
 
 #include "runtime/ops/elementwise/map_i8.h"
 
-#define KIND_FORMAT "%.100s float32 map"
-
-const struct map_kernel *map_function(const char *name) {
-  struct signature signature;
-  snprintf(signature.kind, sizeof signature.kind, KIND_FORMAT, name);
-  return strchr(name, ' ') ? NULL : default_kernel(signature.kind);
+/* A bit for each axis, counted from the last, along which the input repeats. */
+static uint64_t repeating_axes(const at_shape *input, const at_shape *output) {
+  uint64_t axes = 0;
+  for (size_t back = 0; back < output->rank; back++)
+    axes |= (uint64_t)(dim_from_end(input, back) != dim_from_end(output, back)) << back;
+  return axes;
 }
 
-/* The options say along which axes each input repeats. */
-static struct signature signature_of(const at_elementwise_desc *desc, const at_shape *output) {
-  struct signature signature = signature_of_shape(output);
-  snprintf(signature.kind, sizeof signature.kind, KIND_FORMAT, desc->function);
-  char *end = signature.options;
-  for (size_t i = 0; i < desc->input_count; i++) {
-    uint64_t repeats = 0;
-    for (size_t back = 0; back < output->rank; back++)
-      repeats |= (uint64_t)(dim_from_end(&desc->inputs[i], back) != dim_from_end(output, back)) << back;
-    end += sprintf(end, "%s%" PRIx64, i ? " " : "", repeats);
-  }
-  return signature;
-}
-
-static at_status build_plan(at_plan *base, const void *descriptor) {
+static at_status plan_elementwise(at_plan *base, const void *descriptor) {
   struct map_plan *plan = (struct map_plan *)base;
   const at_elementwise_desc *desc = descriptor;
   if (!desc->function || !desc->inputs) return invalid("the %s NULL", desc->function ? "inputs are" : "function is");
-  const struct map_kernel *kernel = map_function(desc->function);
-  if (!kernel) return invalid("this library has no function \"%s\"", desc->function);
+  const struct named_kernel *function = find_kernel(base->context.isa, desc->function);
+  if (!function) return invalid("this library has no function \"%s\"", desc->function);
+  const struct map_kernel *kernel = function->kernel;
   if (desc->input_count != kernel->arity)
     return invalid("%s got %zu inputs, expected %zu", desc->function, desc->input_count, kernel->arity);
 
@@ -49,19 +34,23 @@ static at_status build_plan(at_plan *base, const void *descriptor) {
       return invalid("%s has shape %s, expected one that broadcasts with %s", kernel->argument_names[i],
                      SHAPE_TEXT(&desc->inputs[i]), SHAPE_TEXT(&output));
   }
-  TRY(plan_set_output(base, &output, plan->output_quant.dtype));
-  broadcast_init(&plan->broadcast, &output, desc->inputs, desc->input_count);
-  for (size_t i = 0; i < kernel->arity; i++)
-    plan_add_input(base, &desc->inputs[i], plan->input_quants[i].dtype,
-                   shape_elements(&desc->inputs[i]) == plan->broadcast.elements);
+  TRY(plan_add_output(base, &output, plan->output_quant.dtype));
 
-  struct signature signature = signature_of(desc, &output);
-  return quantized ? quantized_map_choose(plan, desc, &signature) : map_plan_choose(plan, &signature);
+  struct elementwise_key key = {
+      .function_name = function->name,
+      .output_shape = dims_of(&base->output_shapes[0]),
+      .out_dtype = plan->output_quant.dtype,
+  };
+  for (size_t i = 0; i < kernel->arity; i++) {
+    key.input_dtypes[i] = plan->input_quants[i].dtype;
+    key.repeats[i] = repeating_axes(&desc->inputs[i], &output);
+    TRY(plan_add_input(base, &desc->inputs[i], key.input_dtypes[i], !key.repeats[i]));
+  }
+  broadcast_init(&plan->broadcast, base, desc->inputs, desc->input_count);
+  return quantized ? quantized_map_choose(plan, desc, &key, kernel) : map_plan_choose(plan, &key, kernel->cost);
 }
 
-at_status at_elementwise_plan(const at_elementwise_desc *desc, at_plan **plan) {
-  return plan_create(build_plan, sizeof(struct map_plan), desc, sizeof *desc, plan);
-}
+const struct planner elementwise_planner = {sizeof(struct map_plan), plan_elementwise};
 
 at_status run_function(const char *name, size_t input_count, const void *const *inputs, float *out, size_t count) {
   at_shape shapes[input_count];

@@ -4,13 +4,12 @@
 #include "runtime/ops/elementwise/map_i8.h"
 
 #include <math.h>
-#include <stdio.h>
 #include <string.h>
 
-#include "runtime/ops/elementwise/bytes.h"
-#include "runtime/ops/elementwise/lookup.h"
+#include "runtime/ops/common/bytes.h"
+#include "runtime/ops/common/lookup.h"
 
-enum { STAGED_FLOATS = 1024, LONG_ROW = 4096 };
+enum { STAGED_FLOATS = 1024, LONG_ROW = 4096, BYTE_KERNEL_COST = 9 };
 
 struct repeated_row {
   float factors[LONG_ROW];
@@ -26,7 +25,7 @@ static void run_staged(const struct map_plan *plan, const struct map_args *args,
     inputs[i] = args->inputs[i];
     if (!is_byte(plan->input_quants[i].dtype)) continue;
     const size_t count = (args->scalars >> i & 1 ? 1 : args->columns) * (inputs[i].stride ? args->rows : 1);
-    dequantize_bytes(spare, inputs[i].data, count, &plan->input_quants[i]);
+    dequantize_bytes(plan->base.context.isa, spare, inputs[i].data, count, &plan->input_quants[i]);
     inputs[i].data = spare;
     spare += STAGED_FLOATS;
   }
@@ -34,7 +33,7 @@ static void run_staged(const struct map_plan *plan, const struct map_args *args,
   floats.inputs = inputs;
   if (rounds) floats.output = spare;
   kernel->run(&floats);
-  if (rounds) quantize_floats(args->output, spare, args->rows * args->columns, &plan->output_quant);
+  if (rounds) quantize_floats(plan->base.context.isa, args->output, spare, args->rows * args->columns, &plan->output_quant);
 }
 
 /* Runs rows that repeat one input as fewer and longer ones, each `times` as wide. `row` is that input, as long. */
@@ -69,15 +68,15 @@ static void run_binary(const struct map_plan *plan, const struct map_args *args,
   }
   const size_t times = min_size(divide_up(LONG_ROW / 4, args->columns), args->rows / LEAST_REUSE);
   struct repeated_row *row = scratch;
-  struct byte_terms terms = plan->terms;
+  struct byte_params params = plan->params;
   struct map_args own = *args;
-  own.terms = &terms;
+  own.params = &params;
   copy_rows(row->bytes, args->columns, args->inputs[repeating].data, 0, times, args->columns);
   if (multiplies && repeating) {
-    const at_quant scaled = {plan->input_quants[1].dtype, terms.scales[0], terms.zero_points[1]};
-    dequantize_bytes(row->factors, row->bytes, times * args->columns, &scaled);
-    terms.factors = row->factors;
-    terms.mode = (terms.mode & SIGNED_FIRST) | HAS_FACTORS;
+    const at_quant scaled = {plan->input_quants[1].dtype, params.scales[0], params.zero_points[1]};
+    dequantize_bytes(plan->base.context.isa, row->factors, row->bytes, times * args->columns, &scaled);
+    params.factors = row->factors;
+    params.mode = (params.mode & SIGNED_FIRST) | HAS_FACTORS;
   }
   run_widened(kernel, &own, repeating, row->bytes, times);
 }
@@ -98,36 +97,36 @@ static double shortened(double ratio) {
 }
 
 /* False if the scales are so far apart that the kernel's order of operations would be inexact. */
-static bool prepare_sum(struct byte_terms *terms, const at_quant *in, const at_quant *out, double sign) {
+static bool prepare_sum(struct byte_params *params, const at_quant *in, const at_quant *out, double sign) {
   const double largest_ratio = 32, affordable_error = 0x1p-8;
   const double ratios[] = {(double)in[0].scale / out->scale, sign * in[1].scale / out->scale};
   if (fmax(ratios[0], fabs(ratios[1])) > largest_ratio) return false;
   double error = 0, offset = 0;
   for (size_t i = 0; i < 2; i++) error += quant_reach(&in[i]) * fabs(shortened(ratios[i]) - ratios[i]);
-  if (error <= affordable_error) terms->mode |= SHORT_SCALES;
+  if (error <= affordable_error) params->mode |= SHORT_SCALES;
   for (size_t i = 0; i < 2; i++) {
-    terms->scales[i] = scale_ratio(terms->mode & SHORT_SCALES ? shortened(ratios[i]) : ratios[i]);
-    offset -= (double)terms->scales[i] * in[i].zero_point;
+    params->scales[i] = scale_ratio(params->mode & SHORT_SCALES ? shortened(ratios[i]) : ratios[i]);
+    offset -= (double)params->scales[i] * in[i].zero_point;
   }
-  terms->offset = (float)offset;
+  params->offset = (float)offset;
   return true;
 }
 
 /* Gives the name of the kernel on bytes that serves the function, if there is one. */
-static const char *prepare_terms(struct map_plan *plan, const at_elementwise_desc *desc) {
+static const char *prepare_params(struct map_plan *plan, const at_elementwise_desc *desc, const struct map_kernel *function) {
   const at_quant *in = plan->input_quants, *out = &plan->output_quant;
-  struct byte_terms *terms = &plan->terms;
+  struct byte_params *params = &plan->params;
   const size_t last = desc->input_count - 1;
   if (last > 1 || !is_byte(in[0].dtype) || !is_byte(in[last].dtype) || !is_byte(out->dtype)) return NULL;
   if (!last) {
-    terms->table = plan->table;
+    params->table = plan->table;
     if (desc->table)
       memcpy(plan->table, desc->table, sizeof plan->table);
     else
-      fill_table(plan->table, desc->function, in, out);
+      fill_table(plan->table, desc->function, function, in, out);
     return "lookup";
   }
-  *terms = (struct byte_terms){
+  *params = (struct byte_params){
       .mode = (in[0].dtype == AT_INT8 ? SIGNED_FIRST : 0) | (in[1].dtype == AT_INT8 ? SIGNED_SECOND : 0),
       .scales = {scale_ratio(fmin((double)in[0].scale * in[1].scale / out->scale, 512))}, /* which saturates */
       .zero_points = {in[0].zero_point, in[1].zero_point},
@@ -135,53 +134,23 @@ static const char *prepare_terms(struct map_plan *plan, const at_elementwise_des
   };
   if (!strcmp(desc->function, "multiply")) return "multiply";
   const double sign = !strcmp(desc->function, "add") - !strcmp(desc->function, "subtract");
-  return sign && prepare_sum(terms, in, out, sign) ? "add" : NULL;
+  return sign && prepare_sum(params, in, out, sign) ? "add" : NULL;
 }
 
-at_status quantized_map_choose(struct map_plan *plan, const at_elementwise_desc *desc, struct signature *signature) {
-  const char *kernel = prepare_terms(plan, desc);
-  if (desc->table && !plan->terms.table) return invalid("a table needs one 8-bit input and an 8-bit output");
-  char *end = signature->kind + (kernel ? sprintf(signature->kind, "8-bit %s %.100s", kernel, desc->function)
-                                        : (int)strlen(signature->kind));
-  for (size_t i = 0; i < desc->input_count; i++) end += sprintf(end, " %s", dtype_name(plan->input_quants[i].dtype));
-  sprintf(end, ">%s", dtype_name(plan->output_quant.dtype));
+at_status quantized_map_choose(struct map_plan *plan, const at_elementwise_desc *desc, struct elementwise_key *key,
+                               const struct map_kernel *function) {
+  const struct isa *isa = plan->base.context.isa;
+  const char *kernel = key->byte_kernel = prepare_params(plan, desc, function);
+  if (desc->table && !plan->params.table) return invalid("a table needs one 8-bit input and an 8-bit output");
   if (!kernel) {
     plan->run_rectangle = run_staged;
     plan->piece = STAGED_FLOATS;
-    plan->further_cost = build.quantize->cost + desc->input_count * build.dequantize->cost;
     plan->base.scratch_bytes = (desc->input_count + 1) * STAGED_FLOATS * sizeof(float);
-  } else if (desc->input_count == 2) {
+    return map_plan_choose(plan, key, function->cost + isa->quantize->cost + desc->input_count * isa->dequantize->cost);
+  }
+  if (desc->input_count == 2) {
     plan->run_rectangle = strcmp(kernel, "multiply") ? run_sum : run_product;
     plan->base.scratch_bytes = sizeof(struct repeated_row);
   }
-  return map_plan_choose(plan, signature);
-}
-
-static at_status build_conversion(struct map_plan *plan, const at_quantize_desc *desc, bool quantizes) {
-  const at_quant *quant = &desc->quant;
-  TRY(shape_check(&desc->input, "x"));
-  TRY(quant_check_bytes(quant, "q"));
-  TRY(plan_set_output(&plan->base, &desc->input, quantizes ? quant->dtype : AT_FLOAT32));
-  plan_add_input(&plan->base, &desc->input, quantizes ? AT_FLOAT32 : quant->dtype, false);
-  broadcast_init(&plan->broadcast, &desc->input, &desc->input, 1);
-  plan->terms = quantizes ? quantizing_terms(quant) : dequantizing_terms(quant);
-  struct signature signature = signature_of_shape(&desc->input);
-  name_kind(&signature, &plan->base, quantizes ? "quantize" : "dequantize", "map");
-  return map_plan_choose(plan, &signature);
-}
-
-static at_status build_quantize(at_plan *plan, const void *desc) {
-  return build_conversion((struct map_plan *)plan, desc, true);
-}
-
-static at_status build_dequantize(at_plan *plan, const void *desc) {
-  return build_conversion((struct map_plan *)plan, desc, false);
-}
-
-at_status at_quantize_plan(const at_quantize_desc *desc, at_plan **plan) {
-  return plan_create(build_quantize, sizeof(struct map_plan), desc, sizeof *desc, plan);
-}
-
-at_status at_dequantize_plan(const at_dequantize_desc *desc, at_plan **plan) {
-  return plan_create(build_dequantize, sizeof(struct map_plan), desc, sizeof *desc, plan);
+  return map_plan_choose(plan, key, BYTE_KERNEL_COST);
 }

@@ -1,24 +1,19 @@
 #include "runtime/ops/elementwise/map_plan.h"
 
-struct job {
-  const struct map_plan *plan;
-  const struct run *run;
-  size_t parts;
-};
-
-static void run_part(const void *context, size_t part, void *scratch) {
-  const struct job *job = context;
-  const struct map_plan *plan = job->plan;
+static void map_elements(const struct map_plan *plan, const struct run *run, struct range left, void *scratch) {
   const struct broadcast *b = &plan->broadcast;
   const struct map_kernel *kernel = plan->base.choice.variant->kernel;
-  for (struct range left = broadcast_share(b, job->parts, part); left.begin < left.end;) {
+  bool has_gaps = plan->base.outputs[0].strides;
+  for (size_t i = 0; i < plan->base.input_count; i++) has_gaps |= plan->base.inputs[i].strides != NULL;
+  while (left.begin < left.end) {
     const size_t end = plan->piece ? min_size(left.end, left.begin + plan->piece) : left.end;
     struct rectangle rectangle;
     broadcast_rectangle(b, (struct range){left.begin, end}, &rectangle);
+    if (plan->run_rectangle && has_gaps) rectangle.rows = 1;
     struct map_input inputs[AT_MAX_INPUTS];
     for (size_t i = 0; i < b->input_count; i++) {
       const bool given = i < plan->base.input_count;
-      const char *array = given ? job->run->inputs[i] : plan->constants[i];
+      const char *array = given ? run->inputs[i] : plan->constants[i];
       const size_t element_bytes = given ? plan->base.inputs[i].element_bytes : sizeof(float);
       inputs[i] = (struct map_input){array + rectangle.offsets[i] * element_bytes, b->strides[1][i]};
     }
@@ -27,10 +22,10 @@ static void run_part(const void *context, size_t part, void *scratch) {
         .columns = rectangle.columns,
         .inputs = inputs,
         .scalars = b->scalars,
-        .output = (char *)job->run->output + left.begin * plan->base.output.element_bytes,
-        .output_stride = b->dims[0],
+        .output = (char *)run->outputs[0] + rectangle.offsets[b->input_count] * plan->base.outputs[0].element_bytes,
+        .output_stride = b->strides[1][b->input_count],
         .stream = plan->streams,
-        .terms = &plan->terms,
+        .params = &plan->params,
     };
     if (plan->run_rectangle)
       plan->run_rectangle(plan, &args, scratch);
@@ -40,23 +35,46 @@ static void run_part(const void *context, size_t part, void *scratch) {
   }
 }
 
-static void execute(const at_plan *base, const struct run *run) {
-  const struct job job = {(const struct map_plan *)base, run, plan_tasks(base)};
-  if (job.parts == 1)
-    run_part(&job, 0, run->team.scratch);
-  else
-    parallel_for(&run->team, job.parts, run_part, &job);
+static struct range elements_of(const at_plan *plan, struct range rows) {
+  const size_t columns = dim_from_end(&plan->output_shapes[0], 0);
+  return (struct range){rows.begin * columns, rows.end * columns};
 }
 
-at_status map_plan_choose(struct map_plan *plan, const struct signature *signature) {
-  const struct map_kernel *kernel = default_kernel(signature->kind);
+/* Threads share the broadcast's rows if there are many, and else pieces that end on cache lines. */
+static size_t unit_of(const struct map_plan *plan) {
+  enum { MANY_ROWS = 16 };
+  const struct broadcast *b = &plan->broadcast;
+  return b->elements >= MANY_ROWS * plan_tasks(&plan->base) * b->dims[0] ? b->dims[0] : CACHE_LINE;
+}
+
+static void map_units(const at_plan *base, const struct run *run, struct range units, void *scratch) {
+  const struct map_plan *plan = (const struct map_plan *)base;
+  const struct range all = elements_of(base, run->rows);
+  const size_t unit = unit_of(plan);
+  map_elements(plan, run, (struct range){max_size(units.begin * unit, all.begin), min_size(units.end * unit, all.end)},
+               scratch);
+}
+
+static at_status run_map(const at_plan *base, const struct run *run) {
+  const struct map_plan *plan = (const struct map_plan *)base;
+  const struct range all = elements_of(base, run->rows);
+  if (base->threads > 1)
+    return share_rows(base, run, (struct range){all.begin / unit_of(plan), divide_up(all.end, unit_of(plan))}, map_units);
+  map_elements(plan, run, all, run->team.scratch);
+  return AT_OK;
+}
+
+at_status map_plan_choose(struct map_plan *plan, const void *key, size_t cost) {
+  at_plan *base = &plan->base;
+  const size_t lanes = base->context.isa->lanes;
   /* On wide vectors, a cheap function waits for L2 longer than its instructions take. */
-  const size_t cache_cost = build.lanes * dtype_bytes(plan->base.output.dtype) / 8;
-  const size_t cost = max_size(kernel->cost + plan->further_cost, cache_cost);
-  plan->base.execute = execute;
-  TRY(plan_choose(&plan->base, signature, NULL, (double)plan->broadcast.elements / build.lanes * cost));
-  /* Whether to stream turns on the size alone, so a neighbour's winner does not say. */
-  const struct choice choice = plan->base.choice.borrowed ? choose_default(signature, NULL, NULL) : plan->base.choice;
+  cost = max_size(cost, lanes * base->outputs[0].element_bytes / 8);
+  TRY(plan_choose(base, key, (double)plan->broadcast.elements / lanes * cost));
+  base->rows = shape_rows(&base->output_shapes[0]);
+  base->run = run_map;
+  /* Whether streaming pays depends on the size alone, so the default knows better than a neighbour's winner. */
+  const struct choice choice =
+      base->choice.source == NEAREST ? choose_default(&base->context, base->op, key, 0) : base->choice;
   plan->streams = choice.variant->stream && !plan->piece;
   return AT_OK;
 }

@@ -1,54 +1,52 @@
 #include "runtime/ops/epilogue/epilogue.h"
 
 #include <math.h>
-#include <stdio.h>
-#include <string.h>
 
-#include "kernels/elementwise/map.h"
+#include "runtime/ops/common/bytes.h"
 
-static at_status clamp_to(struct activation *activation, float low, float high) {
-  if (!(low <= high)) return invalid("activation clips to [%g, %g], expected low <= high", low, high);
-  activation->clamps = true;
-  activation->low = low;
-  activation->high = high;
-  return AT_OK;
+struct epilogue epilogue_new(const struct isa *isa) {
+  return (struct epilogue){.isa = isa, .low = -INFINITY, .high = INFINITY};
 }
 
-at_status activation_resolve(struct activation *activation, const at_activation *description) {
-  *activation = (struct activation){.low = -INFINITY, .high = INFINITY};
-  const char *name = description->name;
-  if (!name) return AT_OK;
-  const size_t parameters = !strcmp(name, "clip") ? 2 : !strcmp(name, "leaky_relu");
-  const struct map_kernel *function = map_function(name);
-  if (!function || function->arity != 1 + parameters || strlen(name) >= sizeof activation->name)
-    return invalid("activation is \"%s\", expected a unary function, \"clip\" or \"leaky_relu\"", name);
-  strcpy(activation->name, name);
-  memcpy(activation->parameters, description->parameters, parameters * sizeof(float));
+void epilogue_append(struct epilogue *e, struct epilogue_step step) { e->steps[e->count++] = step; }
 
-  if (!strcmp(name, "relu")) return clamp_to(activation, 0, INFINITY);
-  if (!strcmp(name, "relu6")) return clamp_to(activation, 0, 6);
-  if (!strcmp(name, "clip")) return clamp_to(activation, activation->parameters[0], activation->parameters[1]);
-  activation->function = function;
-  return AT_OK;
+void epilogue_fuse(struct epilogue *e, struct epilogue_step step) {
+  const bool fuses =
+      step.kind <= REQUANTIZE && !has_unfused_steps(e) && (!e->count || e->steps[e->count - 1].kind < step.kind);
+  epilogue_append(e, step);
+  if (!fuses) return;
+  e->fused++;
+  if (step.kind == ADD_BIAS) e->bias = step.per_column;
+  if (step.kind == CLAMP) e->clamps = true, e->low = step.parameters[0], e->high = step.parameters[1];
 }
 
-void activation_apply(const struct activation *activation, float *values, size_t rows, size_t columns,
-                      size_t stride) {
+const struct epilogue_step *fused_step(const struct epilogue *e, enum epilogue_kind kind) {
+  for (size_t i = 0; i < e->fused; i++)
+    if (e->steps[i].kind == kind) return &e->steps[i];
+  return NULL;
+}
+
+static void apply_function(const struct epilogue_step *step, float *values, size_t rows, size_t columns, size_t stride) {
   const bool dense = columns == stride;
-  const struct map_input inputs[] = {{values, stride}, {activation->parameters, 0}};
-  activation->function->run(&(struct map_args){
+  const struct map_input inputs[] = {{values, stride}, {step->parameters, 0}};
+  step->function->run(&(struct map_args){
       .rows = dense ? 1 : rows,
       .columns = dense ? rows * columns : columns,
       .inputs = inputs,
-      .scalars = activation->function->arity == 2 ? 1 << 1 : 0,
+      .scalars = step->function->arity == 2 ? 1 << 1 : 0,
       .output = values,
       .output_stride = stride,
   });
 }
 
-const char *activation_text(const struct activation *activation, char text[ACTIVATION_TEXT_SIZE]) {
-  uint32_t bits[2]; /* printed decimals would depend on the locale */
-  memcpy(bits, activation->parameters, sizeof bits);
-  snprintf(text, ACTIVATION_TEXT_SIZE, "%s(%x,%x)", activation->name, bits[0], bits[1]);
-  return text;
+void epilogue_finish(const struct epilogue *e, void *block, size_t rows, size_t columns, size_t stride, void *bytes) {
+  for (const struct epilogue_step *step = e->steps + e->fused; step < e->steps + e->count; step++) {
+    if (step->kind == APPLY_FUNCTION) {
+      apply_function(step, block, rows, columns, stride);
+      continue;
+    }
+    if (step->kind == REQUANTIZE) quantize_floats(e->isa, bytes, block, rows * columns, &step->quant);
+    if (step->kind == LOOK_UP) look_up_bytes(e->isa, bytes, block, rows * columns, step->table);
+    block = bytes;
+  }
 }

@@ -1,23 +1,53 @@
-/* The function at the end of a layer. */
+/* What happens to a kernel's sums on their way to the output, as a list of steps.
+ *
+ * GEMM and convolution kernels do the leading steps in registers. One loop does the rest to each finished block
+ * while it is in cache, so a new kind of step needs no new micro-kernel.
+ */
 #pragma once
 
-#include "runtime/core/base.h"
+#include "runtime/core/context.h"
+#include "runtime/core/quant.h"
 
-struct activation {
-  char name[32]; /* empty for none */
-  float parameters[2];
-  bool clamps;     /* to low and high, in registers */
-  float low, high; /* infinite if it does not */
-  const struct map_kernel *function; /* any other runs over finished blocks, while they are in cache */
+/* Kernels can fuse those up to REQUANTIZE, each at most once and in this order. */
+enum epilogue_kind { SCALE, ADD_BIAS, ADD_RESIDUAL, CLAMP, REQUANTIZE, APPLY_FUNCTION, LOOK_UP };
+
+struct epilogue_step {
+  enum epilogue_kind kind;
+  const float *per_column;           /* SCALE and ADD_BIAS */
+  at_quant quant;                    /* ADD_RESIDUAL and REQUANTIZE */
+  float parameters[2];               /* CLAMP: low and high; APPLY_FUNCTION: its second argument */
+  const struct map_kernel *function; /* APPLY_FUNCTION */
+  const uint8_t *table;              /* LOOK_UP */
 };
 
-at_status activation_resolve(struct activation *activation, const at_activation *description);
+enum { MAX_EPILOGUE_STEPS = 8 };
 
-/* Applies activation->function in place. */
-void activation_apply(const struct activation *activation, float *values, size_t rows, size_t columns,
-                      size_t stride);
+struct epilogue {
+  const struct isa *isa;
+  size_t count, fused; /* the first `fused` steps are the kernel's to do */
+  struct epilogue_step steps[MAX_EPILOGUE_STEPS];
 
-/* For signatures. ACTIVATION_TEXT lasts to the end of the enclosing block. */
-enum { ACTIVATION_TEXT_SIZE = 64 };
-const char *activation_text(const struct activation *activation, char text[ACTIVATION_TEXT_SIZE]);
-#define ACTIVATION_TEXT(activation) activation_text(activation, (char[ACTIVATION_TEXT_SIZE]){0})
+  /* The fused steps that every kernel reads, with values that do nothing where a step is absent. */
+  const float *bias;
+  bool clamps;
+  float low, high;
+};
+
+/* An empty list. */
+struct epilogue epilogue_new(const struct isa *isa);
+
+/* Appends a step for epilogue_finish to do. */
+void epilogue_append(struct epilogue *epilogue, struct epilogue_step step);
+
+/* Appends a step for the kernel to do, if kernels can do it after the steps so far; else as above. */
+void epilogue_fuse(struct epilogue *epilogue, struct epilogue_step step);
+
+/* The fused step of that kind, or NULL. */
+const struct epilogue_step *fused_step(const struct epilogue *epilogue, enum epilogue_kind kind);
+
+static inline bool has_unfused_steps(const struct epilogue *epilogue) { return epilogue->fused < epilogue->count; }
+
+/* Does the unfused steps to a block, in place. A step that gives bytes needs a dense block, and writes to `bytes`,
+ * which may be the block itself. */
+void epilogue_finish(const struct epilogue *epilogue, void *block, size_t rows, size_t columns, size_t stride,
+                     void *bytes);

@@ -1,67 +1,64 @@
 #include "runtime/ops/epilogue/requantize.h"
 
-#include <string.h>
+#include "runtime/ops/common/bytes.h"
 
-#include "runtime/ops/elementwise/bytes.h"
-
-struct outlet outlet_of(const at_layer *layer) {
-  if (!layer) return (struct outlet){.exit.form = EXIT_SUMS, .element_bytes = sizeof(int32_t)};
-  const at_quant *output = &layer->options.output, *residual = &layer->options.residual;
-  const struct activation *activation = &layer->activation;
-  struct exit exit = {
-      .form = is_byte(output->dtype) && !activation->function ? EXIT_BYTES : EXIT_FLOATS,
-      .multipliers = layer_multipliers(layer),
-      .bias = layer->bias,
-      .residual_flip = -byte_minimum(residual->dtype),
-      .residual_zero_point = residual->zero_point - byte_minimum(residual->dtype),
-      .residual_multiplier = scale_ratio(residual->scale / layer_unit(layer)),
-      .low = activation->low,
-      .high = activation->high,
+struct output_i8 output_i8_of(const struct epilogue *e, at_dtype dtype) {
+  struct output_i8 output = {.tile.form = STORE_SUMS, .epilogue = e, .element_bytes = dtype_bytes(dtype)};
+  if (!e) return output;
+  const struct epilogue_step *residual = fused_step(e, ADD_RESIDUAL), *requantize = fused_step(e, REQUANTIZE);
+  output.has_unfused_steps = has_unfused_steps(e);
+  output.tile = (struct tile_epilogue){
+      .form = requantize ? STORE_BYTES : STORE_FLOATS,
+      .multipliers = fused_step(e, SCALE)->per_column,
+      .bias = e->bias,
+      .low = e->low,
+      .high = e->high,
   };
-  if (exit.form == EXIT_BYTES) exit.rounding = rounding_within(output, exit.low, exit.high);
-  return (struct outlet){exit, layer, dtype_bytes(output->dtype)};
-}
-
-void outlet_point(struct outlet *outlet, void *output, const void *residual, size_t stride) {
-  outlet->exit.to = output;
-  outlet->exit.stride = stride * outlet->element_bytes;
-  outlet->exit.residual = residual;
-  outlet->exit.residual_stride = stride;
-}
-
-static bool has_function(const struct outlet *outlet) { return outlet->layer && outlet->layer->activation.function; }
-
-static bool is_staged(const struct outlet *outlet, const struct patch *patch) {
-  return patch->columns < patch->width || has_function(outlet);
-}
-
-static char *corner_of(const struct outlet *outlet, const struct patch *patch) {
-  return outlet->exit.to + patch->row * outlet->exit.stride + patch->column * outlet->element_bytes;
-}
-
-void open_exit(struct exit *exit, const struct outlet *outlet, const struct patch *patch) {
-  *exit = outlet->exit;
-  exit->to = corner_of(outlet, patch);
-  if (outlet->layer) exit->multipliers += patch->column, exit->bias += patch->column;
-  if (exit->residual) exit->residual += patch->row * exit->residual_stride + patch->column;
-  if (!is_staged(outlet, patch)) return;
-  exit->to = patch->stage;
-  exit->stride = patch->width * (exit->form == EXIT_BYTES ? 1 : sizeof(float));
-  if (!exit->residual || patch->columns == patch->width) return;
-  uint8_t *copy = (uint8_t *)patch->stage + patch->rows * patch->width * sizeof(float);
-  copy_rows(copy, patch->width, exit->residual, exit->residual_stride, patch->rows, patch->columns);
-  exit->residual = copy;
-  exit->residual_stride = patch->width;
-}
-
-void close_exit(const struct outlet *outlet, const struct patch *patch) {
-  if (!is_staged(outlet, patch)) return;
-  if (has_function(outlet)) {
-    const size_t count = patch->rows * patch->width;
-    float *values = (float *)patch->stage;
-    activation_apply(&outlet->layer->activation, values, 1, count, count);
-    if (outlet->element_bytes == 1) quantize_floats(values, values, count, &outlet->layer->options.output);
+  if (requantize) output.tile.rounding = rounding_within(&requantize->quant, e->low, e->high);
+  if (residual) {
+    /* A kernel that requantizes counts in the output's steps. */
+    const double unit = requantize ? requantize->quant.scale : 1;
+    output.tile.residual_flip = -byte_minimum(residual->quant.dtype);
+    output.tile.residual_zero_point = residual->quant.zero_point - byte_minimum(residual->quant.dtype);
+    output.tile.residual_multiplier = scale_ratio(residual->quant.scale / unit);
   }
-  copy_rows(corner_of(outlet, patch), outlet->exit.stride, patch->stage, patch->width * outlet->element_bytes,
-            patch->rows, patch->columns * outlet->element_bytes);
+  return output;
+}
+
+void output_i8_point(struct output_i8 *output, void *array, const void *residual, size_t stride) {
+  output->tile.to = array;
+  output->tile.stride = stride * output->element_bytes;
+  output->tile.residual = residual;
+  output->tile.residual_stride = stride;
+}
+
+static bool is_staged(const struct output_i8 *output, const struct patch *patch) {
+  return patch->columns < patch->width || output->has_unfused_steps;
+}
+
+static char *corner_of(const struct output_i8 *output, const struct patch *patch) {
+  return output->tile.to + patch->row * output->tile.stride + patch->column * output->element_bytes;
+}
+
+void begin_patch(struct tile_epilogue *tile, const struct output_i8 *output, const struct patch *patch) {
+  *tile = output->tile;
+  tile->to = corner_of(output, patch);
+  if (output->epilogue) tile->multipliers += patch->column, tile->bias += patch->column;
+  if (tile->residual) tile->residual += patch->row * tile->residual_stride + patch->column;
+  if (!is_staged(output, patch)) return;
+  tile->to = patch->stage;
+  tile->stride = patch->width * (tile->form == STORE_BYTES ? 1 : sizeof(float));
+  if (!tile->residual || patch->columns == patch->width) return;
+  uint8_t *copy = (uint8_t *)patch->stage + patch->rows * patch->width * sizeof(float);
+  copy_rows(copy, patch->width, tile->residual, tile->residual_stride, patch->rows, patch->columns);
+  tile->residual = copy;
+  tile->residual_stride = patch->width;
+}
+
+void end_patch(const struct output_i8 *output, const struct patch *patch) {
+  if (!is_staged(output, patch)) return;
+  if (output->has_unfused_steps)
+    epilogue_finish(output->epilogue, patch->stage, patch->rows, patch->width, patch->width, patch->stage);
+  copy_rows(corner_of(output, patch), output->tile.stride, patch->stage, patch->width * output->element_bytes,
+            patch->rows, patch->columns * output->element_bytes);
 }

@@ -1,20 +1,21 @@
 /* Fits a variant's tile and cache blocks to the shape at hand, which need not be the one it won on. */
 #include "runtime/ops/gemm/gemm_f32.h"
 
-void blocking_init(struct blocking *blocking, const struct variant *variant, size_t rows, size_t columns,
-                   size_t taps, size_t depth, unsigned needs) {
-  const struct gemm_tiles *tiles = variant->kernel, *last_tiles = tiles;
-  const size_t nr = tiles->columns, left_over = columns % nr, panels = divide_up(columns, nr);
-  if (left_over) last_tiles = build.edge_tiles[(left_over - 1) / build.lanes];
-  const size_t mr = min_size(variant->mr, min_size(tiles->max_rows, last_tiles->max_rows));
+void blocking_init(struct blocking *blocking, const struct isa *isa, const struct variant *variant, size_t rows,
+                   size_t columns, size_t taps, size_t depth, unsigned needs) {
+  const struct microkernels *kernels = variant->kernel, *last_kernels = kernels;
+  const size_t nr = kernels->columns, left_over = columns % nr, panels = divide_up(columns, nr);
+  if (left_over) last_kernels = isa->edge_kernels[(left_over - 1) / isa->lanes];
+  const size_t mr = min_size(variant->mr, min_size(kernels->max_rows, last_kernels->max_rows));
   const size_t kc = variant->kc;
 
   struct blocking b = {
+      .isa = isa,
       .columns = columns,
       .taps = taps,
       .depth = depth,
-      .tiles = tiles,
-      .last_tiles = last_tiles,
+      .kernels = kernels,
+      .last_kernels = last_kernels,
       .mr = mr,
       .nr = nr,
       .panels = panels,
@@ -28,8 +29,8 @@ void blocking_init(struct blocking *blocking, const struct variant *variant, siz
   };
 
   /* Even a B that is used in place has a last panel packed if it ends within a vector. */
-  const size_t packed_columns = b.pack_b             ? b.block_panels * nr + build.lanes
-                                : needs & MAY_PACK_B ? last_tiles->columns
+  const size_t packed_columns = b.pack_b             ? b.block_panels * nr + isa->lanes
+                                : needs & MAY_PACK_B ? last_kernels->columns
                                                      : 0;
   const size_t runs = min_size(b.block_tiles * mr, rows) * b.block_taps;
   const size_t copied_floats = b.pack_a || (needs & COPIES_A) ? runs * copy_stride(b.block_depth) : 0;
@@ -40,8 +41,8 @@ void blocking_init(struct blocking *blocking, const struct variant *variant, siz
   *blocking = b;
 }
 
-double contraction_work(double rows, double columns, double terms) {
+double gemm_work(const struct isa *isa, double rows, double columns, double k) {
   /* A vector of B that comes from beyond L1 costs as much as several multiplies. */
   enum { FETCH_COST = 6 };
-  return (rows + FETCH_COST) * (terms + FETCH_COST) * (columns / build.lanes + 0.5);
+  return (rows + FETCH_COST) * (k + FETCH_COST) * (columns / isa->lanes + 0.5);
 }

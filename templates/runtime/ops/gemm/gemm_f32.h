@@ -12,18 +12,19 @@
 
 extern const float no_bias[MAX_TILE_COLUMNS];
 
-/* How one sum is cut up. Settled when planning. */
+/* The register tile and the cache blocks of one GEMM. They are chosen when planning. */
 struct blocking {
+  const struct isa *isa;
   size_t columns;     /* of B and C */
   size_t taps, depth; /* a row of A comes in `taps` runs of `depth` terms */
 
-  const struct gemm_tiles *tiles, *last_tiles; /* the last panel may be narrower */
+  const struct microkernels *kernels, *last_kernels; /* the last panel may be narrower */
   size_t mr, nr, panels;
   size_t block_taps, block_depth; /* KC: several whole runs, or a part of one */
   size_t block_tiles;             /* MC */
   size_t block_panels;            /* NC */
   bool pack_a, pack_b;
-  const char *split;
+  enum split split;
 
   size_t pointers_offset, a_offset, b_offset, scratch_bytes;
 };
@@ -31,20 +32,20 @@ struct blocking {
 /* What the operands allow or need, whatever the variant would like. */
 enum { COPIES_A = 1, MAY_PACK_B = 2, MUST_PACK_B = 4 };
 
-void blocking_init(struct blocking *blocking, const struct variant *variant, size_t rows, size_t columns,
-                   size_t taps, size_t depth, unsigned needs);
+void blocking_init(struct blocking *blocking, const struct isa *isa, const struct variant *variant, size_t rows,
+                   size_t columns, size_t taps, size_t depth, unsigned needs);
 
 /* One cache block of A. */
 struct a_block {
-  struct range rows, taps, terms;
+  struct range rows, taps, k;
   const float **pointers; /* to be filled: [tap][row], counted from the block's corner */
-  float *copies;          /* with COPIES_A, room for every run at copy_stride(terms) */
+  float *copies;          /* with COPIES_A, room for every run at copy_stride(k) */
   const float *next;      /* may be filled: memory that the next block will read */
   size_t next_floats;
 };
 
 /* An odd number of cache lines, so that neighbouring runs fall in different sets. */
-static inline size_t copy_stride(size_t terms) { return (divide_up(terms, 16) | 1) * 16; }
+static inline size_t copy_stride(size_t k) { return (divide_up(k, 16) | 1) * 16; }
 
 static inline void point_at_rows(const float **pointers, size_t count, const float *first, size_t stride) {
 #pragma GCC unroll 4
@@ -56,14 +57,14 @@ struct tile_place {
   size_t row, offset;
 };
 
-struct contraction;
-typedef void locate_function(const struct contraction *contraction, struct a_block *block);
+struct gemm;
+typedef void locate_function(const struct gemm *gemm, struct a_block *block);
 
 /* Rows of a matrix, a_stride apart; or its columns, for a transposed A, which needs COPIES_A. */
 locate_function locate_rows, locate_columns;
 
-/* C = activation(A * B + bias + residual). */
-struct contraction {
+/* C = epilogue(A * B + bias + residual). */
+struct gemm {
   const struct blocking *blocking;
   size_t rows;
 
@@ -75,18 +76,18 @@ struct contraction {
   const float *b;
   size_t b_stride; /* 0 for panels that were packed beforehand */
   bool b_transposed;
-  size_t panel_terms, first_term; /* of such panels, which may hold more terms than this sum uses */
+  size_t panel_k, first_k; /* of such panels, which may hold more terms than this sum uses */
 
   float *c;
   size_t c_stride;
   size_t segment_rows, segment_stride; /* if not zero, C's rows come in runs of so many, so far apart */
   const float *bias, *residual;        /* either may be NULL */
   const float *row_bias;               /* one value for each row, or NULL */
-  const struct activation *activation; /* may be NULL */
+  const struct epilogue *epilogue;     /* for its clamp and its unfused steps, or NULL */
 };
 
-/* Points a copy of the first contraction at the operands of another in its batch. */
-typedef void select_function(struct contraction *contraction, size_t index, const void *context);
+/* Points a copy of the first gemm at the operands of another in its batch. */
+typedef void select_function(struct gemm *gemm, size_t index, const void *context);
 
 struct batch {
   size_t count;
@@ -94,20 +95,20 @@ struct batch {
   const void *context;
 };
 
-/* Runs a batch of contractions of one shape, cut into about `tasks` tasks. */
-void contract(const struct contraction *first, struct batch batch, const struct team *team, size_t tasks);
+/* Runs a batch of GEMMs of one shape, cut into about `tasks` tasks. */
+void gemm_compute(const struct gemm *first, struct batch batch, const struct team *team, size_t tasks);
 
-/* Vector instructions that a contraction is worth, for choosing a number of threads. */
-double contraction_work(double rows, double columns, double terms);
+/* About how many vector instructions a GEMM takes, for choosing a number of threads. */
+double gemm_work(const struct isa *isa, double rows, double columns, double k);
 
 /* Floats in all the panels of one B. */
-size_t panel_floats(struct packing packing, size_t columns, size_t terms);
+size_t panel_floats(struct packing packing, size_t columns, size_t k);
 
 /* The layer's weights as panels for that blocking, one group after another. */
-at_status layer_panels(at_layer *layer, const struct blocking *blocking, const float **panels);
+at_status layer_panels(at_plan *plan, const struct blocking *blocking, const float **panels);
 
 static inline struct packing panel_packing(const struct blocking *blocking) {
-  return (struct packing){FORM_PANELS, (uint32_t)blocking->nr, (uint32_t)build.lanes, 0};
+  return (struct packing){FORM_PANELS, (uint32_t)blocking->nr, (uint32_t)blocking->isa->lanes, 0};
 }
 
 /* The width of the panel that starts with `columns` still to go. */

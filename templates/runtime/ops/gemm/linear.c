@@ -1,4 +1,4 @@
-/* A fully connected layer: a contraction whose B was packed when planning. */
+/* A fully connected layer: a GEMM whose B was packed when planning. */
 #include <inttypes.h>
 
 #include "runtime/ops/gemm/gemm_f32.h"
@@ -6,75 +6,75 @@
 
 struct linear_plan {
   at_plan base;
+  struct epilogue epilogue;
   struct blocking blocking;
-  struct integer_blocking integer_blocking;
-  size_t rows;
+  struct blocking_i8 blocking_i8;
   const float *panels;
 };
 
-static void execute(const at_plan *base, const struct run *run) {
+static at_status run_f32(const at_plan *base, const struct run *run) {
   const struct linear_plan *plan = (const struct linear_plan *)base;
-  const struct contraction product = {
+  const struct gemm product = {
       .blocking = &plan->blocking,
-      .rows = plan->rows,
+      .rows = run->rows.end - run->rows.begin,
       .locate = locate_rows,
-      .a = run->inputs[0],
-      .a_stride = plan->blocking.depth,
+      .a = row_of(run->inputs[0], &base->inputs[0], run->rows.begin),
+      .a_stride = base->inputs[0].row_stride,
       .b = plan->panels,
-      .panel_terms = plan->blocking.depth,
-      .c = run->output,
-      .c_stride = plan->blocking.columns,
-      .bias = base->layer->bias,
-      .residual = residual_of(base, run),
-      .activation = &base->layer->activation,
+      .panel_k = plan->blocking.depth,
+      .c = row_of(run->outputs[0], &base->outputs[0], run->rows.begin),
+      .c_stride = base->outputs[0].row_stride,
+      .bias = plan->epilogue.bias,
+      .residual = row_of(residual_of(base, run), &base->inputs[1], run->rows.begin),
+      .epilogue = &plan->epilogue,
   };
-  contract(&product, (struct batch){.count = 1}, &run->team, plan_tasks(base));
+  gemm_compute(&product, (struct batch){.count = 1}, &run->team, plan_tasks(base));
+  return AT_OK;
 }
 
-static void execute_integers(const at_plan *base, const struct run *run) {
+static at_status run_i8(const at_plan *base, const struct run *run) {
   const struct linear_plan *plan = (const struct linear_plan *)base;
-  const struct integer_contraction product = {
-      .blocking = &plan->integer_blocking,
-      .rows = plan->rows,
+  const struct gemm_i8 product = {
+      .blocking = &plan->blocking_i8,
+      .rows = run->rows.end - run->rows.begin,
       .groups = 1,
-      .input = run->inputs[0],
-      .input_end = (const uint8_t *)run->inputs[0] + base->inputs[0].bytes,
-      .residual = residual_of(base, run),
-      .output = run->output,
+      .input = row_of(run->inputs[0], &base->inputs[0], run->rows.begin),
+      .input_end = (const uint8_t *)row_of(run->inputs[0], &base->inputs[0], base->rows - 1) + plan->blocking_i8.k,
+      .input_stride = base->inputs[0].row_stride,
+      .residual = row_of(residual_of(base, run), &base->inputs[1], run->rows.begin),
+      .output = row_of(run->outputs[0], &base->outputs[0], run->rows.begin),
+      .output_stride = base->outputs[0].row_stride,
   };
-  contract_integers(&product, &run->team, plan_tasks(base));
+  gemm_i8_compute(&product, &run->team, plan_tasks(base));
+  return AT_OK;
 }
 
-static at_status build_plan(at_plan *base, const void *descriptor) {
+static at_status plan_linear(at_plan *base, const void *descriptor) {
   struct linear_plan *plan = (struct linear_plan *)base;
   const at_linear_desc *desc = descriptor;
   TRY(plan_use_layer(base, desc, AT_LINEAR));
-  const int64_t n = base->layer->options.out_channels, k = base->layer->options.in_channels;
+  const struct layer_options *options = &base->layer->options;
+  const int64_t n = options->out_channels, k = options->in_channels;
   if (!desc->input.rank || dim_from_end(&desc->input, 0) != k)
     return invalid("x has shape %s, expected (..., %" PRId64 ")", SHAPE_TEXT(&desc->input), k);
-
   at_shape output = desc->input;
-  output.rank--;
-  plan->rows = shape_elements(&output);
-  output.dims[output.rank++] = n;
-  TRY(plan_set_layer_operands(base, desc, &output));
+  output.dims[output.rank - 1] = n;
+  TRY(plan_add_layer_operands(base, desc, &output));
+  const size_t m = base->rows = shape_rows(&output);
+  plan->epilogue = layer_epilogue(base);
 
-  struct signature signature = {.dims = {plan->rows, n, k}};
-  name_kind(&signature, base, "linear", "rows");
-  epilogue_text(base, signature.options);
-  TRY(plan_choose(base, &signature, NULL, contraction_work(plan->rows, n, k)));
-  if (is_quantized(&base->layer->options)) {
-    TRY(integer_blocking_for(&plan->integer_blocking, base, plan->rows));
-    base->scratch_bytes = plan->integer_blocking.scratch_bytes;
-    base->execute = execute_integers;
+  const struct linear_key key = {.m = m, .n = n, .k = k, LAYER_KEY(base)};
+  TRY(plan_choose(base, &key, gemm_work(base->context.isa, m, n, k)));
+  if (is_quantized(options)) {
+    TRY(blocking_i8_for(&plan->blocking_i8, base, &plan->epilogue, m));
+    base->scratch_bytes = plan->blocking_i8.scratch_bytes;
+    base->run = run_i8;
     return AT_OK;
   }
-  blocking_init(&plan->blocking, base->choice.variant, plan->rows, n, 1, k, 0);
+  blocking_init(&plan->blocking, base->context.isa, base->choice.variant, m, n, 1, k, 0);
   base->scratch_bytes = plan->blocking.scratch_bytes;
-  base->execute = execute;
-  return layer_panels(base->layer, &plan->blocking, &plan->panels);
+  base->run = run_f32;
+  return layer_panels(base, &plan->blocking, &plan->panels);
 }
 
-at_status at_linear_plan(const at_linear_desc *desc, at_plan **plan) {
-  return plan_create(build_plan, sizeof(struct linear_plan), desc, sizeof *desc, plan);
-}
+const struct planner linear_planner = {sizeof(struct linear_plan), plan_linear};

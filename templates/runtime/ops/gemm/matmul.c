@@ -1,6 +1,4 @@
 /* numpy.matmul: vectors, matrices, and batches that broadcast. */
-#include <stdio.h>
-
 #include "runtime/ops/gemm/gemm_f32.h"
 #include "runtime/ops/gemm/matmul_i8.h"
 
@@ -15,11 +13,11 @@ struct factor {
 struct matmul_plan {
   at_plan base;
   struct blocking blocking;
-  struct integer_blocking integer_blocking;
+  struct blocking_i8 blocking_i8;
   struct factor a, b;
   at_shape batch;
   size_t batch_count;
-  struct tile_args small_args;
+  struct microkernel_args small_args;
   size_t small_height;
 };
 
@@ -35,111 +33,120 @@ static size_t matrix_of(const struct factor *factor, const at_shape *batch, size
   return matrix;
 }
 
-static void select_matrices(struct contraction *c, size_t index, const void *context) {
-  const struct matmul_plan *plan = context;
-  c->a += matrix_of(&plan->a, &plan->batch, index) * plan->a.extent * plan->blocking.depth;
-  c->b += matrix_of(&plan->b, &plan->batch, index) * plan->b.extent * plan->blocking.depth;
-  c->c += index * plan->a.extent * plan->b.extent;
-}
-
-static void execute(const at_plan *base, const struct run *run) {
-  const struct matmul_plan *plan = (const struct matmul_plan *)base;
-  const size_t m = plan->a.extent, n = plan->b.extent, k = plan->blocking.depth;
-  const struct contraction first = {
-      .blocking = &plan->blocking,
-      .rows = m,
-      .locate = plan->a.transposed ? locate_columns : locate_rows,
-      .a = run->inputs[plan->a.input],
-      .a_stride = plan->a.transposed ? m : k,
-      .b = run->inputs[plan->b.input],
-      .b_stride = plan->b.transposed ? k : n,
-      .b_transposed = plan->b.transposed,
-      .c = run->output,
-      .c_stride = n,
-  };
-  contract(&first, (struct batch){plan->batch_count, select_matrices, plan}, &run->team, plan_tasks(base));
-}
-
-struct integer_job {
+/* What a run computes: some rows of the only product, or else some products of the batch. */
+struct part {
   const struct matmul_plan *plan;
   const struct run *run;
+  struct range members, rows;
 };
 
-static void multiply_part(const void *context, size_t index, struct range rows, struct range panels, char *scratch) {
-  const struct integer_job *job = context;
-  const struct matmul_plan *plan = job->plan;
-  const uint8_t *a = job->run->inputs[plan->a.input], *b = job->run->inputs[plan->b.input];
-  const size_t m = plan->a.extent, n = plan->b.extent, k = plan->integer_blocking.terms;
-  const struct integer_product product = {
-      .blocking = &plan->integer_blocking,
+static bool has_one_product(const struct matmul_plan *plan) { return plan->batch_count == 1 && !plan->a.input; }
+
+static struct part part_of(const struct matmul_plan *plan, const struct run *run) {
+  return has_one_product(plan) ? (struct part){plan, run, {0, 1}, run->rows}
+                               : (struct part){plan, run, run->rows, {0, plan->a.extent}};
+}
+
+static void select_matrices(struct gemm *c, size_t member, const void *context) {
+  const struct part *part = context;
+  const struct matmul_plan *plan = part->plan;
+  const size_t index = part->members.begin + member, m = plan->a.extent, n = plan->b.extent, k = plan->blocking.depth;
+  c->a = (const float *)part->run->inputs[plan->a.input] + matrix_of(&plan->a, &plan->batch, index) * m * k +
+         part->rows.begin * (plan->a.transposed ? 1 : k);
+  c->b = (const float *)part->run->inputs[plan->b.input] + matrix_of(&plan->b, &plan->batch, index) * n * k;
+  c->c = (float *)part->run->outputs[0] + (index * m + part->rows.begin) * n;
+}
+
+static at_status run_f32(const at_plan *base, const struct run *run) {
+  const struct matmul_plan *plan = (const struct matmul_plan *)base;
+  const struct part part = part_of(plan, run);
+  const size_t m = plan->a.extent, n = plan->b.extent, k = plan->blocking.depth;
+  struct gemm first = {
+      .blocking = &plan->blocking,
+      .rows = part.rows.end - part.rows.begin,
+      .locate = plan->a.transposed ? locate_columns : locate_rows,
+      .a_stride = plan->a.transposed ? m : k,
+      .b_stride = plan->b.transposed ? k : n,
+      .b_transposed = plan->b.transposed,
+      .c_stride = n,
+  };
+  select_matrices(&first, 0, &part);
+  const struct batch batch = {part.members.end - part.members.begin, select_matrices, &part};
+  gemm_compute(&first, batch, &run->team, plan_tasks(base));
+  return AT_OK;
+}
+
+static void multiply_part(const void *context, size_t member, struct range rows, struct range panels, char *scratch) {
+  const struct part *part = context;
+  const struct matmul_plan *plan = part->plan;
+  const uint8_t *a = part->run->inputs[plan->a.input], *b = part->run->inputs[plan->b.input];
+  const size_t index = part->members.begin + member, first = part->rows.begin;
+  const size_t m = plan->a.extent, n = plan->b.extent, k = plan->blocking_i8.k;
+  const struct matmul_i8 product = {
+      .blocking = &plan->blocking_i8,
       .rows = m,
       .a = a + matrix_of(&plan->a, &plan->batch, index) * m * k,
       .b = b + matrix_of(&plan->b, &plan->batch, index) * n * k,
       .a_transposed = plan->a.transposed,
       .b_transposed = plan->b.transposed,
       .b_quant = plan->b.quant,
-      .c = (int32_t *)job->run->output + index * m * n,
+      .c = (int32_t *)part->run->outputs[0] + index * m * n,
   };
-  multiply_integers(&product, rows, panels, scratch);
+  matmul_i8_compute(&product, (struct range){first + rows.begin, first + rows.end}, panels, scratch);
 }
 
-static void execute_integers(const at_plan *base, const struct run *run) {
+static at_status run_i8(const at_plan *base, const struct run *run) {
   const struct matmul_plan *plan = (const struct matmul_plan *)base;
-  const struct integer_blocking *b = &plan->integer_blocking;
-  const struct grid grid = {plan->batch_count, plan->a.extent, b->mr, b->panels, b->split, plan->a.extent > b->columns};
-  for_each_part(&grid, &run->team, plan_tasks(base), multiply_part, &(struct integer_job){plan, run});
+  const struct blocking_i8 *b = &plan->blocking_i8;
+  const struct part part = part_of(plan, run);
+  const size_t rows = part.rows.end - part.rows.begin;
+  const struct grid grid = {part.members.end - part.members.begin, rows, b->mr, b->panels, b->split, rows > b->columns};
+  parallel_grid(&grid, &run->team, plan_tasks(base), multiply_part, &part);
+  return AT_OK;
 }
 
-static at_status finish_integers(struct matmul_plan *plan, const struct signature *signature, size_t k, double work) {
+static at_status plan_i8(struct matmul_plan *plan, const struct matmul_key *key, double work) {
   at_plan *base = &plan->base;
   const at_quant a = plan->a.quant, b = plan->b.quant;
   TRY(quant_check_bytes(&a, plan->a.input ? "b" : "a"));
   TRY(quant_check_bytes(&b, plan->b.input ? "b" : "a"));
-  TRY(check_sum_length(k, quant_reach(&a) * quant_reach(&b)));
-  TRY(plan_choose(base, signature, NULL, work));
-  integer_blocking_init(&plan->integer_blocking, base->choice.variant, plan->a.extent, plan->b.extent, k, a);
-  base->scratch_bytes = product_scratch_bytes(&plan->integer_blocking);
-  base->execute = execute_integers;
+  TRY(check_sum_length(key->k, quant_reach(&a) * quant_reach(&b)));
+  TRY(plan_choose(base, key, work));
+  blocking_i8_init(&plan->blocking_i8, base->context.isa, base->choice.variant, plan->a.extent, plan->b.extent, key->k, a);
+  base->scratch_bytes = matmul_i8_scratch_bytes(&plan->blocking_i8);
+  base->run = run_i8;
   return AT_OK;
 }
 
 enum { SMALL = 64 };
 
-/* For matrices this small, the loops of a contraction would take longer than its multiplies. */
+/* For matrices this small, the loops around the micro-kernel would take longer than the multiplies. */
 static bool is_small(const struct matmul_plan *plan) {
   const struct blocking *b = &plan->blocking;
-  const size_t in_whole_vectors = (b->panels - 1) * b->nr + b->last_tiles->columns;
+  const size_t in_whole_vectors = (b->panels - 1) * b->nr + b->last_kernels->columns;
   return plan->a.extent <= SMALL && b->columns <= SMALL && b->depth <= SMALL && b->columns == in_whole_vectors &&
          !plan->a.transposed && !plan->b.transposed && plan->batch_count == 1;
 }
 
-static void execute_small(const at_plan *base, const struct run *run) {
+static at_status run_small(const at_plan *base, const struct run *run) {
   const struct matmul_plan *plan = (const struct matmul_plan *)base;
   const struct blocking *b = &plan->blocking;
-  const size_t m = plan->a.extent, n = b->columns, k = b->depth;
-  const float *rows[SMALL], *a = run->inputs[plan->a.input];
+  const size_t m = run->rows.end - run->rows.begin, n = b->columns, k = b->depth;
+  const float *rows[SMALL], *a = (const float *)run->inputs[plan->a.input] + run->rows.begin * k;
   for (size_t row = 0; row < m; row++) rows[row] = a + row * k;
-  struct tile_args args = plan->small_args;
+  struct microkernel_args args = plan->small_args;
   args.ahead = (const char *)a;
   for (size_t column = 0; column < n; column += b->nr) {
-    const struct gemm_tiles *tiles = column + b->nr < n ? b->tiles : b->last_tiles;
+    const struct microkernels *kernels = column + b->nr < n ? b->kernels : b->last_kernels;
     args.b = (const float *)run->inputs[plan->b.input] + column;
-    args.last_lanes = tiles->lanes;
+    args.last_lanes = kernels->lanes;
     for (size_t row = 0; row < m; row += plan->small_height) {
       args.a = rows + row;
-      args.c = (float *)run->output + row * n + column;
-      tiles->with_rows[min_size(plan->small_height, m - row)](&args);
+      args.c = (float *)run->outputs[0] + (run->rows.begin + row) * n + column;
+      kernels->with_rows[min_size(plan->small_height, m - row)](&args);
     }
   }
-}
-
-/* A tile that won on a narrow matrix starves on a wider one, and vectors that are half empty are slow. */
-static bool suits_width(const struct variant *variant, const void *plan) {
-  const struct gemm_tiles *tiles = variant->kernel;
-  const size_t n = ((const struct matmul_plan *)plan)->b.extent;
-  const bool swapped = ((const struct matmul_plan *)plan)->b.input == 0;
-  return tiles->columns >= min_size(n, 2 * build.lanes) &&
-         (tiles->lanes < 2 * n || tiles->lanes == 4 || n <= 1 || swapped);
+  return AT_OK;
 }
 
 static at_shape leading_dims(at_shape shape) {
@@ -163,7 +170,7 @@ static void simplify(struct matmul_plan *plan, size_t k) {
   }
 }
 
-static at_status build_plan(at_plan *base, const void *descriptor) {
+static at_status plan_matmul(at_plan *base, const void *descriptor) {
   struct matmul_plan *plan = (struct matmul_plan *)base;
   const at_matmul_desc *desc = descriptor;
   const at_shape *a = &desc->a, *b = &desc->b;
@@ -189,30 +196,35 @@ static at_status build_plan(at_plan *base, const void *descriptor) {
   at_shape output = plan->batch;
   if (a->rank > 1) output.dims[output.rank++] = m;
   if (b->rank > 1) output.dims[output.rank++] = n;
-  TRY(plan_set_output(base, &output, integers ? AT_INT32 : AT_FLOAT32));
-  plan_add_input(base, a, desc->a_dtype, false);
-  plan_add_input(base, b, desc->b_dtype, false);
+  TRY(plan_add_output(base, &output, integers ? AT_INT32 : AT_FLOAT32));
+  TRY(plan_add_input(base, a, desc->a_dtype, false));
+  TRY(plan_add_input(base, b, desc->b_dtype, false));
   plan->batch_count = shape_elements(&plan->batch);
 
-  struct signature signature = {.dims = {m, n, k, plan->batch_count}};
-  char storage[16];
-  snprintf(storage, sizeof storage, "%c%c %s", "nt"[plan->a.transposed], "nt"[plan->b.transposed],
-           dtype_name(desc->b_dtype));
-  name_kind(&signature, base, "matmul", storage);
+  const struct matmul_key key = {
+      .m = m,
+      .n = n,
+      .k = k,
+      .batch = plan->batch_count,
+      .transpose_a = plan->a.transposed,
+      .transpose_b = plan->b.transposed,
+      .dtype = desc->a_dtype,
+      .other_dtype = desc->b_dtype,
+      .out_dtype = base->outputs[0].dtype,
+  };
   simplify(plan, k);
-  const double work = plan->batch_count * contraction_work(plan->a.extent, plan->b.extent, k);
-  if (integers) return finish_integers(plan, &signature, k, work);
-  TRY(plan_choose(base, &signature, suits_width, work));
-  blocking_init(&plan->blocking, base->choice.variant, plan->a.extent, plan->b.extent, 1, k,
+  base->rows = has_one_product(plan) ? plan->a.extent : plan->batch_count;
+  const double work = plan->batch_count * gemm_work(base->context.isa, plan->a.extent, plan->b.extent, k);
+  if (integers) return plan_i8(plan, &key, work);
+  TRY(plan_choose(base, &key, work));
+  blocking_init(&plan->blocking, base->context.isa, base->choice.variant, plan->a.extent, plan->b.extent, 1, k,
                 (plan->a.transposed ? COPIES_A : 0) | (plan->b.transposed ? MUST_PACK_B : MAY_PACK_B));
   base->scratch_bytes = plan->blocking.scratch_bytes;
-  base->execute = is_small(plan) ? execute_small : execute;
+  base->run = is_small(plan) ? run_small : run_f32;
   plan->small_height = even_block(plan->a.extent, plan->blocking.mr);
-  plan->small_args = (struct tile_args){
+  plan->small_args = (struct microkernel_args){
       .taps = 1, .depth = k, .b_stride = plan->b.extent, .bias = no_bias, .c_stride = plan->b.extent};
   return AT_OK;
 }
 
-at_status at_matmul_plan(const at_matmul_desc *desc, at_plan **plan) {
-  return plan_create(build_plan, sizeof(struct matmul_plan), desc, sizeof *desc, plan);
-}
+const struct planner matmul_planner = {sizeof(struct matmul_plan), plan_matmul};

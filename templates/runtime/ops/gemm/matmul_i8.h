@@ -3,8 +3,8 @@
 
 #include "runtime/ops/gemm/gemm_i8.h"
 
-struct integer_product {
-  const struct integer_blocking *blocking;
+struct matmul_i8 {
+  const struct blocking_i8 *blocking;
   size_t rows;
   const uint8_t *a, *b;
   bool a_transposed, b_transposed;
@@ -12,5 +12,5 @@ struct integer_product {
   int32_t *c;
 };
 
-size_t product_scratch_bytes(const struct integer_blocking *blocking);
-void multiply_integers(const struct integer_product *product, struct range rows, struct range panels, char *scratch);
+size_t matmul_i8_scratch_bytes(const struct blocking_i8 *blocking);
+void matmul_i8_compute(const struct matmul_i8 *product, struct range rows, struct range panels, char *scratch);

@@ -99,7 +99,7 @@ static void scale_weights(at_layer *layer, const at_layer_desc *desc, size_t fir
 }
 
 static at_status copy_weights(at_layer *layer, const at_layer_desc *desc) {
-  const size_t outputs = layer->options.out_channels, floats = outputs * layer_terms(&layer->options);
+  const size_t outputs = layer->options.out_channels, floats = outputs * layer_k(&layer->options);
   const at_layer *norm = desc->batchnorm;
   if (floats && !desc->weight.data) return invalid("weight is NULL");
   if (!norm) {
@@ -157,7 +157,7 @@ static at_status fill_layer(at_layer *layer, const void *theirs) {
   const bool quantized = is_quantized(&layer->options);
   if (desc->bias_dtype != AT_FLOAT32 && !(quantized && desc->bias_dtype == AT_INT32))
     return invalid("bias has dtype %s, expected float32%s", dtype_name(desc->bias_dtype), quantized ? " or int32" : "");
-  TRY(activation_resolve(&layer->activation, &desc->activation));
+  TRY(activation_init(&layer->activation, &desc->activation));
   TRY(check_per_channel("bias", &desc->bias, layer->options.out_channels));
   const size_t outputs = layer->options.out_channels, bytes = layer_weight_bytes(&layer->options);
   layer->weight = layer->borrows_weight ? (float *)desc->weight.data : allocate(bytes);

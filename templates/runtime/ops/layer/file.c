@@ -104,7 +104,7 @@ static at_status load(at_layer *layer, const void *path) {
   layer->options = header->options;
   const at_activation activation = {*header->activation ? header->activation : NULL,
                                     {header->parameters[0], header->parameters[1]}};
-  TRY(activation_resolve(&layer->activation, &activation));
+  TRY(activation_init(&layer->activation, &activation));
   layer->bias = (float *)((char *)layer->file.data + padded(index_bytes(header)));
   layer->weight = layer->bias + padded(layer_bias_bytes(&layer->options)) / sizeof(float);
   char *data = (char *)layer->file.data + bytes_before_packed(header);

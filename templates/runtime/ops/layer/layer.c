@@ -1,7 +1,6 @@
 #include "runtime/ops/layer/layer.h"
 
 #include <pthread.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -34,12 +33,11 @@ at_status at_layer_describe(const at_layer *layer, at_layer_desc *desc) {
   at_layer_desc ours;
   TRY(read_descriptor(&ours, sizeof ours, desc));
   const struct layer_options *o = &layer->options;
-  const struct activation *a = &layer->activation;
   ours = (at_layer_desc){
       .size = desc->size,
       .kind = (at_layer_kind)o->kind,
       .weight.shape = weight_shape(o),
-      .activation = {a->name[0] ? a->name : NULL, {a->parameters[0], a->parameters[1]}},
+      .activation = activation_describe(&layer->activation),
       .groups = o->groups,
       .layout = (at_layout)o->layout,
       .forbid_winograd = o->forbid_winograd,
@@ -90,7 +88,7 @@ at_status layer_adopt_packed(at_layer *layer, struct packing packing, void *data
   return AT_OK;
 }
 
-/* One lock for all layers, because a fork handler can then wait for it. */
+/* All layers share one lock, so that fork() can wait until no thread is packing. */
 static pthread_mutex_t packing_lock = PTHREAD_MUTEX_INITIALIZER;
 static void lock_packing(void) { pthread_mutex_lock(&packing_lock); }
 static void unlock_packing(void) { pthread_mutex_unlock(&packing_lock); }
@@ -119,12 +117,12 @@ static const struct packed *find_or_pack(at_layer *layer, const struct pack_requ
   return packed;
 }
 
-at_status layer_pack(at_layer *layer, const struct pack_request *request, const void **data) {
+at_status layer_pack(at_plan *plan, const struct pack_request *request, const void **data) {
   lock_packing();
-  const struct packed *packed = find_or_pack(layer, request);
+  const struct packed *packed = find_or_pack(plan->layer, request);
   unlock_packing();
   if (!packed) return out_of_memory(request->bytes);
-  layer->latest = packed;
+  plan->weights = packed;
   *data = packed->data;
   return AT_OK;
 }
@@ -132,20 +130,21 @@ at_status layer_pack(at_layer *layer, const struct pack_request *request, const 
 struct float_request {
   struct pack_request request;
   pack_function *pack;
+  const struct isa *isa;
 };
 
 static size_t pack_floats(const at_layer *layer, const void *context, void *packed) {
   const struct float_request *floats = context;
-  floats->pack(layer, floats->request.packing, packed);
+  floats->pack(floats->isa, layer, floats->request.packing, packed);
   return floats->request.bytes;
 }
 
-at_status layer_packed(at_layer *layer, struct packing packing, size_t floats, pack_function *pack,
+at_status layer_packed(at_plan *plan, struct packing packing, size_t floats, pack_function *pack,
                        const float **data) {
   const size_t bytes = floats * sizeof(float);
-  const struct float_request request = {{packing, bytes, pack_floats, &request, NULL}, pack};
+  const struct float_request request = {{packing, bytes, pack_floats, &request, NULL}, pack, plan->context.isa};
   const void *packed;
-  TRY(layer_pack(layer, &request.request, &packed));
+  TRY(layer_pack(plan, &request.request, &packed));
   *data = packed;
   return AT_OK;
 }
@@ -154,22 +153,33 @@ at_status plan_use_layer(at_plan *plan, const at_linear_desc *desc, at_layer_kin
   if (!desc->layer) return invalid("the layer is NULL");
   if (desc->layer->options.kind != kind)
     return invalid("the layer is %s, expected %s", at_layer_op(desc->layer), layer_kind_name(kind));
+  if (!plan->layer) desc->layer->references++; /* at the first reshape */
   plan->layer = desc->layer;
-  plan->layer->references++;
+  plan->release = at_layer_free;
   return shape_check(&desc->input, "x");
 }
 
-void epilogue_text(const at_plan *plan, char text[EPILOGUE_TEXT_SIZE]) {
-  snprintf(text, EPILOGUE_TEXT_SIZE, "%s %s", ACTIVATION_TEXT(&plan->layer->activation),
-           plan->input_count > 1 ? dtype_name(plan->inputs[1].dtype) : "-");
-}
-
-at_status plan_set_layer_operands(at_plan *plan, const at_linear_desc *desc, const at_shape *output) {
+at_status plan_add_layer_operands(at_plan *plan, const at_linear_desc *desc, const at_shape *output) {
   const struct layer_options *o = &plan->layer->options;
   if (desc->residual && is_quantized(o) && !is_byte(o->residual.dtype))
     return invalid("residual is given, but this quantized layer was made without a quant for it");
-  TRY(plan_set_output(plan, output, o->output.dtype));
-  plan_add_input(plan, &desc->input, o->input.dtype, false);
-  if (desc->residual) plan_add_input(plan, output, o->residual.dtype, true);
-  return AT_OK;
+  plan->weight_bytes = layer_weight_bytes(o) + (1 + is_quantized(o)) * o->out_channels * sizeof(float);
+  TRY(plan_add_output(plan, output, o->output.dtype));
+  TRY(plan_add_input(plan, &desc->input, o->input.dtype, false));
+  if (!desc->residual) return AT_OK;
+  TRY(plan_add_input(plan, output, o->residual.dtype, true));
+  return plan->inputs[1].row_stride == plan->outputs[0].row_stride ? AT_OK
+                                                                   : invalid("a residual must have the output's strides");
+}
+
+struct epilogue layer_epilogue(const at_plan *plan) {
+  const at_layer *layer = plan->layer;
+  const struct layer_options *o = &layer->options;
+  struct epilogue e = epilogue_new(plan->context.isa);
+  if (is_quantized(o)) epilogue_fuse(&e, (struct epilogue_step){SCALE, .per_column = layer_multipliers(layer)});
+  epilogue_fuse(&e, (struct epilogue_step){ADD_BIAS, .per_column = layer->bias});
+  if (plan->input_count > 1) epilogue_fuse(&e, (struct epilogue_step){ADD_RESIDUAL, .quant = o->residual});
+  activation_fuse(&layer->activation, &e);
+  if (is_byte(o->output.dtype)) epilogue_fuse(&e, (struct epilogue_step){REQUANTIZE, .quant = o->output});
+  return e;
 }

@@ -3,9 +3,9 @@
 
 #include <stdatomic.h>
 
-#include "runtime/ops/epilogue/epilogue.h"
 #include "runtime/core/files.h"
 #include "runtime/core/plan.h"
+#include "runtime/ops/layer/activation.h"
 
 /* Names a packed layout. Two with equal fields have equal bytes, in any library: saved
  * layers rely on that, so a changed layout takes a new form. */
@@ -22,7 +22,7 @@ enum {
   FORM_WINOGRAD2,
   FORM_WINOGRAD4,
   FORM_PHASES,
-  FORM_CELLS,
+  FORM_KGROUPS,
   FORM_DEPTHWISE_PAIRS,
   FORM_INTEGER_WINOGRAD,
   FORM_DEPTHWISE_QUADS,
@@ -58,8 +58,7 @@ struct at_layer {
   };
   float *bias; /* in a quantized layer, the multipliers follow it */
   struct packed *_Atomic packed;
-  const struct packed *_Atomic latest; /* that a plan asked for, which the timing harness evicts */
-  struct mapping file;                 /* if it was loaded from one, which then holds the bias too */
+  struct mapping file; /* if it was loaded from one, which then holds the bias too */
   bool borrows_weight;
 };
 
@@ -80,12 +79,12 @@ at_status check_layout(int64_t layout);
 static inline bool is_quantized(const struct layer_options *o) { return o->input.dtype != AT_FLOAT32; }
 
 /* The length of each sum. */
-static inline size_t layer_terms(const struct layer_options *o) {
+static inline size_t layer_k(const struct layer_options *o) {
   return o->in_channels / o->groups * o->kernel[0] * o->kernel[1];
 }
 
 static inline size_t layer_weight_bytes(const struct layer_options *o) {
-  return o->out_channels * layer_terms(o) * dtype_bytes(o->input.dtype);
+  return o->out_channels * layer_k(o) * dtype_bytes(o->input.dtype);
 }
 
 static inline size_t layer_bias_bytes(const struct layer_options *o) {
@@ -95,7 +94,7 @@ static inline size_t layer_bias_bytes(const struct layer_options *o) {
 /* A quantized layer works out sum * multiplier + bias in units of this: the output's steps, unless a
  * function needs the real value first. */
 static inline double layer_unit(const at_layer *layer) {
-  return is_byte(layer->options.output.dtype) && !layer->activation.function ? layer->options.output.scale : 1;
+  return is_byte(layer->options.output.dtype) && !layer->activation.is_function ? layer->options.output.scale : 1;
 }
 
 static inline float *layer_multipliers(const at_layer *layer) {
@@ -110,27 +109,31 @@ struct pack_request {
   size_t bytes; /* exactly; or with is_sound, at the most */
   size_t (*pack)(const at_layer *layer, const void *context, void *packed); /* gives the bytes that it used */
   const void *context;
-  /* For a layout that holds offsets, which a damaged file must not send astray. Else NULL. */
+  /* For a layout that holds offsets, which a damaged file could point anywhere. Else NULL. */
   bool (*is_sound)(const at_layer *layer, const void *context, const void *packed, size_t bytes);
 };
 
-/* Finds the weights in that packing, and makes them if this is the first time. */
-at_status layer_pack(at_layer *layer, const struct pack_request *request, const void **packed);
+/* Finds the weights of the plan's layer in that packing, and packs them if this is the first time. */
+at_status layer_pack(at_plan *plan, const struct pack_request *request, const void **packed);
 
 /* The same for a known number of floats. */
-typedef void pack_function(const at_layer *layer, struct packing packing, void *packed);
-at_status layer_packed(at_layer *layer, struct packing packing, size_t floats, pack_function *pack,
+typedef void pack_function(const struct isa *isa, const at_layer *layer, struct packing packing, void *packed);
+at_status layer_packed(at_plan *plan, struct packing packing, size_t floats, pack_function *pack,
                        const float **packed);
 
 /* Checks the descriptor's layer and input, and makes the plan keep the layer alive. */
 at_status plan_use_layer(at_plan *plan, const at_linear_desc *desc, at_layer_kind kind);
 
-/* The part of a signature that tells the activation and the residual. */
-enum { EPILOGUE_TEXT_SIZE = ACTIVATION_TEXT_SIZE + 16 };
-void epilogue_text(const at_plan *plan, char text[EPILOGUE_TEXT_SIZE]);
+/* Adds the output, and the inputs: x, and the residual if there is one. */
+at_status plan_add_layer_operands(at_plan *plan, const at_linear_desc *desc, const at_shape *output);
 
-/* Sets the output, and the inputs: x, and the residual if there is one. */
-at_status plan_set_layer_operands(at_plan *plan, const at_linear_desc *desc, const at_shape *output);
+/* What follows the sums of the plan's layer. The operands must be set. */
+struct epilogue layer_epilogue(const at_plan *plan);
+
+/* The members that the keys of linear layers and convolutions share. */
+#define LAYER_KEY(plan)                                                                                 \
+  .activation = activation_describe(&(plan)->layer->activation), .residual = (plan)->input_count > 1,   \
+  .dtype = (plan)->inputs[0].dtype, .other_dtype = (plan)->inputs[1].dtype, .out_dtype = (plan)->outputs[0].dtype
 
 static inline const void *residual_of(const at_plan *plan, const struct run *run) {
   return plan->input_count > 1 ? run->inputs[1] : NULL;

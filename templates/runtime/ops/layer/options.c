@@ -23,7 +23,7 @@ static at_status check_quants(const struct layer_options *o) {
     return o->output.dtype || o->residual.dtype ? invalid("a layer with a float32 input takes no quants") : AT_OK;
   if (o->kind != AT_LINEAR && o->kind != AT_CONV2D)
     return invalid("%s has no quantized form", layer_kind_name(o->kind));
-  return check_sum_length(layer_terms(o), quant_reach(&o->input) * 128);
+  return check_sum_length(layer_k(o), quant_reach(&o->input) * 128);
 }
 
 at_status layer_options_check(const struct layer_options *o) {

@@ -2,26 +2,23 @@
 #include "kernels/pool/pooling.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
 
-#include "runtime/ops/conv/conv.h"
-#include "runtime/ops/elementwise/bytes.h"
-#include "runtime/ops/elementwise/lookup.h"
+#include "runtime/ops/common/bytes.h"
+#include "runtime/ops/common/lookup.h"
+#include "runtime/ops/conv/window.h"
 
 struct pooling_plan {
-  struct conv_plan window;
+  struct window_plan window;
+  struct epilogue epilogue;
   bool counts_padding;
-  /* What a line of quantized outputs needs after the kernel. */
-  enum { NOTHING, QUANTIZING, TABLE } finish;
-  struct requantization requantization;
+  float zero_point;
   uint8_t table[256];
 };
 
 struct job {
   const struct pooling_plan *plan;
   const struct images *images;
-  size_t parts;
 };
 
 struct clipped {
@@ -34,42 +31,46 @@ static struct clipped clip_window(const struct axis *axis, int64_t output, bool 
   return (struct clipped){first, count, counts_padding ? clamp_index(end, 0, axis->in + axis->after) - begin : count};
 }
 
-static void pool_rows(const void *context, size_t part, void *scratch) {
+static void pool_rows(const void *context, size_t member, struct range rows, struct range panels, char *scratch) {
+  (void)member, (void)panels;
   const struct job *job = context;
   const struct pooling_plan *plan = job->plan;
   const struct geometry *g = &job->images->geometry;
   const struct pooling_kernel *kernel = plan->window.base.choice.variant->kernel;
-  const size_t bytes = plan->window.base.output.element_bytes, channels = g->in_channels, count = g->x.out * channels;
+  const size_t bytes = plan->window.base.outputs[0].element_bytes, channels = g->in_channels;
   const uint8_t *input = job->images->input_bytes;
-  const struct range rows = share_of(g->batch * g->y.out, job->parts, part);
   struct pooling_args args = {
-      .end = input + input_elements(g) * bytes,
-      .line_stride = g->x.in * channels,
+      .end = input + ((g->batch * g->y.in * g->x.in - 1) * g->in_stride + channels) * bytes,
+      .line_stride = g->x.in * g->in_stride,
+      .pixel_stride = g->in_stride,
       .channels = channels,
-      .zero_point = plan->requantization.zero_point,
+      .zero_point = plan->zero_point,
   };
+  /* A line with an epilogue goes to scratch space first: as floats for an average, and as bytes for a maximum. */
+  const bool staged = has_unfused_steps(&plan->epilogue);
+  const size_t step = !staged ? g->out_stride * bytes : channels * (plan->window.base.op == &avg_pool2d_op ? sizeof(float) : 1);
   for (size_t row = rows.begin; row < rows.end; row++) {
     const struct clipped y = clip_window(&g->y, row % g->y.out, plan->counts_padding);
     const uint8_t *line = input + (row / g->y.out * g->y.in + y.first) * args.line_stride * bytes;
-    uint8_t *output = job->images->output_bytes + row * count * bytes;
+    char *output = (char *)job->images->output_bytes + row * g->x.out * g->out_stride * bytes;
     args.rows = y.count;
     for (int64_t column = 0; column < g->x.out; column++) {
       const struct clipped x = clip_window(&g->x, column, plan->counts_padding);
-      args.corner = line + x.first * channels * bytes;
+      args.corner = line + x.first * g->in_stride * bytes;
       args.columns = x.count;
       args.share = 1.0 / (double)(y.divisor * x.divisor);
-      args.output = plan->finish == QUANTIZING ? (void *)((float *)scratch + column * channels)
-                                               : output + column * channels * bytes;
+      args.output = (staged ? scratch : output) + column * step;
       kernel->pixel(&args);
     }
-    if (plan->finish == QUANTIZING) quantize_floats(output, scratch, count, &plan->requantization.steps);
-    if (plan->finish == TABLE) look_up_bytes(output, output, count, plan->table);
+    if (!staged) continue;
+    epilogue_finish(&plan->epilogue, scratch, g->x.out, channels, channels, g->out_stride == channels ? output : scratch);
+    if (g->out_stride != channels) copy_rows(output, g->out_stride, scratch, channels, g->x.out, channels);
   }
 }
 
-static void run(const struct conv_plan *plan, const struct images *images, const struct team *team) {
-  const struct job job = {(const struct pooling_plan *)plan, images, plan_tasks(&plan->base)};
-  parallel_for(team, job.parts, pool_rows, &job);
+static void run(const struct window_plan *plan, const struct images *images, const struct team *team) {
+  const struct grid grid = {1, images->geometry.batch * images->geometry.y.out, 1, 1, SPLIT_ROWS, true};
+  parallel_grid(&grid, team, plan_tasks(&plan->base), pool_rows, &(struct job){(const struct pooling_plan *)plan, images});
 }
 
 static at_status read_options(struct layer_options *options, const at_max_pool2d_desc *desc) {
@@ -95,50 +96,44 @@ static at_status read_options(struct layer_options *options, const at_max_pool2d
   return AT_OK;
 }
 
-static void plan_finish(struct pooling_plan *plan, const at_max_pool2d_desc *desc, bool averages) {
-  const struct geometry *g = &plan->window.geometry;
-  if (!is_byte(desc->input_quant.dtype)) return;
-  if (averages) {
-    plan->finish = QUANTIZING;
-    plan->window.base.scratch_bytes = g->x.out * g->in_channels * sizeof(float);
-  } else if (memcmp(&desc->input_quant, &desc->output_quant, sizeof(at_quant))) {
-    plan->finish = TABLE;
-    fill_identity_table(plan->table, &desc->input_quant, &desc->output_quant);
-  }
-}
-
-static at_status build_plan(at_plan *base, const at_max_pool2d_desc *desc, bool averages) {
-  static const struct conv_algorithm pooling = {.name = "pooling", .run = run};
+static at_status plan_pooling(at_plan *base, const void *descriptor) {
   struct pooling_plan *plan = (struct pooling_plan *)base;
+  const at_max_pool2d_desc *desc = descriptor;
+  const at_quant *in = &desc->input_quant, *out = &desc->output_quant;
+  const bool averages = base->op == &avg_pool2d_op;
   struct geometry *g = &plan->window.geometry;
   struct layer_options options;
+  struct requantization requantization;
   at_shape output;
   TRY(read_options(&options, desc));
-  TRY(requantization_init(&plan->requantization, &desc->input_quant, &desc->output_quant));
+  TRY(requantization_init(&requantization, in, out));
   TRY(geometry_init(g, &options, desc->ceil_mode, &desc->input, &output));
-  TRY(plan_set_output(base, &output, desc->output_quant.dtype));
-  plan_add_input(base, &desc->input, desc->input_quant.dtype, false);
+  TRY(plan_add_output(base, &output, out->dtype));
+  TRY(plan_add_input(base, &desc->input, in->dtype, false));
   plan->counts_padding = !averages || !desc->exclude_padding;
-  plan_finish(plan, desc, averages);
+  plan->zero_point = requantization.zero_point;
 
-  char details[8];
-  snprintf(details, sizeof details, "%d %d", desc->ceil_mode, plan->counts_padding);
-  const struct signature signature =
-      geometry_signature(base, g, &options, averages ? "avg_pool2d" : "max_pool2d", details);
-  const double loads = (double)shape_elements(&output) / build.lanes * g->y.kernel * g->x.kernel;
-  TRY(plan_choose(base, &signature, NULL, 4 * loads));
-  plan->window.algorithm = &pooling;
-  plan_layout(&plan->window, desc->layout);
-  return AT_OK;
+  plan->epilogue = epilogue_new(base->context.isa);
+  if (is_byte(in->dtype) && averages) {
+    epilogue_append(&plan->epilogue, (struct epilogue_step){REQUANTIZE, .quant = requantization.steps});
+  } else if (is_byte(in->dtype) && memcmp(in, out, sizeof *in)) {
+    fill_identity_table(plan->table, in, out);
+    epilogue_append(&plan->epilogue, (struct epilogue_step){LOOK_UP, .table = plan->table});
+  }
+  if (has_unfused_steps(&plan->epilogue)) base->scratch_bytes = g->x.out * g->in_channels * sizeof(float);
+
+  const struct pool_key key = {
+      .shape = dims_of(&desc->input),
+      .ceil_mode = desc->ceil_mode,
+      .count_include_pad = plan->counts_padding,
+      .dtype = in->dtype,
+      .out_dtype = out->dtype,
+      WINDOW_KEY(&options),
+  };
+  const double loads = (double)shape_elements(&output) / base->context.isa->lanes * g->y.kernel * g->x.kernel;
+  TRY(plan_choose(base, &key, 4 * loads));
+  plan->window.run = run;
+  return plan_layout(&plan->window, desc->layout);
 }
 
-static at_status build_maximum(at_plan *plan, const void *desc) { return build_plan(plan, desc, false); }
-static at_status build_average(at_plan *plan, const void *desc) { return build_plan(plan, desc, true); }
-
-at_status at_max_pool2d_plan(const at_max_pool2d_desc *desc, at_plan **plan) {
-  return plan_create(build_maximum, sizeof(struct pooling_plan), desc, sizeof *desc, plan);
-}
-
-at_status at_avg_pool2d_plan(const at_avg_pool2d_desc *desc, at_plan **plan) {
-  return plan_create(build_average, sizeof(struct pooling_plan), desc, sizeof *desc, plan);
-}
+const struct planner pool_planner = {sizeof(struct pooling_plan), plan_pooling};

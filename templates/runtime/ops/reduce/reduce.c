@@ -6,9 +6,8 @@
 #include "kernels/reduce/reduce.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
-#include "runtime/ops/elementwise/bytes.h"
+#include "runtime/ops/common/bytes.h"
 #include "runtime/core/plan.h"
 
 /* Axes that one index walks together, innermost first. */
@@ -48,15 +47,15 @@ static size_t walk_offset(const struct walk *walk, size_t index) {
 
 static void fold_rows(const struct reduce_plan *plan, float *out, const char *in, struct strip_space *space) {
   const struct reduce_kernels *kernels = plan->base.choice.variant->kernel;
-  const size_t inner = plan->inner, wide = plan->fold * inner, turns = plan->length / plan->fold;
+  const size_t inner = plan->inner, wide = plan->fold * inner, wide_rows = plan->length / plan->fold;
   const size_t rest = plan->length % plan->fold;
-  kernels->down_columns(space->folded, in, turns, wide, wide, space->for_kernels);
-  in += turns * wide * plan->base.inputs[0].element_bytes;
+  kernels->down_columns(space->folded, in, wide_rows, wide, wide, space->for_kernels);
+  in += wide_rows * wide * plan->base.inputs[0].element_bytes;
   if (rest) kernels->down_columns(out, in, rest, inner, inner, space->for_kernels);
   for (size_t j = 0; j < inner; j++) {
     double total = 0;
     for (size_t i = j; i < wide; i += inner) total += space->folded[i];
-    out[j] = (float)((total * (double)turns + (rest ? (double)out[j] * (double)rest : 0)) / (double)plan->length);
+    out[j] = (float)((total * (double)wide_rows + (rest ? (double)out[j] * (double)rest : 0)) / (double)plan->length);
   }
 }
 
@@ -74,46 +73,55 @@ static void reduce_strip(const struct reduce_plan *plan, float *out, const void 
 static void gather_strips(const struct reduce_plan *plan, float *out, const char *in, size_t count,
                           struct strip_space *space) {
   for (size_t j = 0; j < count; j++) space->totals[j] = 0;
-  for (size_t turn = 0; turn < plan->further.count; turn++) {
-    reduce_strip(plan, space->means, in + walk_offset(&plan->further, turn) * plan->base.inputs[0].element_bytes,
+  for (size_t i = 0; i < plan->further.count; i++) {
+    reduce_strip(plan, space->means, in + walk_offset(&plan->further, i) * plan->base.inputs[0].element_bytes,
                  count, space);
     for (size_t j = 0; j < count; j++) space->totals[j] += space->means[j];
   }
   for (size_t j = 0; j < count; j++) out[j] = (float)(space->totals[j] / (double)plan->further.count);
 }
 
-struct job {
-  const struct reduce_plan *plan;
-  const struct run *run;
-  size_t parts;
-};
-
-static void run_part(const void *context, size_t part, void *scratch) {
-  const struct job *job = context;
-  const struct reduce_plan *plan = job->plan;
-  struct strip_space *space = scratch;
-  const size_t strips = divide_up(plan->width, plan->strip);
+/* `count` neighbouring outputs of one outer index, from `first` on. */
+static void reduce_outputs(const struct reduce_plan *plan, const struct run *run, size_t outer, size_t first,
+                           size_t count, struct strip_space *space) {
   const size_t in_step = plan->inner == 1 ? plan->length : 1, out_step = plan->inner == 1 ? plan->kept : 1;
-  const struct range share = share_of(plan->outer.count * strips, job->parts, part);
-  for (size_t item = share.begin; item < share.end; item++) {
-    const size_t outer = item / strips, first = item % strips * plan->strip;
-    const size_t count = min_size(plan->strip, plan->width - first), bytes = plan->base.output.element_bytes;
-    const char *in = (const char *)job->run->inputs[0] + (walk_offset(&plan->outer, outer) + first * in_step) * bytes;
-    void *out = (char *)job->run->output + (outer * plan->kept * plan->width + first * out_step) * bytes;
-    float *floats = bytes == 1 ? space->means : out;
-    if (plan->further.count == 1)
-      reduce_strip(plan, floats, in, count, space);
-    else
-      gather_strips(plan, floats, in, count, space);
-    if (bytes > 1) continue;
-    for (size_t j = 0; j < count; j++) floats[j] -= plan->requantization.zero_point;
-    quantize_floats(out, floats, count, &plan->requantization.steps);
+  const size_t bytes = plan->base.outputs[0].element_bytes;
+  const char *in = (const char *)run->inputs[0] + (walk_offset(&plan->outer, outer) + first * in_step) * bytes;
+  void *out = (char *)run->outputs[0] + (outer * plan->kept * plan->width + first * out_step) * bytes;
+  float *floats = bytes == 1 ? space->means : out;
+  if (plan->further.count == 1)
+    reduce_strip(plan, floats, in, count, space);
+  else
+    gather_strips(plan, floats, in, count, space);
+  if (bytes > 1) return;
+  for (size_t j = 0; j < count; j++) floats[j] -= plan->requantization.zero_point;
+  quantize_floats(plan->base.context.isa, out, floats, count, &plan->requantization.steps);
+}
+
+/* Along the last axis, each of the plan's rows comes from one row of the input. */
+static void reduce_rows(const at_plan *base, const struct run *run, struct range rows, void *scratch) {
+  const struct reduce_plan *plan = (const struct reduce_plan *)base;
+  for (size_t row = rows.begin, count; row < rows.end; row += count) {
+    count = min_size(min_size(rows.end - row, plan->width - row % plan->width), STRIP_COLUMNS);
+    reduce_outputs(plan, run, row / plan->width, row % plan->width, count, scratch);
   }
 }
 
-static void execute(const at_plan *base, const struct run *run) {
-  const struct job job = {(const struct reduce_plan *)base, run, plan_tasks(base)};
-  parallel_for(&run->team, job.parts, run_part, &job);
+/* Down another axis, the plan has a row for each outer index. Those may be few, so threads share their strips. */
+static void reduce_strips(const at_plan *base, const struct run *run, struct range items, void *scratch) {
+  const struct reduce_plan *plan = (const struct reduce_plan *)base;
+  const size_t strips = divide_up(plan->width, plan->strip);
+  for (size_t item = items.begin; item < items.end; item++) {
+    const size_t first = item % strips * plan->strip;
+    reduce_outputs(plan, run, item / strips, first, min_size(plan->strip, plan->width - first), scratch);
+  }
+}
+
+static at_status run_reduce(const at_plan *base, const struct run *run) {
+  const struct reduce_plan *plan = (const struct reduce_plan *)base;
+  if (plan->inner == 1) return share_rows(base, run, run->rows, reduce_rows);
+  const size_t strips = divide_up(plan->width, plan->strip);
+  return share_rows(base, run, (struct range){run->rows.begin * strips, run->rows.end * strips}, reduce_strips);
 }
 
 /* A bit for each axis, counted from the last. */
@@ -156,13 +164,19 @@ static void find_runs(struct reduce_plan *plan, at_shape shape, uint64_t axes) {
 
 /* Narrow rows would leave the kernel's registers part empty. */
 static size_t fold_for(size_t inner, size_t length) {
-  enum { NARROW = 160, FULL = 64, LEAST_TURNS = 16 };
+  enum { NARROW = 160, FULL = 64, LEAST_ROWS = 16 };
   size_t fold = 1;
   while (fold * inner % FULL && 2 * fold * inner <= STRIP_COLUMNS) fold *= 2;
-  return inner > 1 && inner < NARROW && fold > 1 && length >= LEAST_TURNS * fold ? fold : 0;
+  return inner > 1 && inner < NARROW && fold > 1 && length >= LEAST_ROWS * fold ? fold : 0;
 }
 
-static at_status build_plan(struct reduce_plan *plan, const at_mean_desc *desc, const char *op, bool keeps_length) {
+static at_status plan_reduce(at_plan *base, const void *descriptor) {
+  enum { MEAN_COST = 3, SOFTMAX_COST = 20 }; /* about the instructions that one vector of the input takes */
+  struct reduce_plan *plan = (struct reduce_plan *)base;
+  const at_mean_desc *desc = descriptor;
+  const bool keeps_length = base->op == &softmax_op;
+  if (keeps_length && desc->axis_count != 1) return invalid("axis names %zu axes, expected one", desc->axis_count);
+  if (keeps_length && desc->input_quant.dtype != AT_FLOAT32) return invalid("softmax has no quantized form");
   const at_shape *input = &desc->input;
   uint64_t axes = 0;
   TRY(shape_check(input, "x"));
@@ -173,39 +187,22 @@ static at_status build_plan(struct reduce_plan *plan, const at_mean_desc *desc, 
     if (!shrinks || desc->keepdims) output.dims[output.rank++] = shrinks ? 1 : input->dims[axis];
   }
   TRY(requantization_init(&plan->requantization, &desc->input_quant, &desc->output_quant));
-  TRY(plan_set_output(&plan->base, &output, desc->output_quant.dtype));
-  plan_add_input(&plan->base, input, desc->input_quant.dtype, keeps_length);
+  TRY(plan_add_output(base, &output, desc->output_quant.dtype));
+  TRY(plan_add_input(base, input, desc->input_quant.dtype, keeps_length));
   find_runs(plan, *input, axes);
   plan->kept = keeps_length ? plan->length : 1;
-  plan->base.scratch_bytes = sizeof(struct strip_space);
-  plan->base.execute = execute;
+  base->rows = plan->outer.count * (plan->inner == 1 ? plan->width : 1);
+  base->scratch_bytes = sizeof(struct strip_space);
+  base->run = run_reduce;
 
-  struct signature signature = signature_of_shape(input);
-  name_kind(&signature, &plan->base, op, "axes");
-  snprintf(signature.options, sizeof signature.options, "%" PRIx64, axes);
-  const struct reduce_kernels *kernels = default_kernel(signature.kind);
-  TRY(plan_choose(&plan->base, &signature, NULL, (double)shape_elements(input) / build.lanes * kernels->cost));
-  const size_t wanted = divide_up(plan->width, divide_up(plan_tasks(&plan->base), max_size(plan->outer.count, 1)));
-  plan->strip = round_up(even_block(wanted, STRIP_COLUMNS), plan->inner == 1 ? 1 : CACHE_LINE / sizeof(float));
+  const struct reduce_key key = {
+      .shape = dims_of(input), .axis = axes, .dtype = desc->input_quant.dtype, .out_dtype = desc->output_quant.dtype};
+  const double vectors = (double)shape_elements(input) / base->context.isa->lanes;
+  TRY(plan_choose(base, &key, vectors * (keeps_length ? SOFTMAX_COST : MEAN_COST)));
+  const size_t wanted = divide_up(plan->width, divide_up(plan_tasks(base), max_size(plan->outer.count, 1)));
+  plan->strip = round_up(even_block(wanted, STRIP_COLUMNS), CACHE_LINE / sizeof(float));
   if (!keeps_length && (plan->fold = fold_for(plan->inner, plan->length))) plan->strip = plan->inner;
   return AT_OK;
 }
 
-static at_status build_mean(at_plan *plan, const void *desc) {
-  return build_plan((struct reduce_plan *)plan, desc, "mean", false);
-}
-
-static at_status build_softmax(at_plan *plan, const void *descriptor) {
-  const at_softmax_desc *desc = descriptor;
-  if (desc->axis_count != 1) return invalid("axis names %zu axes, expected one", desc->axis_count);
-  if (desc->input_quant.dtype != AT_FLOAT32) return invalid("softmax has no quantized form");
-  return build_plan((struct reduce_plan *)plan, desc, "softmax", true);
-}
-
-at_status at_mean_plan(const at_mean_desc *desc, at_plan **plan) {
-  return plan_create(build_mean, sizeof(struct reduce_plan), desc, sizeof *desc, plan);
-}
-
-at_status at_softmax_plan(const at_softmax_desc *desc, at_plan **plan) {
-  return plan_create(build_softmax, sizeof(struct reduce_plan), desc, sizeof *desc, plan);
-}
+const struct planner reduce_planner = {sizeof(struct reduce_plan), plan_reduce};

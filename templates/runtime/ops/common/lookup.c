@@ -1,9 +1,7 @@
-#include "runtime/ops/elementwise/lookup.h"
+#include "runtime/ops/common/lookup.h"
 
 #include <math.h>
 #include <string.h>
-
-#include "kernels/elementwise/map.h"
 
 static double identity(double x) { return x; }
 static double negative(double x) { return -x; }
@@ -44,7 +42,8 @@ void fill_identity_table(uint8_t table[256], const at_quant *input, const at_qua
   tabulate(table, identity, input, output);
 }
 
-void fill_table(uint8_t table[256], const char *function, const at_quant *input, const at_quant *output) {
+void fill_table(uint8_t table[256], const char *function, const struct map_kernel *kernel, const at_quant *input,
+                const at_quant *output) {
   for (size_t i = 0; i < sizeof functions / sizeof *functions; i++)
     if (!strcmp(functions[i].name, function)) {
       tabulate(table, functions[i].value, input, output);
@@ -53,6 +52,6 @@ void fill_table(uint8_t table[256], const char *function, const at_quant *input,
   float values[256];
   for (int byte = 0; byte < 256; byte++) values[byte] = (float)dequantize_exactly((uint8_t)byte, input);
   const struct map_input all = {values, 0};
-  map_function(function)->run(&(struct map_args){.rows = 1, .columns = 256, .inputs = &all, .output = values});
+  kernel->run(&(struct map_args){.rows = 1, .columns = 256, .inputs = &all, .output = values});
   for (int byte = 0; byte < 256; byte++) table[byte] = quantize_exactly(values[byte], output);
 }

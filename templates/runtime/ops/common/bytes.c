@@ -1,9 +1,8 @@
-#include "runtime/ops/elementwise/bytes.h"
+#include "runtime/ops/common/bytes.h"
 
 #include <string.h>
 
 #include "simd/shuffle.h"
-#include "runtime/core/tables.h"
 
 /* Every CPU that we support has such vectors, and an instruction that zips two. */
 typedef uint8_t sixteen __attribute__((vector_size(16), aligned(1), may_alias));
@@ -40,7 +39,7 @@ static void transpose_square(uint8_t *to, size_t to_stride, const uint8_t *from,
 #pragma GCC unroll 16
   for (int i = 0; i < 16; i++) a[i] = *(const sixteen *)(from + i * from_stride);
 #pragma GCC unroll 2
-  for (int turn = 0; turn < 2; turn++) {
+  for (int pass = 0; pass < 2; pass++) {
 #pragma GCC unroll 8
     for (int i = 0; i < 8; i++) zip(b + 2 * i, a[i], a[i + 8]);
 #pragma GCC unroll 8
@@ -91,34 +90,34 @@ void zip_rows(uint8_t *to, const uint8_t *const *rows, size_t count, size_t colu
 }
 
 static void map_row(const struct map_kernel *kernel, void *to, const void *from, size_t count,
-                    const struct byte_terms *terms) {
+                    const struct byte_params *params) {
   const struct map_input input = {from, 0};
   if (count)
-    kernel->run(&(struct map_args){.rows = 1, .columns = count, .inputs = &input, .output = to, .terms = terms});
+    kernel->run(&(struct map_args){.rows = 1, .columns = count, .inputs = &input, .output = to, .params = params});
 }
 
-struct byte_terms quantizing_terms(const at_quant *quant) {
+struct byte_params quantize_params(const at_quant *quant) {
   const bool moderate = quant->scale > 0x1p-60f && quant->scale < 0x1p60f;
-  return (struct byte_terms){.mode = moderate ? HAS_RECIPROCAL : 0,
+  return (struct byte_params){.mode = moderate ? HAS_RECIPROCAL : 0,
                              .scales = {quant->scale, 1 / quant->scale},
                              .rounding = rounding_of(quant)};
 }
 
-struct byte_terms dequantizing_terms(const at_quant *quant) {
-  return (struct byte_terms){
+struct byte_params dequantize_params(const at_quant *quant) {
+  return (struct byte_params){
       .mode = quant->dtype == AT_INT8 ? SIGNED_FIRST : 0, .scales = {quant->scale}, .zero_points = {quant->zero_point}};
 }
 
-void quantize_floats(void *to, const float *from, size_t count, const at_quant *quant) {
-  const struct byte_terms terms = quantizing_terms(quant);
-  map_row(build.quantize, to, from, count, &terms);
+void quantize_floats(const struct isa *isa, void *to, const float *from, size_t count, const at_quant *quant) {
+  const struct byte_params params = quantize_params(quant);
+  map_row(isa->quantize, to, from, count, &params);
 }
 
-void dequantize_bytes(float *to, const void *from, size_t count, const at_quant *quant) {
-  const struct byte_terms terms = dequantizing_terms(quant);
-  map_row(build.dequantize, to, from, count, &terms);
+void dequantize_bytes(const struct isa *isa, float *to, const void *from, size_t count, const at_quant *quant) {
+  const struct byte_params params = dequantize_params(quant);
+  map_row(isa->dequantize, to, from, count, &params);
 }
 
-void look_up_bytes(void *to, const void *from, size_t count, const uint8_t table[256]) {
-  map_row(build.lookup, to, from, count, &(struct byte_terms){.table = table});
+void look_up_bytes(const struct isa *isa, void *to, const void *from, size_t count, const uint8_t table[256]) {
+  map_row(isa->lookup, to, from, count, &(struct byte_params){.table = table});
 }

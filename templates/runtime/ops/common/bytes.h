@@ -16,10 +16,10 @@ enum { ZIP_COLUMNS = 16 };
  * Both sides are touched up to a multiple of ZIP_COLUMNS. */
 void zip_rows(uint8_t *to, const uint8_t *const *rows, size_t count, size_t columns, uint8_t flip);
 
-struct byte_terms quantizing_terms(const at_quant *quant);
-struct byte_terms dequantizing_terms(const at_quant *quant);
+struct byte_params quantize_params(const at_quant *quant);
+struct byte_params dequantize_params(const at_quant *quant);
 
-/* With the library's default kernels. The first and the last may work in place. */
-void quantize_floats(void *to, const float *from, size_t count, const at_quant *quant);
-void dequantize_bytes(float *to, const void *from, size_t count, const at_quant *quant);
-void look_up_bytes(void *to, const void *from, size_t count, const uint8_t table[256]);
+/* These use the default kernels. The first and the last may work in place. */
+void quantize_floats(const struct isa *isa, void *to, const float *from, size_t count, const at_quant *quant);
+void dequantize_bytes(const struct isa *isa, float *to, const void *from, size_t count, const at_quant *quant);
+void look_up_bytes(const struct isa *isa, void *to, const void *from, size_t count, const uint8_t table[256]);

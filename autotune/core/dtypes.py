@@ -1,0 +1,27 @@
+"""The number types. The C enum, the C table of traits and a library's NumPy dtypes all come from here."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class NumberType:
+    name: str  # NumPy's
+    short_name: str  # in the symbols of kernels
+    c_type: str
+    bytes: int
+    is_quantized: bool = False  # its integers stand for (integer - zero point) * scale
+    minimum: int = 0  # of a quantized type
+
+
+# The order is that of the public C enum, so a new row goes last.
+DTYPES = {
+    row.name: row
+    for row in (
+        NumberType("float32", "f32", "float", 4),
+        NumberType("int8", "i8", "int8_t", 1, is_quantized=True, minimum=-128),
+        NumberType("uint8", "u8", "uint8_t", 1, is_quantized=True),
+        NumberType("int32", "i32", "int32_t", 4),
+    )
+}
+
+BYTE_TYPES = tuple(name for name, row in DTYPES.items() if row.is_quantized)

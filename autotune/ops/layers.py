@@ -1,0 +1,43 @@
+"""The two descriptors of the ops that have a layer: one makes the layer, and one plans a call of it."""
+
+from autotune.core import c_types as c
+from autotune.core.c_types import Enum, Member, Scalar
+from autotune.core.schema import Descriptor
+
+LAYER_KIND = Enum("{p}_layer_kind", ("linear", "conv2d", "batchnorm", "conv_transpose2d"))
+
+LAYER = Descriptor(
+    "With a quantized input, a linear layer or an ordinary convolution has int8 weights. Its output may be "
+    "float32, and it takes a residual only if that has a quant.",
+    (
+        Member("kind", LAYER_KIND),
+        Member("weight", c.TENSOR, "in PyTorch's shape, whatever the layout; optional for batch norm"),
+        Member("bias", c.TENSOR),
+        Member("activation", c.ACTIVATION),
+        Member("stride", c.PAIR, "from here to batchnorm, for convolutions. Pairs are height, width."),
+        Member("padding", c.SIDES, "top, left, bottom, right"),
+        Member("dilation", c.PAIR),
+        Member("groups", c.INT64),
+        Member("output_padding", c.PAIR, "transposed only"),
+        Member("layout", c.LAYOUT, "batch norm reads it too"),
+        Member("forbid_winograd", c.BOOL),
+        Member("batchnorm", Scalar("const {p}_layer *"), "NULL, or one without an activation to fold in"),
+        Member("mean", c.TENSOR, "from here to eps, for batch norm"),
+        Member("var", c.TENSOR),
+        Member("eps", c.DOUBLE),
+        Member("input_quant", c.QUANT),
+        Member("output_quant", c.QUANT),
+        Member("residual_quant", c.QUANT),
+        Member("weight_scale", c.TENSOR, "float32: one value, or one for each output channel"),
+        Member("bias_dtype", c.DTYPE, "float32, or int32 in units of the input's scale times the weight's"),
+    ),
+)
+
+LAYER_CALL = Descriptor(
+    "activation(layer(x) + residual). Inputs: x, then the residual, if any, in the output's shape.",
+    (
+        Member("layer", Scalar("{p}_layer *")),
+        Member("input", c.SHAPE),
+        Member("residual", c.BOOL, "batch norm takes none"),
+    ),
+)

@@ -1,0 +1,27 @@
+/* What a plan is told about where it runs. Plans read no global state. */
+#pragma once
+
+#include "runtime/core/base.h"
+#include "runtime/core/threadpool.h"
+#include "schema.h"
+
+struct context {
+  const struct isa *isa; /* its kernels and dispatch tables */
+  struct threadpool *pool;
+  size_t threads; /* the most that a plan may use */
+};
+
+/* A kernel that callers choose by name, such as an elementwise function. */
+struct named_kernel {
+  const char *name; /* NULL ends a list */
+  const void *kernel;
+};
+
+/* The tuner writes this into tables.c. */
+extern const struct isa library_isa;
+
+/* The context of the public API, with the number of threads that is set now. */
+struct context library_context(void);
+
+/* NULL if there is none of that name. */
+const struct named_kernel *find_kernel(const struct isa *isa, const char *name);
