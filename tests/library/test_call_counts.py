@@ -18,9 +18,9 @@ def file(tmp_path):
     return tmp_path / "calls.toml"
 
 
-def add(counts, *sizes):
+def add(call_counts, *sizes):
     for size in sizes:
-        counts.add(f"{entry_text({'op': 'relu', 'shape': [size]})}count = ".encode())
+        call_counts.add(f"{entry_text({'op': 'relu', 'shape': [size]})}count = ".encode())
 
 
 def counts(file):
@@ -45,17 +45,17 @@ def test_a_later_run_adds_to_the_counts_in_place(file):
     ids=["named", "from Windows", "formatted"],
 )
 def test_an_edit_meanwhile_is_kept_and_loses_no_call(file, edit):
-    add(counts := CallCounts(file), 1, 2)
+    add(call_counts := CallCounts(file), 1, 2)
     file.write_bytes(edited := edit(file.read_text()).encode())
-    add(counts, 2, 3, 2)
+    add(call_counts, 2, 3, 2)
     assert counts(file) == {1: 1, 2: 3, 3: 1}
     assert file.read_bytes().startswith(edited[:100])
 
 
 def test_a_removed_file_starts_again(file):
-    add(counts := CallCounts(file), 1, 2)
+    add(call_counts := CallCounts(file), 1, 2)
     file.unlink()
-    add(counts, 2)
+    add(call_counts, 2)
     assert counts(file) == {2: 1}
 
 
@@ -68,7 +68,7 @@ def test_no_entry_lies_in_two_pages(file):
 
 
 def test_a_full_disk_leaves_the_file_as_it_was(file, monkeypatch):
-    add(counts := CallCounts(file), 1)
+    add(call_counts := CallCounts(file), 1)
     before, write = file.read_bytes(), os.pwrite
 
     def write_what_fits(descriptor, data, offset):
@@ -78,17 +78,17 @@ def test_a_full_disk_leaves_the_file_as_it_was(file, monkeypatch):
 
     monkeypatch.setattr(os, "pwrite", write_what_fits)
     with pytest.raises(OSError, match="No space"):
-        add(counts, 2)
+        add(call_counts, 2)
     assert file.read_bytes() == before
 
 
 def test_a_file_at_its_limit_takes_no_new_entry_but_counts_on(file, monkeypatch):
     monkeypatch.setattr(_call_counts, "MAX_ENTRIES", 2)
-    add(counts := CallCounts(file), 1, 2)
+    add(call_counts := CallCounts(file), 1, 2)
     with pytest.raises(NoPlaceError, match="limit of 2 entries"):
-        add(counts, 3)
+        add(call_counts, 3)
     file.write_text(file.read_text().replace("1".ljust(16), str(MAX_COUNT), 1))
-    add(counts, 1, 2)
+    add(call_counts, 1, 2)
     assert read_workload(file).counts == {Function("relu", (1,)): MAX_COUNT, Function("relu", (2,)): 2}
 
 
