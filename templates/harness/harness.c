@@ -52,7 +52,7 @@ int harness_reshape(void *plan, const void *shapes, const int64_t *const *input_
 }
 
 int harness_run(const void *plan, const void *const *inputs, void *const *outputs, size_t first_row, size_t end_row) {
-  return plan_compute_on_thread(plan, inputs, outputs, (struct range){first_row, end_row});
+  return plan_compute(plan, inputs, outputs, (struct range){first_row, end_row}, NULL);
 }
 
 size_t harness_rows(const void *plan) { return ((const at_plan *)plan)->rows; }

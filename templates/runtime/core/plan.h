@@ -61,13 +61,11 @@ at_status plan_create(const struct context *context, const struct op *op, const 
  * After a failure, the plan cannot run until a reshape succeeds. */
 at_status plan_reshape(at_plan *plan, const struct reshape *reshape);
 
-/* Checks nothing. `scratch` starts on a cache line, and has plan_scratch_bytes(). */
+/* Checks no array. `scratch` starts on a cache line and has plan_scratch_bytes(), or is NULL for the calling
+ * thread's own. */
 at_status plan_compute(const at_plan *plan, const void *const *inputs, void *const *outputs, struct range rows,
-                   char *scratch);
+                       char *scratch);
 size_t plan_scratch_bytes(const at_plan *plan);
-
-/* The same, with scratch space that belongs to the calling thread. */
-at_status plan_compute_on_thread(const at_plan *plan, const void *const *inputs, void *const *outputs, struct range rows);
 
 /* The body of each public plan function: creates a plan, and reshapes it to the descriptor's own shapes. */
 at_status plan_from_descriptor(const struct op *op, const void *descriptor, at_plan **plan);

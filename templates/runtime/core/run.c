@@ -34,18 +34,27 @@ size_t plan_scratch_bytes(const at_plan *plan) {
   return private_bytes(plan) * plan->threads + plan->shared_bytes + CACHE_LINE;
 }
 
-at_status plan_compute(const at_plan *plan, const void *const *inputs, void *const *outputs, struct range rows,
-                   char *memory) {
-  if (!plan->run) return invalid("the plan has no shapes");
-  if (rows.begin >= rows.end || !plan->outputs[0].bytes) return AT_OK;
+static inline at_status compute(const at_plan *plan, const void *const *inputs, void *const *outputs, size_t first_row,
+                                size_t end_row, char *memory) {
   const size_t each = private_bytes(plan);
   const struct team team = {plan->context.pool, plan->threads, memory, each};
-  return plan->run(plan, &(struct run){inputs, outputs, rows, team, memory + each * plan->threads});
+  return plan->run(plan, &(struct run){inputs, outputs, {first_row, end_row}, team, memory + each * plan->threads});
 }
 
-at_status plan_compute_on_thread(const at_plan *plan, const void *const *inputs, void *const *outputs, struct range rows) {
-  if (scratch.bytes < plan_scratch_bytes(plan)) TRY(grow_scratch(plan_scratch_bytes(plan)));
-  return plan_compute(plan, inputs, outputs, rows, scratch.memory);
+/* NULL if memory is short. Finding a thread's own variable takes a call, which small plans are spared. */
+static inline char *thread_scratch(const at_plan *plan) {
+  static _Alignas(CACHE_LINE) char none[CACHE_LINE];
+  if (!plan->scratch_bytes && !plan->shared_bytes) return none;
+  const size_t bytes = plan_scratch_bytes(plan);
+  return scratch.bytes >= bytes || grow_scratch(bytes) == AT_OK ? scratch.memory : NULL;
+}
+
+at_status plan_compute(const at_plan *plan, const void *const *inputs, void *const *outputs, struct range rows,
+                       char *memory) {
+  if (!plan->run) return invalid("the plan has no shapes");
+  if (rows.begin >= rows.end || !plan->outputs[0].bytes) return AT_OK;
+  if (!memory && !(memory = thread_scratch(plan))) return AT_OUT_OF_MEMORY;
+  return compute(plan, inputs, outputs, rows.begin, rows.end, memory);
 }
 
 struct rows_job {
@@ -68,8 +77,9 @@ at_status share_rows(const at_plan *plan, const struct run *run, struct range ro
   return AT_OK;
 }
 
-static at_status execute(const at_plan *plan, const void *const *inputs, void *output) {
-  return plan_compute_on_thread(plan, inputs, (void *const[MAX_OUTPUTS]){output}, (struct range){0, plan->rows});
+static inline at_status execute(const at_plan *plan, const void *const *inputs, void *output) {
+  char *memory = thread_scratch(plan);
+  return memory ? compute(plan, inputs, (void *const[MAX_OUTPUTS]){output}, 0, plan->rows, memory) : AT_OUT_OF_MEMORY;
 }
 
 static bool is_aligned(const struct operand *operand, const void *array) {
@@ -91,7 +101,7 @@ bool at_runs_without_copy(const at_plan *plan, const void *const *inputs, const 
   return is_aligned(&plan->outputs[0], output);
 }
 
-static at_status execute_on_copies(const at_plan *plan, const void *const *inputs, void *output) {
+__attribute__((noinline)) static at_status execute_on_copies(const at_plan *plan, const void *const *inputs, void *output) {
   const bool output_aligned = is_aligned(&plan->outputs[0], output);
   const size_t output_bytes = output_aligned ? 0 : round_up(plan->outputs[0].bytes, CACHE_LINE);
   size_t bytes = output_bytes;

@@ -1,15 +1,19 @@
 #include "runtime/ops/elementwise/map_plan.h"
 
+static bool has_gaps(const at_plan *plan) {
+  for (size_t i = 0; i < plan->input_count; i++)
+    if (plan->inputs[i].strides) return true;
+  return plan->outputs[0].strides;
+}
+
 static void map_elements(const struct map_plan *plan, const struct run *run, struct range left, void *scratch) {
   const struct broadcast *b = &plan->broadcast;
   const struct map_kernel *kernel = plan->base.choice.variant->kernel;
-  bool has_gaps = plan->base.outputs[0].strides;
-  for (size_t i = 0; i < plan->base.input_count; i++) has_gaps |= plan->base.inputs[i].strides != NULL;
   while (left.begin < left.end) {
     const size_t end = plan->piece ? min_size(left.end, left.begin + plan->piece) : left.end;
     struct rectangle rectangle;
     broadcast_rectangle(b, (struct range){left.begin, end}, &rectangle);
-    if (plan->run_rectangle && has_gaps) rectangle.rows = 1;
+    if (plan->run_rectangle && has_gaps(&plan->base)) rectangle.rows = 1;
     struct map_input inputs[AT_MAX_INPUTS];
     for (size_t i = 0; i < b->input_count; i++) {
       const bool given = i < plan->base.input_count;

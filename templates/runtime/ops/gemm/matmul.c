@@ -219,7 +219,7 @@ static at_status plan_matmul(at_plan *base, const void *descriptor) {
   TRY(plan_choose(base, &key, work));
   blocking_init(&plan->blocking, base->context.isa, base->choice.variant, plan->a.extent, plan->b.extent, 1, k,
                 (plan->a.transposed ? COPIES_A : 0) | (plan->b.transposed ? MUST_PACK_B : MAY_PACK_B));
-  base->scratch_bytes = plan->blocking.scratch_bytes;
+  base->scratch_bytes = is_small(plan) ? 0 : plan->blocking.scratch_bytes;
   base->run = is_small(plan) ? run_small : run_f32;
   plan->small_height = even_block(plan->a.extent, plan->blocking.mr);
   plan->small_args = (struct microkernel_args){
