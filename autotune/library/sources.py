@@ -79,6 +79,7 @@ def library_sources(
 ) -> list[Source]:
     """All of a library's C files but its exports, which alone depend on its name."""
     counts = sorted(set(thread_counts))
+    problems = [*problems, *(winner.problem for winner in winners)]
     definers = {claim.names: problem for problem in problems if (claim := problem.claim())}.values()
     lists: dict[str, list[_Row]] = {
         f"{op}_{part}": [] for op in CATALOG.ops for part in ("winners", "defaults")
