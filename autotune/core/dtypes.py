@@ -11,6 +11,7 @@ class NumberType:
     bytes: int
     is_quantized: bool = False  # its integers stand for (integer - zero point) * scale
     minimum: int = 0  # of a quantized type
+    has_kernels: bool = True  # else it is only for a model's inputs that no step reads
 
 
 # The order is that of the public C enum, so a new row goes last.
@@ -21,7 +22,10 @@ DTYPES = {
         NumberType("int8", "i8", "int8_t", 1, is_quantized=True, minimum=-128),
         NumberType("uint8", "u8", "uint8_t", 1, is_quantized=True),
         NumberType("int32", "i32", "int32_t", 4),
+        NumberType("int64", "i64", "int64_t", 8, has_kernels=False),
+        NumberType("bool", "b8", "bool", 1, has_kernels=False),
     )
 }
 
+KERNEL_TYPES = tuple(name for name, row in DTYPES.items() if row.has_kernels)
 BYTE_TYPES = tuple(name for name, row in DTYPES.items() if row.is_quantized)

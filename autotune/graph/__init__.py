@@ -9,6 +9,7 @@ import numpy as np
 from autotune.graph.lowering import lower
 from autotune.graph.passes import fuse
 from autotune.graph.program import Program, printable
+from autotune.util import interrupts
 from autotune.util.errors import InputError
 
 __all__ = ["Program", "is_model", "read_model"]
@@ -24,10 +25,13 @@ def read_model(path: str | Path, dims: Mapping[str, int] | None = None) -> Progr
         raise InputError(f"{path}: reading a model needs the package onnx: pip install onnx")
     from autotune.graph.onnx.reading import read_graph
 
-    with np.errstate(all="ignore"):  # constants may hold any value, and fold as they would have run
+    # Constants may hold any value, and fold as they would have run.
+    with np.errstate(all="ignore"), interrupts.immediate():
         try:
             graph = read_graph(Path(path), dims or {})
+            fuse(graph)
+            return lower(graph, Path(path))
         except InputError as error:
             raise InputError(f"{path}: {printable(str(error))}") from None
-        fuse(graph)
-    return lower(graph, Path(path))
+        except MemoryError:
+            raise InputError(f"{path}: there is not enough memory to read it") from None

@@ -76,9 +76,10 @@ def layer(node: Node, views: Views) -> Iterator[Step]:
     else:
         order = NHWC
         entry |= {"shape": stored_shape(x.shape, NHWC), "out_channels": y.shape[1]}
-    arrays = {"weight": weights.weight, "bias": weights.bias}
     if node.quants and weights.integers is not None and weights.scale is not None:
-        arrays |= {"weight": weights.integers, "weight_scale": weights.scale}
+        arrays = {"weight": weights.integers, "bias": weights.bias, "weight_scale": weights.scale}
+    else:
+        arrays = {"weight": weights.weight.array, "bias": weights.bias}
     inputs = [views.stored(each, order) for each in node.inputs]
     residuals = range(1, len(inputs)) if inputs[-1] is not inputs[0] else ()
     yield _step(
@@ -110,7 +111,7 @@ def matmul(node: Node, views: Views) -> Iterator[Step]:
         order = plain(len(x.shape))
         swapped = (*order[:-2], *order[-2:][::-1])
         transposed[f"transpose_{side}"] = (
-            swapped != order and x.value is None and views.of(x).order == swapped
+            swapped != order and not x.is_constant and views.of(x).order == swapped
         )
         inputs.append(views.stored(x, swapped if transposed[f"transpose_{side}"] else order))
     m, n = math.prod(a.shape[-2:-1]), b.shape[-1] if len(b.shape) > 1 else 1

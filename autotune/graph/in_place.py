@@ -20,7 +20,7 @@ def write_in_place(steps: Sequence[Step]) -> list[Step]:
             continue
         if copy.to_strides != (1,):
             # The part's rows would lie apart, so all who touch it must be able to step over the gaps.
-            columns, others = copy.sizes[1], [x for x in users[source] if x is not step and x not in dropped]
+            columns, others = copy.sizes[1], (x for x in users[source] if x is not step and x not in dropped)
             if not all(other.accepts_rows(source, columns) for other in others):
                 continue
             if any(part.row_stride != columns for part in parts[source]):
@@ -29,6 +29,11 @@ def write_in_place(steps: Sequence[Step]) -> list[Step]:
         source.parent, source.at = step.outputs[0], copy.to_offset * copy.element_bytes
         parts[step.outputs[0]].append(source)
         dropped.add(step)
+    # A result may have become a part in its turn, so all parts move up to the outermost result.
+    for part in (step.inputs[0] for step in reversed(steps) if step in dropped):
+        if part.parent and (whole := part.parent).parent:
+            part.parent, part.at = whole.parent, whole.at + part.at
+            part.row_stride = whole.row_stride or part.row_stride
     return [step for step in steps if step not in dropped]
 
 

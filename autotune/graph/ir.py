@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from autotune.core.fields import Shape
+from autotune.graph.limits import ConstantBudget
 from autotune.ops import Array
 from autotune.ops.quant import Quant
 
@@ -29,13 +30,19 @@ class Integers:
 
         return Integers(move(self.values), each(self.scale), each(self.zero_point))
 
+    def dequantized(self) -> Array:
+        wide = np.int16 if self.values.itemsize == 1 else np.int64
+        result = np.asarray(np.subtract(self.values, self.zero_point, dtype=wide), np.float32)
+        result *= self.scale
+        return result
+
 
 @dataclass(eq=False)
 class Tensor:
     name: str
     shape: Shape
     dtype: str = "float32"
-    value: Array | None = None  # of a constant
+    stored: Array | None = None  # the value of a constant, unless it is still only `integers`
     integers: Integers | None = None
 
     @classmethod
@@ -43,11 +50,27 @@ class Tensor:
         array = np.asarray(value, np.float32) if type(value) in (int, float) else np.asarray(value)
         return cls(name, array.shape, array.dtype.name, array)
 
+    @classmethod
+    def of_integers(cls, integers: Integers, name: str = "") -> "Tensor":
+        return cls(name, integers.values.shape, integers=integers)
+
+    @property
+    def is_constant(self) -> bool:
+        return self.stored is not None or self.integers is not None
+
+    @property
+    def array(self) -> Array:
+        """Of a constant. Integers are dequantized only now, so the weights of an int8 layer never are."""
+        if self.stored is None:
+            assert self.integers
+            self.stored = self.integers.dequantized()
+        return self.stored
+
     def moved(self, move: Callable[[Array], Array]) -> "Tensor":
         """A constant, reshaped or transposed. It keeps its integers, so that its layer stays in int8."""
-        assert self.value is not None
-        value = move(self.value)
-        return Tensor(self.name, value.shape, self.dtype, value, self.integers and self.integers.moved(move))
+        if self.integers:
+            return Tensor.of_integers(self.integers.moved(move), self.name)
+        return Tensor.constant(move(self.array), self.name)
 
     @property
     def size(self) -> int:
@@ -56,14 +79,15 @@ class Tensor:
     @property
     def scalar(self) -> float | None:
         """The value of a constant that has only one."""
-        return float(self.value.item()) if self.value is not None and self.size == 1 else None
+        is_number = self.is_constant and self.size == 1 and self.array.dtype.kind not in "OSUc"
+        return float(self.array.item()) if is_number else None
 
 
 @dataclass(frozen=True)
 class Weights:
     """In the shapes that the library takes. With `scale`, the layer can run in int8 on `integers`."""
 
-    weight: Array
+    weight: Tensor
     bias: Array
     integers: Array | None = None
     scale: Array | None = None  # for each output channel
@@ -100,6 +124,7 @@ class Graph:
     refusals: list[tuple[str, str]] = field(default_factory=list)  # a node's name, and why it cannot run
     notes: list[str] = field(default_factory=list)
     dims: dict[str, int] = field(default_factory=dict)  # the symbolic ones
+    budget: ConstantBudget = field(default_factory=ConstantBudget)
 
     def prune(self) -> None:
         """Drops the nodes whose outputs nothing needs."""

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from autotune.core.c_types import MAX_RANK
-from autotune.core.dtypes import DTYPES
+from autotune.core.dtypes import DTYPES, KERNEL_TYPES
 from autotune.graph import calls, copies
 from autotune.graph.arena import plan_arena
 from autotune.graph.in_place import write_in_place
@@ -17,8 +17,6 @@ from autotune.ops.norm.norm import NORMS
 from autotune.ops.quant import Quant
 from autotune.runtime._workloads import MAX_PROBLEM_BYTES
 from autotune.util.errors import InputError
-
-_DTYPES = tuple(DTYPES)
 
 _LOWERINGS: dict[str, Callable[[Node, Views], Iterator[Step]]] = {
     **dict.fromkeys(LAYERS, calls.layer),
@@ -64,7 +62,12 @@ def lower(graph: Graph, source: Path) -> Program:
     steps = write_in_place(steps)
     refusals += _unfit_ports(graph)
     notes = [printable(note) for note in (*graph.notes, *_float_layers(graph))]
-    return Program(source, graph.dims, graph.inputs, graph.outputs, steps, plan_arena(steps), refusals, notes)
+    if (arena_bytes := plan_arena(steps)) > MAX_PROBLEM_BYTES and not refusals:
+        cause = (
+            f"the tensors that are alive together need more than the limit of {MAX_PROBLEM_BYTES >> 30} GiB"
+        )
+        refusals.append((max(steps, key=lambda step: step.outputs[0].at).name, cause))
+    return Program(source, graph.dims, graph.inputs, graph.outputs, steps, arena_bytes, refusals, notes)
 
 
 def _require_room(tensor: Tensor) -> None:
@@ -75,10 +78,13 @@ def _require_room(tensor: Tensor) -> None:
 
 
 def _unfit_ports(graph: Graph) -> Iterator[tuple[str, str]]:
+    read = {y for _, y in graph.outputs}.union(*(node.inputs for node in graph.nodes))
     for name, x in dict([*((x.name, x) for x in graph.inputs), *graph.outputs]).items():
         try:
-            if x.dtype not in _DTYPES:
-                raise InputError(f"it is {x.dtype}, but must be {', '.join(_DTYPES[:-1])} or {_DTYPES[-1]}")
+            if x.dtype not in (KERNEL_TYPES if x in read else DTYPES):
+                raise InputError(
+                    f"it is {x.dtype}, but must be {', '.join(KERNEL_TYPES[:-1])} or {KERNEL_TYPES[-1]}"
+                )
             if "\0" in name:
                 raise InputError("its name holds a NUL, which would end it in C")
             _require_room(x)

@@ -21,21 +21,19 @@ class Buffer:
     place: Literal["arena", "input", "output", "constant"] = "arena"
     at: int = 0  # the offset in bytes in its parent or in the arena, or the index of the input or output
     value: Array | None = None
-    parent: "Buffer | None" = None  # which it is a part of
+    parent: "Buffer | None" = None  # which it is a part of, and which has no parent itself
     row_stride: int = 0  # elements from one of its rows to the next in the parent, or 0 if it is dense there
 
     def root(self) -> "Buffer":
-        return self.parent.root() if self.parent else self
+        return self.parent or self
 
     def offset_in_root(self) -> int:
-        return self.at + self.parent.offset_in_root() if self.parent else 0
+        return self.at if self.parent else 0
 
     def strides(self, shape: Shape) -> Shape | None:
         """Of an operand of that shape in it. None if that is dense."""
-        if not (self.parent and self.row_stride):
+        if not self.row_stride:
             return None
-        if self.parent.row_stride:
-            return self.parent.strides(shape)
         return (*(math.prod(shape[axis:-1]) * self.row_stride for axis in range(1, len(shape))), 1)
 
 

@@ -8,8 +8,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from autotune.core.dtypes import DTYPES
 from autotune.core.fields import Shape, times
 from autotune.graph.ir import Tensor
@@ -68,7 +66,7 @@ class Views:
 
     def leading_order(self, tensors: Sequence[Tensor], rank: int) -> Order:
         """That of the largest operand that is neither constant nor of lower rank."""
-        candidates = [x for x in tensors if x.value is None and len(x.shape) == rank]
+        candidates = [x for x in tensors if not x.is_constant and len(x.shape) == rank]
         return self.of(max(candidates, key=lambda x: x.size)).order if candidates else plain(rank)
 
     def stored(self, tensor: Tensor, order: Order) -> Buffer:
@@ -82,8 +80,8 @@ class Views:
         for view in self._views.get(tensor, []):
             if effective(view.order) == effective(order):
                 return view.buffer
-        if tensor.value is not None:
-            value = np.ascontiguousarray(tensor.value.transpose(order))
+        if tensor.is_constant:
+            value = tensor.array.transpose(order)
             return self.define(tensor, order, Buffer(value.nbytes, "constant", value=value))
         source = self._views[tensor][0]
         strides = dict(

@@ -5,6 +5,7 @@ import struct
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
+from typing import cast
 
 import numpy as np
 
@@ -28,14 +29,23 @@ class _Weights:
     """Arrays one after the other, each on a cache line."""
 
     def __init__(self) -> None:
-        self.data = bytearray(_ALIGNMENT)  # for the header
+        self.size = _ALIGNMENT  # for the header
+        self._arrays: list[Array] = []
         self._offsets: dict[int, int] = {}
 
     def add(self, array: Array) -> int:
         if id(array) not in self._offsets:
-            self._offsets[id(array)] = len(self.data)
-            self.data += np.ascontiguousarray(array).tobytes() + bytes(-array.nbytes % _ALIGNMENT)
+            self._offsets[id(array)] = self.size
+            self._arrays.append(array)
+            self.size += array.nbytes + -array.nbytes % _ALIGNMENT
         return self._offsets[id(array)]
+
+    def content(self) -> bytearray:
+        """Each array is copied once, straight to its place, since they may be large."""
+        data = bytearray(self.size)
+        for array in self._arrays:
+            np.ndarray(array.shape, array.dtype, data, self._offsets[id(array)])[...] = array
+        return data
 
 
 @dataclass(frozen=True)
@@ -51,10 +61,10 @@ def model_files(program: Program) -> tuple[Source, Mapping[str, bytes]]:
     weights = _Weights()
     steps = [_step_text(step, weights) for step in program.steps]
     # The same weights may be used in other ways, and then pack differently.
-    digest = hashlib.sha256(weights.data)
+    digest = hashlib.sha256(data := weights.content())
     digest.update(repr([_identity_text(step, weights) for step in program.steps]).encode())
     identity = int.from_bytes(digest.digest()[:8], "little")
-    _HEADER.pack_into(weights.data, 0, _MAGIC, _FORMAT, 0, identity, len(weights.data))
+    _HEADER.pack_into(data, 0, _MAGIC, _FORMAT, 0, identity, len(data))
     ports = {"inputs": [(x.name, x) for x in program.inputs], "outputs": program.outputs}
     text = render(
         "package/steps.c.j2",
@@ -63,9 +73,9 @@ def model_files(program: Program) -> tuple[Source, Mapping[str, bytes]]:
         c_shape=partial(c_syntax.initializer, SHAPE),
         identity=identity,
         arena_bytes=program.arena_bytes,
-        weight_bytes=len(weights.data),
+        weight_bytes=len(data),
     )
-    return Source(STEPS_FILE, text), {WEIGHTS_FILE: bytes(weights.data)}
+    return Source(STEPS_FILE, text), {WEIGHTS_FILE: cast("bytes", data)}
 
 
 def _identity_text(step: Step, weights: _Weights) -> str | None:

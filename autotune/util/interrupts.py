@@ -29,6 +29,7 @@ class _State(threading.local):
     insisted = False
     searching = False
     waiting = False
+    immediate = False
 
 
 _state = _State()
@@ -90,12 +91,24 @@ def waiting() -> Iterator[None]:
         _state.waiting = False
 
 
+@contextmanager
+def immediate() -> Iterator[None]:
+    """Marks long work before the search. With nothing to save yet, the first Ctrl-C ends everything."""
+    try:
+        _state.immediate = True
+        yield
+    finally:
+        _state.immediate = False
+
+
 def _stop_if_asked() -> None:
     if requested() and _state.searching and _state.waiting:
         raise KeyboardInterrupt
 
 
 def _handle(number: int, frame: object) -> None:
+    if _state.immediate:
+        raise KeyboardInterrupt
     if _state.requested_at is None:
         _state.requested_at = time.monotonic()
         with suppress(OSError):

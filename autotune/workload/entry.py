@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from autotune.core.dtypes import DTYPES
+from autotune.core.dtypes import KERNEL_TYPES
 from autotune.ops import OPS, Problem
 from autotune.ops.custom import Custom, Definition, names_a_file
 from autotune.runtime._workloads import excess
@@ -36,8 +36,8 @@ def _built_in(op: str, entry: Mapping[str, Any]) -> Problem:
     family = OPS[op]
     annotations = _annotations(family)
     for name in _DTYPES:
-        if name in given and given[name] not in list(DTYPES):
-            raise unknown(name, convert(name, given[name], str), DTYPES)
+        if name in given and given[name] not in KERNEL_TYPES:
+            raise unknown(name, convert(name, given[name], str), KERNEL_TYPES)
     others = [name for name in _DTYPES if given.get(name, "float32") != "float32"]
     if others and not family.schema.has_quantized_form:
         raise InputError(f'{others[0]} = {spell(given[others[0]])} is not supported; {op} takes "float32"')

@@ -8,6 +8,7 @@ from onnx import helper, numpy_helper
 
 import autotune
 from autotune.graph import read_model
+from autotune.graph.onnx.reading import read_graph
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 import onnxruntime
@@ -21,7 +22,7 @@ class Builder:
     def __init__(self, opset=21, seed=0, prefix=""):
         self.opset, self.prefix, self.random = opset, prefix, np.random.default_rng(seed)
         self.nodes, self.constants, self.inputs, self.outputs, self.feeds = [], [], [], [], {}
-        self._count = 0
+        self.functions, self._count = [], 0
 
     def values(self, *shape, dtype="float32"):
         if dtype == "float32":
@@ -65,8 +66,9 @@ class Builder:
     def model(self):
         outputs = [helper.make_empty_tensor_value_info(name) for name in self.outputs]
         graph = helper.make_graph(self.nodes, "test", self.inputs, outputs, self.constants)
-        opsets = [helper.make_opsetid("", self.opset), helper.make_opsetid("com.microsoft", 1)]
-        return helper.make_model(graph, opset_imports=opsets, ir_version=10)
+        versions = {"": self.opset, "com.microsoft": 1, "local": bool(self.functions) * 1}
+        opsets = [helper.make_opsetid(*item) for item in versions.items() if item[1]]
+        return helper.make_model(graph, opset_imports=opsets, ir_version=10, functions=self.functions)
 
     def save(self, folder, name="net", **options):
         onnx.save(self.model(), folder / f"{name}.onnx", **options)
@@ -89,6 +91,17 @@ def reference(model):
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+def folded(builder, folder):
+    """The outputs, when every input is made a constant."""
+    model = builder.model()
+    model.graph.initializer.extend(numpy_helper.from_array(x, name) for name, x in builder.feeds.items())
+    onnx.save(model, path := folder / "constant.onnx")
+    with np.errstate(all="ignore"):
+        graph = read_graph(path, {})
+    assert (graph.refusals, graph.nodes) == ([], [])
+    return [y.array for _, y in graph.outputs]
 
 
 def write(path, threads="1,2", **options):

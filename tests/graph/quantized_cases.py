@@ -128,6 +128,39 @@ def operator_form(b, dtype):
     yield b("com.microsoft.QLinearGlobalAveragePool", x, *given, *wanted)
 
 
+@both("avg_pool2d int8", "avg_pool2d int8", "relu int8", "dequantize int8", "softmax", "quantize int8")
+def pools_concat_and_softmax_in_operator_form(b, dtype):
+    x, given, wanted = b.input(1, 8, 6, 7, dtype=dtype), quant(dtype, 0.021, 5), quant(dtype)
+    window = {"kernel_shape": [2, 3], "pads": [1] * 4}
+    yield b("com.microsoft.QLinearAveragePool", x, *given, *wanted, **window, count_include_pad=1)
+    yield b("com.microsoft.QLinearAveragePool", x, *given, *wanted, **window, channels_last=1)
+    yield b(
+        "com.microsoft.QLinearConcat", *wanted, x, *given, b.input(1, 2, 6, 7, dtype=dtype), *wanted, axis=1
+    )
+    yield b(
+        "com.microsoft.QLinearSoftmax",
+        x,
+        *given,
+        1 / 256,
+        np.asarray(np.iinfo(dtype).min, dtype),
+        axis=2,
+        opset=11,
+    )
+
+
+@both(step=0)
+def onnx_runtimes_own_conversions(b, dtype):
+    rounded = b("com.microsoft.QuantizeLinear", b.input(3, 5), *quant(dtype))
+    return b("com.microsoft.DequantizeLinear", rounded, *quant(dtype))
+
+
+@both()
+def leaky_relu_in_operator_form(b, dtype):
+    return b(
+        "com.microsoft.QLinearLeakyRelu", b.input(50, dtype=dtype), *quant(dtype), *quant(dtype), alpha=0.3
+    )
+
+
 @both("matmul int8", "matmul int8", "matmul int8", step=0)
 def integer_products(b, dtype):
     x, zero_point = b.input(2, 5, 33, dtype=dtype), quant(dtype)[1]

@@ -83,6 +83,17 @@ def test_all_unsupported_nodes_are_listed_before_any_tuning(command, tmp_path):
         (lambda b: b("ConvTranspose", b.input(1, 1, 2, 2), b.values(1, 1, 1, 1), pads=[3] * 4), "shape"),
         (lambda b: b("BatchNormalization", b.input(1, 2), *b.values(4, 2), epsilon=-1.0), "epsilon"),
         (lambda b: b("DequantizeLinear", b.values(2, 1, dtype="int8"), b.values(3)), "does not suit"),
+        (
+            lambda b: b("Conv", b.input(1, 1, 4, 4), b.values(1, 1, 1, 1), strides=[2]),
+            "strides has 1 numbers",
+        ),
+        (lambda b: b("Conv", b.input(1, 1, 4), b.values(1, 1, 1), kernel_shape=[2]), "kernel_shape"),
+        (lambda b: b("ConvTranspose", b.input(1, 1, 4), b.values(1, 1, 1), auto_pad="SAME"), "auto_pad"),
+        (lambda b: b("Gelu", b.input(3), approximate="fast"), "approximate"),
+        (lambda b: b("Flatten", b.input(3), axis=2), "out of range"),
+        (lambda b: b("Add", b.input(3), np.float64([1])), "float64"),
+        (lambda b: b("Div", [1], [0]), "by zero"),
+        (lambda b: b("Gather", b.values(3), [3]), "out of bounds"),
         (lambda b: b("RandomNormal", shape=[2]), "not supported"),
         (
             lambda b: b(
@@ -102,7 +113,7 @@ def test_a_refusal_gives_its_cause(make, cause, tmp_path):
     ("make", "cause"),
     [
         (lambda b: b("Add", b.input(3, name="x"), b.input(3, name="x")), "the same name"),
-        (lambda b: b("Relu", "nowhere"), "no earlier node gives"),
+        (lambda b: b("Relu", "nowhere"), "which no node gives"),
         (lambda b: "nowhere", "no node gives the output"),
     ],
 )
@@ -114,7 +125,7 @@ def test_a_broken_graph_is_bad_input(make, cause, tmp_path):
 
 def test_an_opset_that_meant_something_else_is_refused(tmp_path):
     b = Builder(opset=6)
-    with pytest.raises(InputError, match="opset 6, expected 9"):
+    with pytest.raises(InputError, match="opset 6, expected 7"):
         b.output(b("Add", b.input(3), b.input(3))).read(tmp_path)
 
 
@@ -226,9 +237,11 @@ def test_extract_gives_a_layer_that_only_a_branch_reads(tmp_path):
     b = small()
     result = helper.make_tensor_value_info("y", onnx.TensorProto.FLOAT, None)
     body = helper.make_graph([helper.make_node("Neg", [b.outputs.pop()], ["y"])], "body", [], [result])
-    program = b.output(b("If", True, then_branch=body, else_branch=body)).read(tmp_path)
+    program = b.output(b("If", b.input(value=np.array(True)), then_branch=body, else_branch=body)).read(
+        tmp_path
+    )
     assert [problem.op for problem in program.counts()] == ["conv2d"]
-    assert [cause for _, cause in program.refusals] == ["If: this op is not supported"]
+    assert program.refusals[0][1] == "If: this op is not supported"
 
 
 def test_whatever_extract_prints_reads_back(command, tmp_path):

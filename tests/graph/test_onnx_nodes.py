@@ -10,8 +10,9 @@ import pytest
 from onnx import numpy_helper
 
 from autotune import InputError
+from autotune.graph.onnx import folding
 from autotune.graph.onnx.readers import READERS
-from tests.graph.builder import Builder, run_together
+from tests.graph.builder import Builder, folded, run_together
 
 pytestmark = pytest.mark.slow
 
@@ -32,7 +33,7 @@ def array_of(value):
     return numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else np.asarray(value)
 
 
-def node_cases():
+def node_cases(ops):
     from onnx.backend.test.case.node import collect_testcases
 
     with warnings.catch_warnings(action="ignore"):
@@ -41,7 +42,7 @@ def node_cases():
         case
         for case in cases
         if len(nodes := case.model.graph.node) == 1
-        and nodes[0].op_type in READERS
+        and nodes[0].op_type in ops
         and "_expanded" not in case.name
     ]
 
@@ -71,7 +72,7 @@ def has_other_types(case, builder):
 
 def test_a_case_passes_or_is_refused_for_a_known_cause(tmp_path):
     counts, accepted = Counter(), {}
-    for case in node_cases():
+    for case in node_cases(READERS):
         if not (builder := builder_of(case)):
             counts["no tensor"] += 1
             continue
@@ -95,3 +96,26 @@ def test_a_case_passes_or_is_refused_for_a_known_cause(tmp_path):
     print(f"onnx {onnx.__version__}: {counts.total()} cases, {dict(counts)}")
     assert counts["passed"]
     assert not [cause for cause in counts if cause.startswith("test_")]
+
+
+def test_no_case_is_wrong_on_constants(tmp_path):
+    counts = Counter()
+    for case in node_cases({*READERS, *folding.OPS}):
+        if not (builder := builder_of(case)):
+            continue
+        try:
+            found = folded(builder, tmp_path)
+        except (AssertionError, InputError):
+            counts["refused"] += 1
+            continue
+        for ours, theirs in zip(found, map(array_of, case.data_sets[0][1]), strict=True):
+            assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype), case.name
+            if theirs.dtype.kind in "OSU":
+                assert ours.tolist() == theirs.tolist(), case.name
+                continue
+            ulp = {"float16": 2**-9, "bfloat16": 2**-6}.get(theirs.dtype.name, 0)
+            options = {"rtol": max(case.rtol, ulp), "atol": case.atol, "err_msg": case.name}
+            np.testing.assert_allclose(ours.astype(float), theirs.astype(float), **options)
+        counts["passed"] += 1
+    print(f"onnx {onnx.__version__}, on constants: {dict(counts)}")
+    assert counts["passed"] > counts["refused"]

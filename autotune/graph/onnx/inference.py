@@ -1,4 +1,4 @@
-"""What the `onnx` package can tell of a node that we do not read: its value, or else its shapes."""
+"""What the `onnx` package can tell of a node that we do not read: its shapes."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,22 +6,12 @@ from typing import Any
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
-from onnx.reference import ReferenceEvaluator
 
 from autotune.graph.ir import Tensor
 from autotune.graph.onnx.inputs import dtype_name
+from autotune.graph.onnx.structure import domain_of
 
 _LARGEST_HINT = 1024  # elements of a constant that shape inference is shown
-
-
-def evaluate(node: Any, inputs: Mapping[str, Any], opsets: dict[str, int]) -> Any:
-    """The outputs' values. A graph around the node makes the evaluator heed the model's opset."""
-    sides = (
-        [helper.make_empty_tensor_value_info(name) for name in names if name]
-        for names in (inputs, node.output)
-    )
-    evaluator: Any = ReferenceEvaluator(helper.make_graph([node], "constant", *sides), opsets=opsets)
-    return evaluator.run(None, inputs)
 
 
 def output_types(node: Any, inputs: Mapping[str, Tensor], opsets: Mapping[str, int]) -> Any:
@@ -32,11 +22,11 @@ def output_types(node: Any, inputs: Mapping[str, Tensor], opsets: Mapping[str, i
             for name, x in inputs.items()
         }
         hints = {
-            name: numpy_helper.from_array(x.value)
+            name: numpy_helper.from_array(x.array)
             for name, x in inputs.items()
-            if x.value is not None and x.size <= _LARGEST_HINT
+            if x.is_constant and x.size <= _LARGEST_HINT
         }
-        schema = onnx.defs.get_schema(node.op_type, opsets[node.domain], node.domain)
+        schema = onnx.defs.get_schema(node.op_type, opsets[domain_of(node)], domain_of(node))
         return onnx.shape_inference.infer_node_outputs(schema, node, types, hints)
     except Exception:  # an op of another domain, or inputs that are unknown or malformed
         return {}

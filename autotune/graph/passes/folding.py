@@ -35,7 +35,11 @@ def fold_channel_affines(graph: Graph, links: Links) -> None:
                 absorb(node, layer, weights=replace(weights, bias=(weights.bias + shift).astype(np.float32)))
             elif weights.integers is None and np.isfinite(scale).all():
                 bias = (weights.bias * scale + shift).astype(np.float32)
-                absorb(node, layer, weights=Weights(_scaled(layer, weights.weight, scale), bias))
+                absorb(
+                    node,
+                    layer,
+                    weights=Weights(Tensor.constant(_scaled(layer, weights.weight.array, scale)), bias),
+                )
             break
 
 
@@ -56,15 +60,16 @@ def _affine(node: Node, index: int, layer: Node) -> tuple[Array | None, Array | 
 
 def _by_channel(constant: Tensor, shape: tuple[int, ...], axis: int) -> Array | None:
     aligned = (1,) * (len(shape) - len(constant.shape)) + constant.shape
-    if constant.value is None or constant.size != aligned[axis]:
+    if not constant.is_constant or constant.size != aligned[axis]:
         return None
-    return np.broadcast_to(constant.value.astype(np.float64).reshape(-1), shape[axis])
+    return np.broadcast_to(constant.array.astype(np.float64).reshape(-1), shape[axis])
 
 
 def _scaled(layer: Node, weight: Array, scale: Array) -> Array:
     if layer.op == "conv_transpose2d":
         groups = layer.options["groups"]
-        product = weight.reshape(groups, -1, *weight.shape[1:]) * scale.reshape(groups, 1, -1, 1, 1)
+        factors = weight.reshape(groups, -1, *weight.shape[1:]), scale.reshape(groups, 1, -1, 1, 1)
     else:
-        product = weight * scale.reshape(-1, *[1] * (weight.ndim - 1))
-    return np.asarray(product.reshape(weight.shape), np.float32)
+        factors = weight, scale.reshape(-1, *[1] * (weight.ndim - 1))
+    # Multiplied in float64, but a piece at a time.
+    return np.multiply(*factors, out=np.empty(factors[0].shape, np.float32)).reshape(weight.shape)

@@ -112,4 +112,4 @@ def _source(tensor: Tensor, links: Links) -> tuple[Tensor, Quant] | None:
         quant = Quant(given.values.dtype.name, given.scale.item(), given.zero_point.item())
         if quant.dtype in BYTE_TYPES and 0 < quant.scale < np.inf:
             return Tensor.constant(given.values), quant
-    return None if tensor.value is None else (tensor, Quant())
+    return (tensor, Quant()) if tensor.is_constant else None

@@ -11,7 +11,7 @@ def fuse_residuals(graph: Graph, links: Links) -> None:
         if not add or add.quants or add.inputs[0].shape != add.inputs[1].shape:
             continue
         # The norm moves up to the sum, since other readers of that may come before it.
-        if all(parameter.value is not None for parameter in node.inputs[1:]):
+        if all(parameter.is_constant for parameter in node.inputs[1:]):
             (x, residual), is_shared = add.inputs, not links.sole_producer(add.output)
             add.op, add.inputs, add.names = node.op, [x, *node.inputs[1:], residual], add.names + node.names
             add.options = node.options | {"operands": [*node.options["operands"], "residual"]}

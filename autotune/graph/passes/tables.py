@@ -9,13 +9,14 @@ from autotune.graph.ir import Graph, Links, Node, Tensor
 from autotune.ops import FUNCTIONS, Array
 
 _BYTES = np.arange(256, dtype=np.uint8)
+_NAMED_STEPS = 32
 
 
 @dataclass(frozen=True)
 class _Table:
     source: Tensor
     values: Array  # for each byte, with every rounding on the way
-    steps: tuple[Node, ...] = ()  # the functions in it
+    steps: tuple[Node, ...] = ()  # the first functions in it and the last, which name its step
 
 
 def tabulate(graph: Graph, links: Links) -> None:
@@ -49,6 +50,5 @@ def _table(node: Node, tables: dict[Tensor, _Table]) -> _Table | None:
     operands = [tables[x].values.astype(np.float64) if x in tables else x.scalar for x in node.inputs]
     with np.errstate(all="ignore"):
         values = np.asarray(FUNCTIONS[node.op].reference(*operands), np.float32)
-    return _Table(
-        known[0].source, values, (*dict.fromkeys(step for table in known for step in table.steps), node)
-    )
+    steps = [*dict.fromkeys(step for table in known for step in table.steps)]
+    return _Table(known[0].source, values, (*steps[:_NAMED_STEPS], node))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from autotune.core.c_types import MAX_INPUTS, MAX_RANK
-from autotune.core.dtypes import DTYPES
+from autotune.core.dtypes import KERNEL_TYPES
 from autotune.core.problem import Array, Operand
 from autotune.ops.custom.definition import ContractError
 from autotune.ops.elementwise.syntax import identifier_fault
@@ -43,8 +43,8 @@ def read_operand(name: str, given: Any) -> Operand:
         dtype = np.dtype(dtype).name
     except TypeError:
         raise ContractError(f"gave {given!r} for {name}, expected a shape or (shape, dtype)") from None
-    if dtype not in DTYPES:
-        raise ContractError(f"gave {name} the dtype {dtype}, expected one of {', '.join(DTYPES)}")
+    if dtype not in KERNEL_TYPES:
+        raise ContractError(f"gave {name} the dtype {dtype}, expected one of {', '.join(KERNEL_TYPES)}")
     if len(sizes) > MAX_RANK or min(sizes, default=1) < 1:
         raise ContractError(f"gave {name} the shape {sizes}, expected up to {MAX_RANK} sizes of at least 1")
     return Operand(name, sizes, dtype)

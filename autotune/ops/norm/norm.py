@@ -109,15 +109,11 @@ class Norm(Problem):
 
     def reference(self, *arrays: Array) -> Array:
         x, weight, *bias = arrays
-        return np.asarray(self._normalized(x) * weight + sum(bias))
+        return np.asarray(normalized(self.op, x, NORMS[self.op].eps) * weight + sum(bias))
 
     def allowed_error(self, variant: Variant, arrays: Sequence[Array], expected: Array) -> Array | float:
-        size = np.abs(self._normalized(arrays[0])) + NORMS[self.op].centers
+        size = np.abs(normalized(self.op, arrays[0], NORMS[self.op].eps)) + NORMS[self.op].centers
         return np.asarray(_ROUNDINGS * size * np.abs(arrays[1]) + 2.0**-23 * np.abs(expected) + 1e-37)
-
-    def _normalized(self, x: Array) -> Array:
-        x = x - NORMS[self.op].centers * x.mean(-1, np.float64, keepdims=True)
-        return np.asarray(x / np.sqrt(np.mean(x * x, -1, keepdims=True) + NORMS[self.op].eps))
 
     def space(self, target: Target) -> Space:
         groups = choices(
@@ -147,6 +143,13 @@ class Norm(Problem):
 
     def label(self) -> str:
         return words(self.op, times(self.shape))
+
+
+def normalized(op: str, x: Array, eps: float) -> Array:
+    """In float64, before the weight and the bias."""
+    x = x.astype(np.float64)
+    x = x - x.mean(-1, keepdims=True) if NORMS[op].centers else x
+    return np.asarray(x / np.sqrt(np.mean(x * x, -1, keepdims=True) + eps))
 
 
 def _algorithm(op: str) -> Algorithm:

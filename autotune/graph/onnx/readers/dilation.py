@@ -1,10 +1,12 @@
 """The library's pools have no dilation, so such a pool is spelled with a shifted copy for each tap."""
 
+import operator
 from functools import partial, reduce
 
 import numpy as np
 
 from autotune.graph.ir import Tensor
+from autotune.graph.limits import MAX_DILATED_TAPS
 from autotune.graph.onnx.readers.context import Context
 from autotune.ops import Array
 from autotune.ops.window import Window
@@ -12,6 +14,8 @@ from autotune.util.errors import InputError
 
 
 def dilated_pool(op: str, node: Context, x: Tensor, window: Window, ceil_mode: bool) -> Tensor:
+    if max(window.kernel) > MAX_DILATED_TAPS:
+        raise InputError(f"it has {max(window.kernel):,} dilated taps, but the limit is {MAX_DILATED_TAPS:,}")
     outputs, sizes = window.output_size(x.shape[2], x.shape[3], ceil_mode), x.shape[2:]
     function, fill = ("maximum", -np.inf) if op == "max_pool2d" else ("add", 0.0)
     for axis in (0, 1):
@@ -19,12 +23,16 @@ def dilated_pool(op: str, node: Context, x: Tensor, window: Window, ceil_mode: b
         after = max(0, length + window.span(axis) - 1 - before - sizes[axis])
         x = _padded(node, x, axis, (before, after), fill)
         starts = range(0, window.span(axis), window.dilation[axis])
-        taps = [_padded(node, x, axis, (-i, i + length - x.shape[2 + axis]), fill) for i in starts]
+        # One at a time, so that they are not all alive together.
+        taps = (_padded(node, x, axis, (-i, i + length - x.shape[2 + axis]), fill) for i in starts)
         x = reduce(partial(node.apply, function), taps)
     # A pool of one pixel picks those that the stride meets.
     x = node.add("max_pool2d", [x], (*x.shape[:2], *outputs), kernel=(1, 1), stride=window.stride)
     if op == "max_pool2d":
         return x
+    node.graph.budget.spend(
+        [outputs[0] * outputs[1] + sum(map(operator.mul, outputs, window.kernel)), 4], "int64"
+    )
     counts = np.outer(*(_counts(node, window, axis, sizes[axis], outputs[axis]) for axis in (0, 1)))
     return node.apply("divide", x, Tensor.constant(counts.astype(np.float32)))
 

@@ -29,12 +29,16 @@ def reshape(node: Context) -> Tensor:
 
 def flatten(node: Context) -> Tensor:
     shape, axis = node.input(0).shape, node.attributes.get("axis", 1)
+    if abs(axis) > len(shape):
+        raise InputError(f"axis {axis} is out of range for {len(shape)} dimensions")
     return node.reshape(node.input(0), (math.prod(shape[:axis]), math.prod(shape[axis:])))
 
 
 def squeeze(node: Context) -> Tensor:
     x, axes = node.input(0), node.integers(1, "axes")
-    return node.reshape(x, np.squeeze(np.broadcast_to(False, x.shape), tuple(axes) if axes else None).shape)
+    return node.reshape(
+        x, np.broadcast_to(False, x.shape).squeeze(None if axes is None else tuple(axes)).shape
+    )
 
 
 def unsqueeze(node: Context) -> Tensor:
@@ -60,20 +64,22 @@ def concat(node: Context) -> Tensor:
 
 
 def pad(node: Context) -> Tensor:
-    x, pads, mode = node.input(0), node.integers(1, "pads") or [], node.text("mode", "constant")
-    axes = [axis_of(axis, len(x.shape)) for axis in node.integers(3, "axes") or range(len(x.shape))]
+    x, pads, mode = node.input(0), node.integers(1, "pads") or [], node.word("mode", *_PAD_MODES)
+    given = node.integers(3, "axes")
+    axes = [axis_of(axis, len(x.shape)) for axis in (range(len(x.shape)) if given is None else given)]
     by_axis = dict(zip(axes, zip(pads[: len(axes)], pads[len(axes) :], strict=True), strict=True))
     widths = [by_axis.get(axis, (0, 0)) for axis in range(len(x.shape))]
-    if mode not in _PAD_MODES:
-        raise InputError(f"its mode is {mode!r}, which is unknown")
     shape = [size + sum(width) for size, width in zip(x.shape, widths, strict=True)]
+    fill = node.constant(2, "value") if node.optional(2) else node.attributes.get("value", 0)
+    fill = np.asarray(fill, x.dtype).reshape(())
     for size, (before, after) in zip(x.shape, widths, strict=True):
         kept = size + min(before, 0) + min(after, 0)
+        if mode == "constant" and kept < 1 and min(shape) >= 0:  # nothing of the input is left
+            return node.filled(shape, fill)
         goes_round = mode in ("reflect", "wrap") and max(before, after) > kept - (mode == "reflect")
-        if all(shape) and (kept < 1 or goes_round):
+        if all(shape) and (kept < 1 or (goes_round and not x.is_constant)):
             raise InputError(f"padding of {before} and {after} is too much for an axis of {size}")
-    fill = node.constant(2, "value") if node.optional(2) else node.attributes.get("value", 0)
-    return node.add("pad", [x], shape, widths=widths, mode=mode, fill=np.asarray(fill, x.dtype).reshape(()))
+    return node.add("pad", [x], shape, widths=widths, mode=mode, fill=fill)
 
 
 READERS: dict[str, Reader] = {

@@ -3,6 +3,8 @@
 import math
 from functools import partial, reduce
 
+import numpy as np
+
 from autotune.graph.ir import Tensor
 from autotune.graph.onnx.readers.context import Context, Reader, bytes_too
 
@@ -28,15 +30,16 @@ def mean(node: Context) -> Tensor:
 
 
 def power(node: Context) -> Tensor:
-    exponent = node.as_floats(node.input(1))
+    exponent = node.input(1) if node.input(1).dtype == node.input(0).dtype else node.as_floats(node.input(1))
     if exponent.scalar == 2 and len(exponent.shape) <= len(node.input(0).shape):
         return node.apply("square", node.input(0))
     return node.apply("pow", node.input(0), exponent)
 
 
 def clip(node: Context) -> Tensor:
-    low = node.optional(1) or Tensor.constant(node.attributes.get("min", -math.inf))
-    high = node.optional(2) or Tensor.constant(node.attributes.get("max", math.inf))
+    largest = np.finfo("float64" if node.input(0).dtype == "float64" else "float32").max
+    low = node.optional(1) or Tensor.constant(node.attributes.get("min", -largest))
+    high = node.optional(2) or Tensor.constant(node.attributes.get("max", largest))
     if (low.scalar, high.scalar) == (0, 6):
         return node.apply("relu6", node.input(0))
     return node.apply("clip", node.input(0), node.reshape(low, ()), node.reshape(high, ()))
@@ -54,7 +57,9 @@ def hardsigmoid(node: Context) -> Tensor:
 
 
 def gelu(node: Context) -> Tensor:
-    return node.apply("gelu_tanh" if node.text("approximate", "none") == "tanh" else "gelu", node.input(0))
+    return node.apply(
+        "gelu_tanh" if node.word("approximate", "none", "tanh") == "tanh" else "gelu", node.input(0)
+    )
 
 
 def swish(node: Context) -> Tensor:

@@ -1,5 +1,6 @@
 """Q and DQ. An op in operator form is spelled as DQ, float32 and Q, so the same passes serve both."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -9,8 +10,8 @@ from autotune.core.dtypes import BYTE_TYPES
 from autotune.core.fields import Shape
 from autotune.graph.ir import Integers, Tensor
 from autotune.graph.onnx.inputs import dtype_name
-from autotune.graph.onnx.readers import layers, pointwise
-from autotune.graph.onnx.readers.context import Context, Reader, axis_of, broadcast_shape, require_floats
+from autotune.graph.onnx.readers import layers, movement, pointwise, reductions
+from autotune.graph.onnx.readers.context import Context, Reader, axis_of, broadcast_shape
 from autotune.ops.quant import Quant, require_short_sum
 from autotune.util.errors import InputError
 
@@ -18,12 +19,13 @@ from autotune.util.errors import InputError
 def _parameter(node: Context, index: int, shape: Shape, axis: int) -> Tensor:
     """A scale or a zero point, shaped to broadcast against data of that shape."""
     given, block = node.input(index), node.attributes.get("block_size")
-    if given.value is not None and given.size and (given.value == given.value.flat[0]).all():
-        return Tensor.constant(np.asarray(given.value.flat[0]))
+    if given.is_constant and given.size and (given.array == given.array.flat[0]).all():
+        return Tensor.constant(np.asarray(given.array.flat[0]))
     if given.size == 1:
         return node.reshape(given, ())
     axis = axis_of(axis, len(shape))
     if block:
+        node.graph.budget.spend([*given.shape[:axis], shape[axis], *given.shape[axis + 1 :]], given.dtype)
         blocks = np.arange(shape[axis]) // block
         given = Tensor.constant(node.constant(index, "scale and zero point in blocks").take(blocks, axis))
     elif len(given.shape) == 1:
@@ -31,6 +33,12 @@ def _parameter(node: Context, index: int, shape: Shape, axis: int) -> Tensor:
     if broadcast_shape(shape, given.shape) != shape:
         raise InputError(f"its scale or zero point does not suit the shape {list(shape)}")
     return given
+
+
+def _scale(node: Context, index: int, shape: Shape, axis: int) -> Tensor:
+    if (dtype := node.input(index).dtype) != "float32":
+        raise InputError(f"it works on {dtype}, but only float32 is supported")
+    return _parameter(node, index, shape, axis)
 
 
 def _zero_point(node: Context, index: int, shape: Shape, dtype: str, axis: int) -> Tensor:
@@ -54,7 +62,7 @@ def _quantize(node: Context, x: Tensor, index: int, usual: str = "uint8", axis: 
     dtype = given.dtype if (given := node.optional(index + 1)) else usual
     if dtype not in BYTE_TYPES:
         raise InputError(f"it gives {dtype}, but only int8 and uint8 are supported")
-    scale = require_floats(_parameter(node, index, x.shape, axis))
+    scale = _scale(node, index, x.shape, axis)
     zero_point = _zero_point(node, index + 1, x.shape, dtype, axis)
     if quant := _quant(scale, zero_point):
         return node.quantize(x, quant)
@@ -66,13 +74,16 @@ def _dequantize(node: Context, index: int, axis: int = 1) -> Tensor:
     x = node.input(index)
     if "int" not in x.dtype:
         raise InputError(f"it works on {x.dtype}, but only integers are supported")
-    scale = require_floats(_parameter(node, index + 1, x.shape, axis))
+    scale = _scale(node, index + 1, x.shape, axis)
     zero_point = _zero_point(node, index + 2, x.shape, x.dtype, axis)
-    if x.value is not None and scale.value is not None and zero_point.value is not None:
-        steps = x.value.astype(np.int64) - zero_point.value.astype(np.int64)
-        result = node.apply("multiply", Tensor.constant(np.asarray(steps, np.float32)), scale)
-        result.integers = Integers(x.value, scale.value, zero_point.value.astype(np.int64))
-        return result
+    if x.is_constant and scale.is_constant and zero_point.is_constant:
+        node.graph.budget.spend(x.shape)
+        # NumPy cannot compute with integers of fewer than 8 bits.
+        values, offsets = (
+            each.array.astype(np.int8) if each.array.dtype.kind == "V" else each.array
+            for each in (x, zero_point)
+        )
+        return Tensor.of_integers(Integers(values, scale.array, offsets), node.name)
     if quant := _quant(scale, zero_point):
         return node.add("dequantize", [x], x.shape, dtype="float32", quant=quant)
     floats = node.as_floats(x)
@@ -111,6 +122,7 @@ def _bias(node: Context, index: int, factor: float = 1.0) -> Tensor | None:
     if not node.optional(index):
         return None
     unit = node.constant(1, "scale").astype(np.float64).reshape(()) * node.constant(4, "scale").reshape(-1)
+    node.graph.budget.spend(broadcast_shape(node.input(index).shape, unit.shape), "float64")
     return Tensor.constant((node.constant(index, "bias") * unit * factor).astype(np.float32))
 
 
@@ -129,7 +141,10 @@ def qgemm(node: Context) -> Tensor:
     weights = _dequantize(node, 3, axis=0 if node.attributes.get("transB") else 1)
     bias = _bias(node, 6, node.attributes.get("alpha", 1.0))
     product = layers.gemm(node.with_inputs(_dequantize(node, 0), weights, bias))
-    return _quantize(node, product, 7, node.input(0).dtype) if node.optional(7) else product
+    if node.optional(8):
+        return _quantize(node, product, 7)
+    # Without a zero point the output is float32, but it is still divided by any scale.
+    return node.apply("divide", product, _scale(node, 7, product.shape, 1)) if node.optional(7) else product
 
 
 def _qlinear_pointwise(op: str, arity: int, node: Context) -> Tensor:
@@ -141,6 +156,27 @@ def qlinear_global_average(node: Context) -> Tensor:
     x = _dequantize(node, 0)
     axes = range(1, len(x.shape) - 1) if node.attributes.get("channels_last") else range(2, len(x.shape))
     return _quantize(node, node.mean(x, axes), 3, node.input(0).dtype)
+
+
+def qlinear_average_pool(node: Context) -> Tensor:
+    x = _dequantize(node, 0)
+    order = [*range(len(x.shape))]
+    if node.attributes.get("channels_last"):
+        order.insert(1, order.pop())
+    y = reductions.READERS["AveragePool"](node.with_inputs(node.transpose(x, order)))
+    return node.transpose(_quantize(node, y, 3, node.input(0).dtype), np.argsort(order).tolist())
+
+
+def qlinear_softmax(node: Context) -> Tensor:
+    attributes = {"axis": -1, **node.attributes}
+    floats = replace(node, inputs=[_dequantize(node, 0)], attributes=attributes, opset=attributes["opset"])
+    return _quantize(node, reductions.softmax(floats), 3, node.input(0).dtype)
+
+
+def qlinear_concat(node: Context) -> Tensor:
+    """The output's scale and zero point come first, and then each part with its own."""
+    parts = (_dequantize(node, index) for index in range(2, len(node.inputs), 3))
+    return _quantize(node, movement.concat(node.with_inputs(*parts)), 0, node.input(2).dtype)
 
 
 def matmul_integer(node: Context) -> Tensor:
@@ -171,6 +207,9 @@ READERS: dict[str, Reader] = {
     "com.microsoft.QuantizeLinear": quantize,
     "com.microsoft.DequantizeLinear": dequantize,
     "com.microsoft.QGemm": qgemm,
+    "com.microsoft.QLinearAveragePool": qlinear_average_pool,
+    "com.microsoft.QLinearSoftmax": qlinear_softmax,
+    "com.microsoft.QLinearConcat": qlinear_concat,
     "com.microsoft.QLinearGlobalAveragePool": qlinear_global_average,
     **{
         f"com.microsoft.QLinear{op}": partial(_qlinear_pointwise, op, arity)

@@ -6,10 +6,12 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from autotune.graph.ir import Tensor
 from autotune.graph.onnx.readers.context import Context, Reader, axis_of, bytes_too
 from autotune.graph.onnx.readers.dilation import dilated_pool
-from autotune.graph.onnx.readers.windows import as_given, as_images, window_of
+from autotune.graph.onnx.readers.windows import as_given, as_images, auto_pad, window_of
 
 
 def _pool(op: str, node: Context) -> Tensor:
@@ -17,7 +19,7 @@ def _pool(op: str, node: Context) -> Tensor:
         return _pool_by_parts(op, node)
     x = as_images(node)
     window = window_of(node, x, node.attributes["kernel_shape"])
-    ceil_mode = bool(node.attributes.get("ceil_mode")) and node.text("auto_pad", "NOTSET") == "NOTSET"
+    ceil_mode = bool(node.attributes.get("ceil_mode")) and auto_pad(node) == "NOTSET"
     if window.dilation != (1, 1):
         return as_given(node, dilated_pool(op, node, x, window, ceil_mode))
     options: dict[str, Any] = {
@@ -58,6 +60,11 @@ def _mean(node: Context, axes: Sequence[int], keeps: bool) -> Tensor:
     axes = sorted({axis_of(axis, len(x.shape)) for axis in axes})
     if not axes:
         return x
+    if not x.size:  # the mean of nothing
+        shape = [
+            1 if axis in axes else size for axis, size in enumerate(x.shape) if keeps or axis not in axes
+        ]
+        return node.filled(shape, np.full((), np.nan, x.dtype))
     mean, others = node.mean(x, axes), [size for axis, size in enumerate(x.shape) if axis not in axes]
     return mean if keeps else node.reshape(mean, others)
 

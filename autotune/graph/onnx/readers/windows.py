@@ -30,32 +30,46 @@ def two(values: Sequence[int], first: int) -> tuple[int, ...]:
     return tuple(values) if len(values) == 2 else (first, *values)
 
 
+def auto_pad(node: Context) -> str:
+    return node.word("auto_pad", "NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER")
+
+
+def per_axis(node: Context, name: str, default: int, times: int = 1) -> list[int]:
+    count = times * (len(node.input(0).shape) - 2)
+    values = list(node.attributes.get(name) or [default] * count)
+    if len(values) != count:
+        raise InputError(f"its {name} has {len(values)} numbers, expected {count}")
+    return values
+
+
 def explicit_window(node: Context, kernel: Sequence[int]) -> Window:
-    """Without regard to auto_pad."""
-    pads = list(node.attributes.get("pads") or [0] * 4)
+    """With auto_pad, it has no padding yet."""
+    if (stated := node.attributes.get("kernel_shape")) and two(per_axis(node, "kernel_shape", 1), 1) != two(
+        kernel, 1
+    ):
+        raise InputError(f"its kernel_shape is {stated}, which does not suit its weights")
+    pads = per_axis(node, "pads", 0, 2) if auto_pad(node) == "NOTSET" else [0] * 4
     return Window(
         pair("kernel", two(kernel, 1)),
-        pair("strides", two(node.attributes.get("strides") or [1], 1)),
+        pair("strides", two(per_axis(node, "strides", 1), 1)),
         sides("pads", (*two(pads[: len(pads) // 2], 0), *two(pads[len(pads) // 2 :], 0))),
-        pair("dilations", two(node.attributes.get("dilations") or [1], 1)),
+        pair("dilations", two(per_axis(node, "dilations", 1), 1)),
     )
 
 
 def split_padding(node: Context, totals: Sequence[int]) -> tuple[int, int, int, int]:
     """An odd one goes to the end with SAME_UPPER, and else to the start."""
-    upper = node.text("auto_pad", "NOTSET") == "SAME_UPPER"
+    upper = auto_pad(node) == "SAME_UPPER"
     top, left = (total // 2 if upper else total - total // 2 for total in totals)
     return top, left, totals[0] - top, totals[1] - left
 
 
 def window_of(node: Context, images: Tensor, kernel: Sequence[int]) -> Window:
-    window, mode = explicit_window(node, kernel), node.text("auto_pad", "NOTSET")
-    if mode in ("NOTSET", ""):
+    window, mode = explicit_window(node, kernel), auto_pad(node)
+    if not mode.startswith("SAME"):
         return window
-    if mode not in ("VALID", "SAME_UPPER", "SAME_LOWER"):
-        raise InputError(f"auto_pad is {mode!r}, which is unknown")
     totals = [
-        0 if mode == "VALID" else max(0, (size - 1) // stride * stride + window.span(axis) - size)
+        max(0, (size - 1) // stride * stride + window.span(axis) - size)
         for axis, (size, stride) in enumerate(zip(images.shape[2:], window.stride, strict=True))
     ]
     return Window(window.kernel, window.stride, split_padding(node, totals), window.dilation)
