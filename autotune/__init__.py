@@ -6,14 +6,20 @@ from typing import TYPE_CHECKING, Any
 from autotune.util.errors import AutotuneError, InputError
 
 if TYPE_CHECKING:
+    from autotune.core.op import scratch
     from autotune.library import load
     from autotune.ops import Op
     from autotune.pipeline import tune
 
-__all__ = ["AutotuneError", "InputError", "Op", "load", "tune"]
+__all__ = ["AutotuneError", "InputError", "Op", "load", "scratch", "tune"]
 
 # The measuring child imports this package at every start, and must not wait for Optuna.
-_LAZY = {"Op": "autotune.ops", "load": "autotune.library", "tune": "autotune.pipeline"}
+_LAZY = {
+    "Op": "autotune.ops",
+    "load": "autotune.library",
+    "scratch": "autotune.core.op",
+    "tune": "autotune.pipeline",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -2,9 +2,13 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from os import PathLike
-from typing import Any
+from typing import Any, TypeVar
 
 from autotune.core.machine import Isa
+
+SCRATCH_MARK = "_autotune_scratch"
+
+_Method = TypeVar("_Method", bound=Callable[..., Any])
 
 
 class Op:
@@ -32,3 +36,13 @@ class Op:
     def variants(self, isa: Isa) -> Iterable[Mapping[str, Any]]:
         """The values to expand the template with. The first is the default."""
         raise NotImplementedError
+
+
+def scratch(method: _Method) -> _Method:
+    """Marks an Op's method that takes a variant and gives the shape, or (shape, dtype), of scratch space.
+
+    The kernel then gets such an array as its last parameter, and each thread has its own.
+    It is a decorator, and not a method of a fixed name, because any such name may be a subclass's already.
+    """
+    setattr(method, SCRATCH_MARK, True)
+    return method

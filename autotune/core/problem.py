@@ -169,6 +169,10 @@ class Problem(Op, ABC):
         """That function's kernel, by the name under which plans look for it."""
         return {}
 
+    def partitions(self, variant: Variant) -> list[list[range]]:
+        """Ways to cut the work into the ranges that its kernel is called on, each to be verified alone."""
+        return []
+
     def fingerprint(self) -> str:
         """Changes with whatever decides the problem's code or its answer, beyond autotune's own files."""
         return ""

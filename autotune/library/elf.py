@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from elftools.common.exceptions import ELFError
+from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
 from numpy.typing import NDArray
 
@@ -40,6 +41,20 @@ class Elf:
             symbol.name
             for symbol in self._file.get_section_by_name(".symtab").iter_symbols()
             if symbol["st_info"]["bind"] != "STB_LOCAL" and symbol["st_shndx"] != "SHN_UNDEF"
+        ]
+
+    def writable_variables(self) -> list[str]:
+        """Those that all threads share. A thread-local one has another type than STT_OBJECT."""
+        # Only the loader writes to .data.rel.ro, which holds constant pointers.
+        places = {"SHN_COMMON"} | {
+            index
+            for index, section in enumerate(self._sections)
+            if section["sh_flags"] & SH_FLAGS.SHF_WRITE and not section.name.startswith(".data.rel.ro")
+        }
+        return [
+            symbol.name
+            for symbol in self._file.get_section_by_name(".symtab").iter_symbols()
+            if symbol["st_info"]["type"] in ("STT_OBJECT", "STT_COMMON") and symbol["st_shndx"] in places
         ]
 
     def dynamic_strings(self) -> list[str]:

@@ -12,6 +12,7 @@ from autotune.codegen import CompileError
 from autotune.codegen.objects import ObjectCache
 from autotune.codegen.render import Source
 from autotune.library.elf import Elf
+from autotune.library.static_data import refuse_static_data
 from autotune.ops import Custom, Problem
 from autotune.util.errors import InputError
 
@@ -70,6 +71,7 @@ def kept_apart(source: Source, cache: ObjectCache) -> Source:
         return source
     try:
         compiled = cache.compile(source)
+        refuse_static_data(source, cache)  # also for an ISA that nothing here can run
     except CompileError as error:
         raise InputError(source.explain(error)) from None
     symbol = Path(source.path).stem

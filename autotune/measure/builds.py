@@ -10,6 +10,7 @@ from autotune.core.machine import Caches, Isa
 from autotune.core.problem import Problem
 from autotune.core.space import Variant
 from autotune.library.sources import HARNESS, PYTHON_API, headers, library_sources, variant_members
+from autotune.library.static_data import refuse_static_data
 from autotune.measure.harness import Candidate, HarnessFiles
 
 
@@ -56,7 +57,9 @@ class Builds:
             handle = Source("handle.c", render("harness/handle.c.j2", unit=unit))
             source = render_unit(unit, self._isa)
             try:
-                self._loadable[unit] = self._cache.link(self._cache.compile_all([source, handle]))
+                objects = self._cache.compile_all([source, handle])
+                refuse_static_data(source, self._cache)
+                self._loadable[unit] = self._cache.link(objects)
             except CompileError as error:
                 raise CompileError(source.explain(error)) from None
         return self._cache.intact(self._loadable[unit])

@@ -1,7 +1,9 @@
 """One problem's arrays and right answer, on which its candidates are verified and timed."""
 
+import itertools
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,8 +11,9 @@ import numpy as np
 from autotune.core.problem import Array, Problem
 from autotune.core.space import Variant
 from autotune.measure.comparison import mismatch, poison
-from autotune.measure.guarded import guarded, guarded_copy
+from autotune.measure.guarded import guarded, guarded_copy, make_read_only
 from autotune.measure.harness import Candidate, Harness, Plan
+from autotune.measure.ranges import OverlapError, assemble
 from autotune.measure.results import WeightsIn
 
 _CACHE_LINE = 64
@@ -42,22 +45,49 @@ class Fixture:
 
     def verify(self, threads: int, variant: Variant, candidate: Candidate) -> str | None:
         """What is wrong with the candidate, if anything."""
-        fault = self._verify_at_the_end(threads, variant, candidate)
-        if fault or self.problem.is_proven:
-            return fault
-        return self._verify_at_the_start(threads, variant, candidate)
+        if self.problem.is_proven:
+            return self._verify_at_the_end(threads, variant, candidate)
+        # This runs first, because only its scratch space is guarded. But a plainer fault is told first.
+        fault_of_ranges = self._verify_ranges(variant, candidate)
+        return (
+            self._verify_at_the_end(threads, variant, candidate)
+            or self._verify_at_the_start(threads, variant, candidate)
+            or fault_of_ranges
+        )
+
+    def _verify_ranges(self, variant: Variant, candidate: Candidate) -> str | None:
+        """Each range must work alone, whatever the rest of the output and the scratch space hold."""
+        kernel = self._core.kernel(candidate.shared_object)
+        size = math.ceil(self._core.lib.harness_scratch_bytes(kernel) / _CACHE_LINE) * _CACHE_LINE
+        partitions = [ranges for ranges in self.problem.partitions(variant) if size or len(ranges) > 1]
+        for ranges, at_start in itertools.product(partitions, (False, True) if size else (False,)):
+            run = partial(self._run_range, kernel, guarded((size,), np.uint8, at_start=at_start))
+            try:
+                output = assemble(run, ranges, self._guarded_output, self._expected)
+            except OverlapError as error:
+                return str(error)
+            if fault := self._mismatch(variant, output):
+                return (
+                    f"{fault}, when each call starts with rubbish in the output and in any scratch space; "
+                    "a call must write its own part, and read nothing that another call wrote"
+                )
+        return None
+
+    def _run_range(self, kernel: Any, scratch: Array, part: range) -> None:
+        poison(scratch)
+        self._core.call_kernel(kernel, self._guarded_inputs, self._guarded_output, part, scratch)
 
     def _verify_at_the_start(self, threads: int, variant: Variant, candidate: Candidate) -> str | None:
         """Right after a guard page; then one element on, where a kernel that counts on alignment crashes."""
         plan = self._plan(candidate, threads)
         for skipped in (0, 1):
             *inputs, output = (_after_a_guard(array, skipped) for array in (*self._inputs, self._output))
+            for array in inputs:
+                make_read_only(array)  # another thread would see even a write that the kernel undoes
             poison(output)
             plan.time(inputs, output, 1)
-            if not _same_bytes(output, self._guarded_output):
-                allowed = self.problem.allowed_error(variant, self._arrays, self._expected)
-                if fault := mismatch(output, self._expected, allowed):
-                    return fault
+            if not _same_bytes(output, self._guarded_output) and (fault := self._mismatch(variant, output)):
+                return fault
         return None
 
     def _verify_at_the_end(self, threads: int, variant: Variant, candidate: Candidate) -> str | None:
@@ -66,14 +96,17 @@ class Fixture:
         if not all(map(_same_bytes, self._inputs, self._guarded_inputs)):
             self._guarded_inputs = [guarded_copy(array) for array in self._inputs]
             return "it wrote to an input"
+        return self._mismatch(variant, self._guarded_output)
+
+    def _mismatch(self, variant: Variant, output: Array) -> str | None:
         # Most variants give the very bytes of an earlier one, and bounds are slow to work out.
         bound = self.problem.bound_key(variant)
-        if bound in self._accepted and _same_bytes(self._accepted[bound], self._guarded_output):
+        if bound in self._accepted and _same_bytes(self._accepted[bound], output):
             return None
         allowed = self.problem.allowed_error(variant, self._arrays, self._expected)
-        fault = mismatch(self._guarded_output, self._expected, allowed)
+        fault = mismatch(output, self._expected, allowed)
         if not fault:
-            self._accepted[bound] = self._guarded_output.copy()
+            self._accepted[bound] = output.copy()
         return fault
 
     def time(self, threads: int, candidates: Sequence[Candidate], rounds: int) -> list[list[float]]:

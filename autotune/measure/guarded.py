@@ -32,6 +32,14 @@ def guarded_copy(array: Array, *, at_start: bool = False) -> Array:
     return copy
 
 
+def make_read_only(array: Array) -> None:
+    """A write to the guarded array crashes from now on."""
+    ffi, libc = _libc()
+    before = array.ctypes.data % mmap.PAGESIZE
+    if libc.mprotect(array.ctypes.data - before, before + array.nbytes, mmap.PROT_READ):
+        raise OSError(ffi.errno, "cannot make an array read-only")
+
+
 @cache
 def _libc() -> tuple[cffi.FFI, Any]:
     ffi = cffi.FFI()

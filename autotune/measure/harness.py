@@ -75,6 +75,13 @@ class Harness:
         plan.reshape(candidate)
         return plan
 
+    def call_kernel(
+        self, kernel: Any, inputs: list[Array], output: Array, part: range, scratch: Array
+    ) -> None:
+        """Runs a user's kernel on one range."""
+        *pointers, to, spare = (self.ffi.from_buffer(array) for array in (*inputs, output, scratch))
+        self.lib.harness_call_kernel(kernel, pointers, to, part.start, part.stop, spare)
+
     def check(self, failed: object) -> None:
         if failed:
             raise PlanError(str(self.ffi.string(self.lib.tuned_last_error()), errors="replace"))

@@ -82,7 +82,8 @@ class ProcessRunner:
     def _find_failure(self, problem: Problem, threads: int, variant: Variant) -> Failure | None:
         try:
             candidate = self._builds.candidate(problem, threads, variant)
-            wrong = self._ask(problem, 1, "verify", threads, variant, candidate)
+            calls = 1 + sum(map(len, problem.partitions(variant)))
+            wrong = self._ask(problem, calls, "verify", threads, variant, candidate)
         except CompileError as error:
             return Failure("compile", str(error)[:_LONGEST_DETAIL])
         except CandidateError as error:

@@ -18,6 +18,9 @@ BYTE_TYPES = (INT8, UINT8)
 _NAMES = ffi.typeof("tuned_dtype").elements
 DTYPES = tuple(np.dtype(_NAMES[number].removeprefix("TUNED_").lower()) for number in sorted(_NAMES))
 
+_NUMPY_PROTOCOLS = ("__array__", "__array_interface__", "__array_struct__")
+_WRITABLE_DLPACK_FROM = "2.2.5"  # of NumPy
+
 _CACHE_LINE = 64
 _ALIGNED_FROM_BYTES = 1 << 15
 
@@ -38,17 +41,28 @@ def allocator(shape: Shape, dtype: DType) -> Callable[[], Array]:
 
 
 def view(name: str, value: Any) -> Array:
-    """The same memory as an array."""
+    """The same memory as an array, unless the value gives only copies."""
     if isinstance(value, np.ndarray):
         return np.asarray(value)
     if hasattr(value, "detach") and getattr(value, "requires_grad", False):
         value = value.detach()  # a model's parameters; there are no gradients here
     try:
-        if hasattr(value, "__dlpack__") and not hasattr(value, "__array__"):
+        if not hasattr(value, "__array__") and _has_only_dlpack(value):
             return np.from_dlpack(value)
-        return np.asarray(value)
+        # NumPy would take bytes for one string.
+        return np.frombuffer(value, UINT8) if isinstance(value, bytes) else np.asarray(value)
     except (TypeError, ValueError, RuntimeError, BufferError) as error:
         raise TypeError(f"{name} is a {type(value).__name__} that gives no CPU array: {error}") from None
+
+
+def _has_only_dlpack(value: Any) -> bool:
+    if not hasattr(value, "__dlpack__") or any(hasattr(value, name) for name in _NUMPY_PROTOCOLS):
+        return False
+    try:
+        memoryview(value)
+    except TypeError:
+        return True
+    return False
 
 
 def as_input(name: str, value: Any, dtype: DType = FLOAT32) -> Array:
@@ -85,8 +99,37 @@ def as_output(value: Any, shape: Shape, dtype: DType) -> Array:
     array = as_input("out", value, dtype)
     require_shape("out", array, shape)
     if not array.flags.writeable or isinstance(value, np.generic | list | tuple):
-        raise ValueError("out is read-only, expected a writable array")
+        raise ValueError(_why_unwritable(value))
+    if value is not array:
+        require_shared("out", value, array, "the result would be lost")
     return array
+
+
+def _why_unwritable(out: Any) -> str:
+    if not _has_only_dlpack(out):
+        return "out is read-only, expected a writable array"
+    if np.lib.NumpyVersion(np.__version__) < _WRITABLE_DLPACK_FROM:
+        return (
+            f"out has only DLPack, and writing through that needs NumPy {_WRITABLE_DLPACK_FROM} or newer; "
+            f"this is {np.__version__}"
+        )
+    return "out is read-only, or its DLPack is older than 1.0 and cannot say that it is writable"
+
+
+def require_shared(name: str, value: Any, array: Array, consequence: str) -> None:
+    """Checks that `array`, which came from `value`, is no copy.
+
+    It converts the value again, since many an `__array__` lacks NumPy's `copy=False` or ignores it.
+    """
+    if isinstance(value, (np.ndarray, np.generic, int, float)) or not array.size:
+        return
+    if type(value).__module__ == "torch":  # its tensors never copy, and take microseconds to convert
+        return
+    if not np.may_share_memory(array, view(name, value)):
+        raise ValueError(
+            f"{name} is a {type(value).__name__} that gives only a copy of its data, so {consequence}; "
+            "expected an array that shares its memory"
+        )
 
 
 def require_shape(name: str, array: Array, shape: Shape) -> None:

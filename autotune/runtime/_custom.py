@@ -37,13 +37,16 @@ class Custom:
     def __repr__(self) -> str:
         return f"<function {self.__name__}({', '.join(self._arguments)})>"
 
+    def __reduce__(self) -> str:
+        return self.__name__  # pickled by name and never copied, as any function is
+
     def _run(self, values: tuple[Any, ...], out: Any, fields: Mapping[str, Any]) -> Array:
         plan, inputs = self._prepare(values, fields)
         return plan.run(inputs, out)
 
     def _bind(self, values: tuple[Any, ...], out: Any, fields: Mapping[str, Any]) -> Bound:
         plan, inputs = self._prepare(values, fields)
-        return plan.bind(inputs, out)
+        return plan.bind(inputs, out, values)
 
     def _prepare(self, values: tuple[Any, ...], fields: Mapping[str, Any]) -> tuple[Plan, dict[str, Array]]:
         inputs = {

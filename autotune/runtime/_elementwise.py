@@ -19,13 +19,16 @@ class Elementwise:
     def __repr__(self) -> str:
         return f"<elementwise function {self.__name__}({', '.join(self._arguments)})>"
 
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        return self.__name__  # pickled by name and never copied, as any function is
+
     def _run(self, values: tuple[Any, ...], out: Any) -> Array:
         plan, inputs = self._prepare(values)
         return plan.run(inputs, out)
 
     def _bind(self, values: tuple[Any, ...], out: Any) -> Bound:
         plan, inputs = self._prepare(values)
-        return plan.bind(inputs, out)
+        return plan.bind(inputs, out, values)
 
     def _prepare(self, values: tuple[Any, ...]) -> tuple[Plan, dict[str, Array]]:
         inputs = {name: as_operand(name, value) for name, value in zip(self._arguments, values, strict=True)}

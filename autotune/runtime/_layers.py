@@ -33,6 +33,18 @@ class Layer:
         self._x_dtype, self._residual_dtype = (DTYPES[lib.tuned_layer_input_dtype(handle, i)] for i in (0, 1))
         self._plans = Plans(partial(_make_plan, self._op, handle))
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Holds a saved layer without packed layouts, which would make a pickle depend on past calls."""
+        saved = bytearray(lib.tuned_layer_to_bytes(self._handle, ffi.NULL))
+        lib.tuned_layer_to_bytes(self._handle, ffi.from_buffer(saved))
+        derived = ("_x_dtype", "_residual_dtype", "_plans")
+        return {name: value for name, value in vars(self).items() if name not in derived} | {"_handle": saved}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        saved = state["_handle"]
+        self._adopt(construct("layer", "layer_from_bytes", ffi.from_buffer(saved), len(saved)))
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Stores the weights, and every layout that calls so far have packed them in."""
         check(lib.tuned_layer_save(self._handle, _c_path(path)))
@@ -43,7 +55,7 @@ class Layer:
 
     def bind(self, x: Any, *, residual: Any = None, out: Any = None) -> Bound:
         plan, inputs = self._prepare(x, residual)
-        return plan.bind(inputs, out)
+        return plan.bind(inputs, out, (x, residual))
 
     def _prepare(self, x: Any, residual: Any) -> tuple[Plan, dict[str, Array]]:
         inputs = {"x": as_input("x", x, self._x_dtype)}

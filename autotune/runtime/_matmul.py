@@ -16,13 +16,16 @@ class Matmul:
     def __init__(self) -> None:
         self._plans = Plans(_make_plan)
 
+    def __reduce__(self) -> str:
+        return self.__name__  # pickled by name and never copied, as any function is
+
     def __call__(self, a: Any, b: Any, *, out: Any = None) -> Array:
         plan, inputs = self._prepare(a, b)
         return plan.run(inputs, out)
 
     def bind(self, a: Any, b: Any, *, out: Any = None) -> Bound:
         plan, inputs = self._prepare(a, b)
-        return plan.bind(inputs, out)
+        return plan.bind(inputs, out, (a, b))
 
     def _prepare(self, a: Any, b: Any) -> tuple[Plan, dict[str, Array]]:
         a = as_one_of("a", a, (FLOAT32, *BYTE_TYPES))

@@ -46,6 +46,26 @@ class Model:
     """One model does one run at a time, since it has one arena. Several models share their weights."""
 
     def __init__(self) -> None:
+        self._open()
+
+    def __getstate__(self) -> tuple[Any, dict[str, Any]]:
+        """The steps and weights stay in the library, so a pickle only records which model it was."""
+        derived = ("_info", "inputs", "outputs", "_allocators", "_handles")
+        return self._identity(), {name: value for name, value in vars(self).items() if name not in derived}
+
+    def __setstate__(self, state: tuple[Any, dict[str, Any]]) -> None:
+        identity, attributes = state
+        self._open()
+        if identity != self._identity():
+            folder = os.path.dirname(os.fsdecode(_FOLDER))
+            raise ValueError(f"{folder} now holds another model than the one that was pickled")
+        vars(self).update(attributes)
+
+    def _identity(self) -> tuple[Any, ...]:
+        ops = [text(self._info.steps[index].op) for index in range(self._info.step_count)]
+        return lib.tuned_model_identity(), self.inputs, self.outputs, ops
+
+    def _open(self) -> None:
         self._info = lib.tuned_model_describe()
         self.inputs = _ports(self._info.inputs, self._info.input_count)
         self.outputs = _ports(self._info.outputs, self._info.output_count)

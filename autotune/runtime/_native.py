@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import sys
 from importlib.machinery import ExtensionFileLoader, ModuleSpec
 from typing import Any
 
@@ -14,7 +15,8 @@ def _extension(name: str, path: str) -> Any:
 def _load() -> tuple[Any, Any, Any]:
     filename = importlib.import_module("._build", __package__).SHARED_OBJECT
     path = os.path.join(os.path.dirname(os.path.abspath(__file__)), "lib", filename)
-    if filename.endswith(".abi3.so"):
+    # A free-threaded Python would crash in an abi3 extension, but can call the file's plain C functions.
+    if filename.endswith(".abi3.so") and "t" not in sys.abiflags:
         module = _extension("_native", path)
         return module.ffi, module.lib, _extension("_calls", path)
     ffi = importlib.import_module("._declarations", __package__).ffi
@@ -45,10 +47,10 @@ def check(status: int) -> None:
         raise _EXCEPTIONS[status](text(lib.tuned_last_error()))
 
 
-def construct(kind: str, function: str, argument: Any) -> Any:
+def construct(kind: str, function: str, *arguments: Any) -> Any:
     """Makes a C object of that kind. It is freed with its last reference."""
     result = ffi.new(f"tuned_{kind} **")
-    check(getattr(lib, f"tuned_{function}")(argument, result))
+    check(getattr(lib, f"tuned_{function}")(*arguments, result))
     return ffi.gc(result[0], getattr(lib, f"tuned_{kind}_free"))
 
 

@@ -1,10 +1,10 @@
 """C plans, cached by what they were made for, and run on arrays."""
 
 import weakref
-from collections.abc import Callable, Mapping
-from typing import Any, TypeVar, cast
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NoReturn, TypeVar, cast
 
-from ._arrays import DTYPES, Array, Shape, allocator, as_output, dense, require_bindable
+from ._arrays import DTYPES, Array, Shape, allocator, as_output, dense, require_bindable, require_shared
 from ._calls import Call, recorder, run
 from ._native import create, ffi, lib, read_shape, text
 
@@ -28,6 +28,12 @@ class Bound(Call):
         import json  # slow to import, and most programs never ask
 
         return dict(json.loads(text(lib.tuned_plan_variant(self._plan.handle))))
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(
+            "a bound call cannot be pickled or copied, because it holds the addresses of its arrays; "
+            "pickle or copy the function or layer, and bind that"
+        )
 
     if recorder:
 
@@ -59,7 +65,10 @@ class Plan:
             target[...] = result
         return cast("Array", out)
 
-    def bind(self, inputs: Mapping[str, Array], out: Any) -> Bound:
+    def bind(self, inputs: Mapping[str, Array], out: Any, given: Iterable[Any]) -> Bound:
+        """`given` is what the caller passed for the inputs, with None for one that was left out."""
+        for (name, array), value in zip(inputs.items(), (x for x in given if x is not None), strict=True):
+            require_shared(name, value, array, "later changes would not reach the bound call")
         target = self.new_output() if out is None else as_output(out, self.shape, self.dtype)
         for name, array in {**inputs, "out": target}.items():
             require_bindable(name, array)
@@ -83,14 +92,20 @@ class Plans(dict[Any, _Made]):
     def __missing__(self, key: tuple[Any, ...]) -> _Made:
         if len(self) >= _MAX_CACHED_PLANS:
             self.clear()
+        generation = _generation
         plan = self[key] = self._make(*key)
+        if generation is not _generation:  # another thread has changed the thread count meanwhile
+            self.pop(key, None)
         return plan
 
 
 _caches: "weakref.WeakValueDictionary[int, Plans[Any]]" = weakref.WeakValueDictionary()
+_generation = object()  # a new one each time the plans are forgotten
 
 
 def forget_plans() -> None:
+    global _generation
+    _generation = object()
     for reference in _caches.valuerefs():
         if plans := reference():
             plans.clear()

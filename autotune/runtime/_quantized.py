@@ -17,7 +17,10 @@ class QuantizedElementwise(Elementwise):
 
     def __init__(self, function: Elementwise, inputs: Sequence[Quant | None], output: Quant | None) -> None:
         super().__init__(function.__name__, *function._arguments)
-        self._inputs, self._output = inputs, output
+        self._function, self._inputs, self._output = function, inputs, output
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._function, self._inputs, self._output)
 
     def __call__(_self, /, *values: Any, out: Any = None, **named: Any) -> Array:
         return _self._run(_self._in_order(values, named), out)

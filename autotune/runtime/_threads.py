@@ -9,7 +9,7 @@ _INT_MAX = 2**31 - 1
 
 
 def set_num_threads(n: int) -> None:
-    """The count is capped by the affinity mask and the cgroup quota. Bound calls keep their variant."""
+    """The count is capped by the process's CPUs and its cgroup quota. Bound calls keep their variant."""
     check(lib.tuned_set_num_threads(max(-_INT_MAX, min(operator.index(n), _INT_MAX))))
     forget_plans()
 

@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "harness/probes.h"
+#include "kernels/custom/kernel.h"
 #include "simd/processor.h"
 #include "runtime/ops/layer/layer.h"
 
@@ -56,6 +57,13 @@ int harness_run(const void *plan, const void *const *inputs, void *const *output
 }
 
 size_t harness_rows(const void *plan) { return ((const at_plan *)plan)->rows; }
+
+void harness_call_kernel(const void *kernel, const void *const *inputs, void *output, size_t begin, size_t end,
+                         void *scratch) {
+  ((const struct custom_kernel *)kernel)->run(inputs, output, begin, end, scratch);
+}
+
+size_t harness_scratch_bytes(const void *kernel) { return ((const struct custom_kernel *)kernel)->scratch_bytes; }
 
 const void *harness_packed_weights(const void *plan) { return ((const at_plan *)plan)->weights; }
 

@@ -12,6 +12,11 @@ int harness_run(const void *plan, const void *const *inputs, void *const *output
 
 size_t harness_rows(const void *plan);
 
+/* One call of a user's kernel, without a plan, and the scratch space that it needs. */
+void harness_call_kernel(const void *kernel, const void *const *inputs, void *output, size_t begin, size_t end,
+                         void *scratch);
+size_t harness_scratch_bytes(const void *kernel);
+
 /* The packed weights that the plan reads, or NULL. */
 const void *harness_packed_weights(const void *plan);
 

@@ -1,6 +1,8 @@
 """A user's op as a function of a library."""
 
+import copy
 import json
+import pickle
 import shutil
 import subprocess
 import sys
@@ -12,7 +14,7 @@ import autotune
 from autotune.bench.command import bench
 from autotune.core.machine import host
 from tests.custom.tools import PYTHON, TEMPLATE, edited, project, with_variants
-from tests.tools import require, run
+from tests.tools import require, run, run_python
 
 # Every name here is also one that autotune, C or C++ uses.
 AWKWARD = """\
@@ -135,6 +137,13 @@ def test_the_function_follows_the_rules_for_arrays(mine):
     with pytest.raises(ValueError, match=r"(?s)scale got x \(128,\).*x \(64,\), size=64, factor=2.0"):
         mine.scale(x)
     assert "scale" in mine.__all__
+
+
+def test_the_function_pickles(library, mine):
+    mine.scale(np.ones(64, np.float32))
+    assert copy.deepcopy(mine.list) is mine.list
+    code = f"import pickle; print(pickle.loads({pickle.dumps(mine.scale)!r})(np.ones(64, np.float32)).sum())"
+    assert run_python(library, code) == "128.0"
 
 
 def test_keywords_choose_among_entries(mine):

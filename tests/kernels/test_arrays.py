@@ -1,6 +1,7 @@
 """What callers may pass, and what they are told when they may not."""
 
 import array
+import collections
 import gc
 import tracemalloc
 
@@ -52,8 +53,47 @@ class OnlyArray:
 
 class OnlyDLPack:
     def __init__(self, x):
-        self.__dlpack__, self.__dlpack_device__ = x.__dlpack__, x.__dlpack_device__
+        self._x = x
 
+    def __dlpack__(self, **options):
+        return self._x.__dlpack__(**options)
+
+    def __dlpack_device__(self):
+        return self._x.__dlpack_device__()
+
+
+class OnlyOldDLPack(OnlyDLPack):
+    """Before version 1.0, DLPack had no flag for a writable array."""
+
+    def __dlpack__(self, stream=None):
+        return self._x.__dlpack__()
+
+
+class InterfaceAndOldDLPack(OnlyOldDLPack):
+    @property
+    def __array_interface__(self):
+        return self._x.__array_interface__
+
+
+class ArrayWithoutCopyKeyword(OnlyArray):
+    def __array__(self, dtype=None):
+        return self._x
+
+
+class Copying(OnlyArray):
+    def __array__(self, dtype=None, copy=None):
+        return self._x.copy()
+
+
+class CopyingUnlessForbidden(OnlyArray):
+    def __array__(self, dtype=None, copy=None):
+        if copy is False:
+            raise ValueError("a copy is needed")
+        return self._x.flatten().reshape(self._x.shape)
+
+
+WRITES_THROUGH_DLPACK = np.lib.NumpyVersion(np.__version__) >= "2.2.5"
+COPYING_FORMS = [Copying, CopyingUnlessForbidden, collections.deque]
 
 FORMS = {
     "strided": lambda x: np.repeat(x, 2, axis=-1)[..., ::2],
@@ -63,6 +103,8 @@ FORMS = {
     "misaligned": misaligned,
     "buffer": memoryview,
     "array protocol": OnlyArray,
+    "old array protocol": ArrayWithoutCopyKeyword,
+    "array interface": InterfaceAndOldDLPack,
     "dlpack": OnlyDLPack,
 }
 
@@ -74,8 +116,66 @@ def test_any_form_of_array_serves_as_input_and_output(op, form):
     assert type(result) is np.ndarray
     assert_array_equal(result, reference(a, b))
     out = convert(np.zeros_like(a))
+    if form == "dlpack" and not WRITES_THROUGH_DLPACK:
+        return
     assert call(a, b, out=out) is out
     assert_array_equal(np.from_dlpack(out) if form == "dlpack" else np.asarray(out), result)
+
+
+@pytest.mark.parametrize("form", COPYING_FORMS)
+def test_what_gives_only_a_copy_serves_as_input_but_not_as_out(op, form):
+    (call, bind, reference), (a, b) = op, operands()
+    assert_array_equal(call(form(a), form(b)), reference(a, b))
+    for use in (call, bind):
+        with pytest.raises(ValueError, match=f"^out is a {form.__name__} that gives only a copy"):
+            use(a, b, out=form(np.zeros_like(a)))
+
+
+@pytest.mark.parametrize("form", [*COPYING_FORMS, list])
+def test_bind_refuses_an_input_that_gives_only_a_copy(k, op, form):
+    bind, (a, b) = op[1], operands()
+    for name, attempt in {
+        "(a|x)": lambda: bind(form(a), b),
+        "(b|residual)": lambda: bind(a, form(b)),
+        "bias": lambda: k.layer_norm.bind(a, bias=form(WEIGHT[0])),
+    }.items():
+        with pytest.raises(ValueError, match=f"^{name} is a {form.__name__} that gives only a copy"):
+            attempt()
+
+
+@pytest.mark.parametrize("form", [memoryview, OnlyArray, ArrayWithoutCopyKeyword, OnlyDLPack, OnlyOldDLPack])
+def test_a_bound_call_follows_an_input_of_any_protocol(k, form):
+    x = integers(5)
+    call = k.add.bind(form(x), 1)
+    x *= 2
+    assert_array_equal(call(), x + 1)
+
+
+@pytest.mark.parametrize(
+    ("version", "cause"), [("2.2.4", r"needs NumPy 2\.2\.5 or newer"), ("2.2.5", r"older than 1\.0")]
+)
+def test_an_out_that_dlpack_cannot_write_names_the_version(k, monkeypatch, version, cause):
+    monkeypatch.setattr(np, "__version__", version)
+    with pytest.raises(ValueError, match=cause):
+        k.relu(integers(5), out=OnlyOldDLPack(integers(5)))
+
+
+@pytest.mark.parametrize("form", [bytes, bytearray, lambda values: memoryview(bytes(values))])
+def test_bytes_are_uint8(k, form):
+    quant = k.Quant(0.5, 1, np.uint8)
+    for function in (k.dequantize, lambda *arguments: k.dequantize.bind(*arguments)()):
+        assert function(form([0, 3, 255, 0]), quant).tolist() == [-0.5, 1, 127, -0.5]
+        assert function(form([]), quant).shape == (0,)
+    assert k.matmul(form([1, 2]), form([3, 200])) == 403
+    with pytest.raises(TypeError, match="has dtype uint8, expected float32"):
+        k.relu(form([0, 0, 0, 0]))
+
+
+def test_a_bytearray_serves_as_out_and_bytes_do_not(k):
+    x, quant = np.float32([1, 2]), k.Quant(0.5, 1, np.uint8)
+    assert k.quantize(x, quant, out=bytearray(2)) == bytes([3, 5])
+    with pytest.raises(ValueError, match="out is read-only"):
+        k.quantize(x, quant, out=bytes(2))
 
 
 def test_read_only_and_broadcast_inputs(op):

@@ -1,5 +1,6 @@
 """The thread pool: its size, its manners, and several callers at once."""
 
+import os
 import platform
 import sys
 import threading
@@ -33,6 +34,109 @@ def test_affinity_caps_the_threads(library):
     pin = "os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])"
     code = WORK + "print(work(), k.get_num_threads(), len(tasks() - before))"
     assert run_python(library, code, first=pin) == "True 1 0"
+
+
+# Prints the count, whether the work was right, and for each new thread whether it may run on every CPU.
+COUNT_AND_MASKS = """
+def report():
+    global before
+    before, mine = tasks(), os.sched_getaffinity(0)
+    k.set_num_threads(2)
+    print(k.get_num_threads(), work(), [os.sched_getaffinity(int(x)) == cpus for x in tasks() - before])
+    assert os.sched_getaffinity(0) == mine
+"""
+ALONE = "os.environ['OPENBLAS_NUM_THREADS'] = '1'; cpus = os.sched_getaffinity(0)"
+PIN = "os.sched_setaffinity(0, [min(cpus)])"
+
+
+@needs_two_cores
+@pytest.mark.parametrize(
+    "code",
+    [
+        f"threading.Thread(target=lambda: ({PIN}, report())).start()",
+        f"threading.Thread(target=threading.Event().wait, daemon=True).start(); {PIN}; report()",
+    ],
+    ids=["another thread", "the main thread"],
+)
+def test_a_pinned_caller_changes_neither_the_count_nor_the_workers_cpus(library, code):
+    assert run_python(library, WORK + COUNT_AND_MASKS + code, first=f"import threading; {ALONE}") == (
+        "2 True [True]"
+    )
+
+
+@needs_two_cores
+@pytest.mark.parametrize(
+    ("before", "after", "printed"),
+    [("bind()", "", "2 True [True]"), ("", "bind()", "2 True [True]"), (f"{PIN}; bind()", "", "1 True []")],
+    ids=["before the import", "after it", "within a restriction"],
+)
+def test_openmp_may_pin_the_only_thread(library, before, after, printed):
+    first = f"""
+        import ctypes; {ALONE}
+        def bind():
+            ctypes.CDLL("libgomp.so.1", ctypes.RTLD_GLOBAL)
+            assert os.sched_getaffinity(0) != cpus
+        {before}
+    """
+    code, variables = f"{WORK}{COUNT_AND_MASKS}{after}\nreport()", os.environ | {"OMP_PROC_BIND": "true"}
+    assert run_python(library, code, first=first, env=variables) == printed
+
+
+@needs_two_cores
+@pytest.mark.peers
+@pytest.mark.parametrize("use", ["", "torch.ones(500, 500) @ torch.ones(500, 500)"])
+def test_pytorch_may_pin_the_caller(library, use):
+    pytest.importorskip("torch")
+    code, variables = f"{WORK}{COUNT_AND_MASKS}report()", os.environ | {"OMP_PROC_BIND": "true"}
+    assert run_python(library, code, first=f"{ALONE}; import torch; {use}", env=variables) == "2 True [True]"
+
+
+@needs_two_cores
+@pytest.mark.parametrize(
+    "code",
+    [
+        "work()\nfor task in tasks(): os.sched_setaffinity(int(task), [min(cpus)])\nreport()",
+        f"work()\nif os.fork(): os.wait()\nelse: {PIN}; report()",
+    ],
+    ids=["every thread", "a forked child"],
+)
+def test_a_process_that_is_restricted_later_keeps_to_its_cpus(library, code):
+    assert run_python(library, WORK + COUNT_AND_MASKS + code, first=ALONE) == "1 True []"
+
+
+@needs_two_cores
+def test_a_thread_that_asks_for_the_count_undoes_no_change_of_it(k):
+    done, counts = threading.Event(), set()
+
+    def keep_asking():
+        while not done.is_set():
+            k.get_num_threads()
+
+    with ThreadPoolExecutor(1) as other:
+        other.submit(keep_asking)
+        try:
+            for _ in range(300):
+                k.set_num_threads(2)
+                k.set_num_threads(1)
+                counts |= {k.get_num_threads(), k.get_num_threads()}
+        finally:
+            done.set()
+    assert counts == {1}
+
+
+@needs_two_cores
+def test_a_plan_that_was_made_during_a_change_of_the_count_is_not_kept(k, monkeypatch):
+    a, make = integers(301, 301), k.matmul._plans._make
+
+    def make_and_be_overtaken(*key):
+        plan = make(*key)
+        k.set_num_threads(1)
+        return plan
+
+    with monkeypatch.context() as patch:
+        patch.setattr(k.matmul._plans, "_make", make_and_be_overtaken)
+        assert k.matmul.bind(a, a).variant["threads"] == 2
+    assert "threads" not in k.matmul.bind(a, a).variant
 
 
 @needs_two_cores

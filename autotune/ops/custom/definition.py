@@ -14,7 +14,7 @@ from typing import Any
 
 from autotune.codegen.blame import blame, shown
 from autotune.codegen.render import digest
-from autotune.core.op import Op
+from autotune.core.op import SCRATCH_MARK, Op
 from autotune.ops.custom.loading import Loaded, load, read
 from autotune.util.errors import InputError
 
@@ -90,6 +90,12 @@ class Definition:
             hints |= typing.get_type_hints(self.family)
         return {field.name: _readable(hints[field.name]) for field in self.fields}
 
+    @cached_property
+    def scratch_methods(self) -> list[str]:
+        """Those that are marked with @autotune.scratch, here or in a base. There may be one."""
+        members = [member for base in self.family.__mro__ for member in vars(base).items()]
+        return sorted({name for name, x in members if getattr(x, SCRATCH_MARK, None) is True})
+
     def file_of(self, attribute: str) -> Path:
         """That of the class which sets the attribute: it may be a base from a module beside this one."""
         owner = next((base for base in self.family.__mro__ if attribute in vars(base)), self.family)
@@ -130,6 +136,9 @@ class Definition:
             for method in _METHODS:
                 if getattr(family, method, None) is getattr(Op, method, None):
                     raise ContractError(f"lacks the method {method}()")
+            if len(self.scratch_methods) > 1:
+                marked = " and ".join(self.scratch_methods)
+                raise ContractError(f"has @autotune.scratch on {marked}; ask for one array that holds all")
 
 
 def _defined_by(statement: ast.stmt) -> list[str]:

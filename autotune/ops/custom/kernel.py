@@ -16,10 +16,12 @@ class Kernel:
     inputs: Sequence[Operand]
     output: Operand
     parallel_size: int
+    scratch: Operand | None
     c_types = C_TYPES
 
     @property
     def prototype(self) -> str:
         arrays = [f"const {C_TYPES[x.dtype]} *{x.name}" for x in self.inputs]
         bounds = ", size_t begin, size_t end" * bool(self.parallel_size)
-        return f"static void kernel({', '.join(arrays)}, {C_TYPES[self.output.dtype]} *out{bounds})"
+        scratch = f", {C_TYPES[self.scratch.dtype]} *scratch" if self.scratch else ""
+        return f"static void kernel({', '.join(arrays)}, {C_TYPES[self.output.dtype]} *out{bounds}{scratch})"

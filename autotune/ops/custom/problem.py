@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import itertools
 import json
 import math
 import operator
@@ -34,6 +35,7 @@ from autotune.ops.names import function_name_fault
 from autotune.util.errors import InputError
 
 DEFAULT_TOLERANCE = 1e-5
+MAX_SCRATCH_BYTES = 1 << 30
 _SHARED_FROM_BYTES = 1 << 19  # by default; the search decides for itself
 
 
@@ -211,16 +213,41 @@ class Custom(Problem):
             "op": self.instance,
             **settings,
         }
-        kernel = Kernel(self.op, self.field_words, self.operands(), self.output(), self.parallel_size)
+        scratch = self._scratch(settings)
+        kernel = Kernel(
+            self.op, self.field_words, self.operands(), self.output(), self.parallel_size, scratch
+        )
         identity = digest(self.spelled, self._fingerprint, json.dumps(theirs(variant), sort_keys=True))
         symbol = f"{self.op}_{width.header}_{identity[:12]}"
         body = Body(self._template, values, kernel.prototype, self.definition.files)
         return Unit("kernels/custom/kernel.c.j2", symbol, "custom_kernel", width, kernel, body)
 
+    def _scratch(self, settings: Mapping[str, Any]) -> Operand | None:
+        if not self.definition.scratch_methods:
+            return None
+        [method] = self.definition.scratch_methods
+        with self.definition.calling(method):
+            scratch = read_operand("scratch", getattr(self.instance, method)(dict(settings)))
+            if scratch.bytes > MAX_SCRATCH_BYTES:
+                raise ContractError(
+                    f"asks for {scratch.bytes:,} bytes, but the limit is {MAX_SCRATCH_BYTES >> 30} GiB"
+                )
+            return scratch
+
     def knobs(self, variant: Variant) -> Variant:
         """The number of calls is fixed, so that on any pool the kernel gets the ranges that were verified."""
         sharing = ours(variant)
         return {"threads": sharing["threads"], "chunks": sharing["threads"] * sharing["chunks"]}
+
+    def partitions(self, variant: Variant) -> list[list[range]]:
+        items = self.parallel_size or 1
+        calls = min(int(self.knobs(variant)["chunks"]), items)
+        each, longer = divmod(items, calls)  # as share_of() in C
+        cuts = [[call * each + min(call, longer) for call in range(calls + 1)]]
+        if calls == 1 < items:
+            # One call cannot show that a kernel keeps to its range. A power of two suits any unrolled loop.
+            cuts.append([0, 1 << (items - 1).bit_length() - 1, items])
+        return [[range(*ends) for ends in itertools.pairwise(each_cut)] for each_cut in cuts]
 
     def call(self) -> Call:
         shapes = [operand.shape for operand in self.operands()]

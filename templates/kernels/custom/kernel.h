@@ -16,5 +16,6 @@ struct custom_kernel {
   const struct custom_array *inputs;
   struct custom_array output;
   size_t parallel_size; /* what the calls of one run divide among them */
-  void (*run)(const void *const *inputs, void *output, size_t begin, size_t end);
+  size_t scratch_bytes; /* for each thread */
+  void (*run)(const void *const *inputs, void *output, size_t begin, size_t end, void *scratch);
 };

@@ -38,7 +38,7 @@ struct threadpool {
   size_t workers;
 
   alignas(2 * CACHE_LINE) atomic_int requested; /* 0 until it is set or first asked for */
-  atomic_int size;                              /* 0 until it is worked out, and again after a fork */
+  atomic_int cores;                             /* 0 until they are counted, and again after a resize or a fork */
 
   struct share {
     alignas(2 * CACHE_LINE) atomic_size_t taken;
@@ -47,19 +47,16 @@ struct threadpool {
 } library_pool;
 
 void threadpool_resize(struct threadpool *pool, int threads) {
+  pool->cores = 0;
   pool->requested = threads;
-  pool->size = 0;
 }
 
+/* The size itself is never stored, so a thread that asks for it cannot overwrite another's resize. */
 int threadpool_size(struct threadpool *pool, int usual) {
-  int size = pool->size;
-  /* If another thread resizes the pool meanwhile, its count must not be overwritten with the old one. */
-  for (int wanted = 0; !size || (wanted && wanted != pool->requested);) {
-    atomic_compare_exchange_strong(&pool->requested, &(int){0}, usual);
-    wanted = pool->requested;
-    pool->size = size = (int)min_size(min_size(wanted, usable_cores()), MAX_THREADS);
-  }
-  return size;
+  int cores = pool->cores;
+  if (!cores) pool->cores = cores = (int)min_size(usable_cores(), MAX_THREADS);
+  if (!pool->requested) atomic_compare_exchange_strong(&pool->requested, &(int){0}, usual);
+  return (int)min_size(pool->requested, cores);
 }
 
 /* A thread starts with the same share in every call, whose data its cache may still hold. Then it
@@ -100,7 +97,7 @@ static void *worker(void *argument) {
   struct threadpool *pool = share->pool;
   const size_t thread = share - pool->shares;
   for (unsigned seen = 0;;) {
-    seen = await_epoch_after(pool, seen, (int)thread < pool->size);
+    seen = await_epoch_after(pool, seen, thread < min_size(pool->requested, pool->cores));
     if (seen % 2 == 0) continue;
     pool->inside++;
     if (pool->epoch == seen && thread < pool->threads) {
@@ -114,6 +111,8 @@ static void *worker(void *argument) {
 
 /* If the system refuses a thread, the others take its share. */
 static void start_workers(struct threadpool *pool, size_t wanted) {
+  struct cpu_mask allowed;
+  const bool is_known = process_affinity(&allowed);
   sigset_t all, before;
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &before);
@@ -121,6 +120,8 @@ static void start_workers(struct threadpool *pool, size_t wanted) {
     struct share *share = &pool->shares[pool->workers + 1];
     share->pool = pool;
     if (pthread_create(&id, NULL, worker, share)) break;
+    /* A new thread inherits the caller's mask, which may be a single core. */
+    if (is_known) pthread_setaffinity_np(id, sizeof allowed.sets, allowed.sets);
     pthread_detach(id);
   }
   pthread_sigmask(SIG_SETMASK, &before, NULL);

@@ -37,6 +37,7 @@ static void lock_model(at_model *model) {
 }
 
 const at_model_info *at_model_describe(void) { return &program.info; }
+uint64_t at_model_identity(void) { return program.identity; }
 
 static void free_plans(at_model *model) {
   for (size_t i = 0; model->plans && i < program.info.step_count; i++) {

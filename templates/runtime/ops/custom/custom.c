@@ -83,10 +83,9 @@ struct job {
 };
 
 static void call_kernel(const void *context, size_t call, void *scratch) {
-  (void)scratch;
   const struct job *job = context;
   const struct range part = share_of(job->kernel->parallel_size, job->calls, call);
-  job->kernel->run(job->run->inputs, job->run->outputs[0], part.begin, part.end);
+  job->kernel->run(job->run->inputs, job->run->outputs[0], part.begin, part.end, scratch);
 }
 
 /* However many threads there are now, the kernel gets the ranges on which it was verified. */
@@ -113,6 +112,7 @@ static at_status plan_custom(at_plan *plan, const void *descriptor) {
     TRY(plan_add_input(plan, &shape, (at_dtype)kernel->inputs[i].dtype, false));
   }
   plan->rows = 1; /* the ranges of a user's kernel need not be parts of its output */
+  plan->scratch_bytes = kernel->scratch_bytes;
   plan->run = run_custom;
   return AT_OK;
 }

@@ -1,6 +1,7 @@
 /* A layer in a file, which is mapped rather than read. docs/formats.md describes the format. */
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "runtime/ops/layer/layer.h"
 
@@ -43,6 +44,15 @@ static size_t bytes_before_packed(const struct header *header) {
          padded(layer_weight_bytes(&header->options));
 }
 
+/* All of it but the checksum, and with a size that counts no packed layout. */
+static void fill_header(struct header *header, const at_layer *layer, uint32_t packed_count) {
+  *header = (struct header){.version = FORMAT_VERSION, .packed_count = packed_count, .options = layer->options};
+  memcpy(header->magic, magic, sizeof magic);
+  memcpy(header->activation, layer->activation.name, sizeof header->activation);
+  memcpy(header->parameters, layer->activation.parameters, sizeof header->parameters);
+  header->file_bytes = bytes_before_packed(header);
+}
+
 static bool write_layer(FILE *file, const void *context) {
   const at_layer *layer = context;
   const struct packed *const all = layer->packed; /* the list only ever grows at its head */
@@ -50,11 +60,7 @@ static bool write_layer(FILE *file, const void *context) {
   for (const struct packed *packed = all; packed; packed = packed->next) count++;
   struct header *header = calloc(1, sizeof *header + count * sizeof(struct entry));
   if (!header) return false;
-  *header = (struct header){.version = FORMAT_VERSION, .packed_count = count, .options = layer->options};
-  memcpy(header->magic, magic, sizeof magic);
-  memcpy(header->activation, layer->activation.name, sizeof header->activation);
-  memcpy(header->parameters, layer->activation.parameters, sizeof header->parameters);
-  header->file_bytes = bytes_before_packed(header);
+  fill_header(header, layer, count);
   struct entry *entry = (struct entry *)(header + 1);
   for (const struct packed *packed = all; packed; packed = packed->next) {
     *entry++ = (struct entry){packed->packing, packed->bytes};
@@ -74,6 +80,18 @@ static bool write_layer(FILE *file, const void *context) {
 at_status at_layer_save(const at_layer *layer, const char *path) {
   if (!layer || !path) return invalid("the %s is NULL", layer ? "path" : "layer");
   return replace_file(path, write_layer, layer);
+}
+
+size_t at_layer_to_bytes(const at_layer *layer, void *zeros) {
+  struct header header;
+  fill_header(&header, layer, 0);
+  header.checksum = checksum_of(&header);
+  if (zeros) {
+    char *bias = (char *)memcpy(zeros, &header, sizeof header) + padded(sizeof header);
+    memcpy(bias, layer->bias, layer_bias_bytes(&layer->options));
+    memcpy(bias + padded(layer_bias_bytes(&layer->options)), layer->weight, layer_weight_bytes(&layer->options));
+  }
+  return header.file_bytes;
 }
 
 static at_status check_file(const struct header *header, size_t bytes, const char *path) {
@@ -96,8 +114,8 @@ static at_status check_file(const struct header *header, size_t bytes, const cha
   return end == bytes ? AT_OK : fail(AT_BAD_FILE, "%s is damaged: its parts do not add up to its size", path);
 }
 
-static at_status load(at_layer *layer, const void *path) {
-  TRY(map_file(path, "a saved layer", &layer->file));
+/* Points the layer into its own mapping. */
+static at_status read_mapping(at_layer *layer, const char *path) {
   layer->borrows_weight = true;
   const struct header *header = layer->file.data;
   TRY(check_file(header, layer->file.bytes, path));
@@ -114,4 +132,22 @@ static at_status load(at_layer *layer, const void *path) {
   return AT_OK;
 }
 
-at_status at_layer_load(const char *path, at_layer **layer) { return layer_new(load, path, layer); }
+static at_status load_file(at_layer *layer, const void *path) {
+  TRY(map_file(path, "a saved layer", &layer->file));
+  return read_mapping(layer, path);
+}
+
+at_status at_layer_load(const char *path, at_layer **layer) { return layer_new(load_file, path, layer); }
+
+/* The copy is a mapping too, so that the layer is freed as a loaded one is. */
+static at_status load_bytes(at_layer *layer, const void *source) {
+  const struct mapping *given = source;
+  void *copy = mmap(NULL, given->bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (copy == MAP_FAILED) return out_of_memory(given->bytes);
+  layer->file = (struct mapping){memcpy(copy, given->data, given->bytes), given->bytes};
+  return read_mapping(layer, "the pickled layer");
+}
+
+at_status at_layer_from_bytes(const void *data, size_t bytes, at_layer **layer) {
+  return layer_new(load_bytes, &(struct mapping){(void *)data, bytes}, layer);
+}
