@@ -21,8 +21,10 @@ _FORMATS = Table(
 )
 _SETUP_ATTEMPTS = 10
 
-# Without these, a server that falls silent holds a run up for a quarter of an hour or more.
-_LIBPQ_TIMEOUTS = {
+_LIBPQ_OPTIONS = {
+    # The default is the database's own encoding, and with SQL_ASCII the driver returns bytes for text.
+    "client_encoding": "utf8",
+    # Without these, a server that falls silent holds a run up for a quarter of an hour or more.
     "connect_timeout": "10",
     "keepalives_idle": "10",
     "keepalives_interval": "5",
@@ -80,10 +82,13 @@ class DatabaseStore:
     def _open_storage(self) -> RDBStorage:
         url = self._address.url
         options: dict[str, Any] = {"pool_pre_ping": True}
+        if url.get_backend_name() != "sqlite":
+            # Optuna numbers a trial by counting the others. An older snapshot would give two the same number.
+            options["isolation_level"] = "READ COMMITTED"
         if is_postgres := url.get_backend_name() == "postgresql":
             options["pool_events"] = [(_limit_idle_transactions, "connect")]
         if url.drivername == "postgresql+psycopg":
-            url = url.set(query={**_LIBPQ_TIMEOUTS, **url.query})
+            url = url.set(query={**_LIBPQ_OPTIONS, **url.query})
         # Optuna takes the URL for a format string.
         text = url.render_as_string(hide_password=False).replace("{", "{{").replace("}", "}}")
         try:

@@ -1,5 +1,6 @@
 """Opening, and losing, a real PostgreSQL."""
 
+import itertools
 import socket
 import sys
 import threading
@@ -10,12 +11,16 @@ from urllib.parse import quote
 import optuna
 import pytest
 
-from autotune.search import StoreError, open_store
+from autotune.core.machine import ISAS, Caches, Target
+from autotune.measure import Failure
+from autotune.search import StoreError, Study, open_store
+from autotune.search.records import Trial
 from autotune.util.errors import AutotuneError, InputError
 from tests.search.fakes import Blocked, FakeRunner, listed, search
 from tests.search.postgres import PASSWORD, TELLTALES
 
 PROBLEM = listed(default=100, a=90, b=80, c=120)
+TARGET = Target(ISAS["avx2"], Caches(), 1)
 QUOTED = quote(PASSWORD, safe="")
 
 
@@ -52,6 +57,57 @@ def test_machines_may_start_together_on_an_empty_database(server, url):
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(names, range(4))) == [[]] * 4
     assert server.execute("SELECT format FROM autotune_format", url) == [(1,)]
+
+
+@pytest.fixture
+def database_with(server):
+    def create(options="", *settings):
+        server.execute(f"CREATE DATABASE unusual TEMPLATE template0 {options}")
+        for setting in settings:
+            server.execute(f"ALTER DATABASE unusual SET {setting}")
+        return server.url("unusual")
+
+    yield create
+    server.execute("DROP DATABASE unusual WITH (FORCE)")
+
+
+@pytest.mark.parametrize("level", ["repeatable read", "serializable"])
+def test_two_tuners_see_all_trials_at_any_isolation_level(database_with, level):
+    url = database_with("", f"default_transaction_isolation = '{level}'")
+    variants = list(itertools.islice(Blocked().space(TARGET), 30))
+    together = threading.Barrier(2, timeout=60)
+
+    def add(study, share):
+        for variant in share:
+            together.wait()
+            study.add(Trial(dict(variant), "random", 1.0))
+            study.sync()
+
+    with open_store(None, url) as first, open_store(None, url) as second, ThreadPoolExecutor(2) as pool:
+        studies = [Study(store, Blocked(), TARGET) for store in (first, second)]
+        for study in studies:
+            study.sync()
+        list(pool.map(add, studies, (variants[::2], variants[1::2])))
+        for study in studies:
+            study.sync()
+    assert [len(study.trials) for study in studies] == [30, 30]
+
+
+@pytest.mark.parametrize(
+    ("options", "settings"),
+    [
+        ("ENCODING 'SQL_ASCII'", []),
+        ("ENCODING 'EUC_TW'", []),  # for which Python has no codec
+        ("ENCODING 'LATIN1'", ["DateStyle = 'German'", "TimeZone = 'Asia/Kathmandu'"]),
+        ("", ["client_encoding = 'SQL_ASCII'", "standard_conforming_strings = off"]),
+    ],
+)
+def test_a_databases_encoding_and_formats_do_not_matter(database_with, options, settings):
+    url = database_with(options, *settings)
+    failure = Failure("compile", "3→4 \\ é")
+    (study,) = search(None, [PROBLEM], 5, FakeRunner(fails_to_verify={"c": failure}), url=url)
+    (again,) = search(None, [PROBLEM], 0, url=url)
+    assert (again.winner(), again.trials) == ({"name": "b"}, study.trials)
 
 
 def test_a_newer_format_is_refused(server, url):
