@@ -1,6 +1,7 @@
 """Optuna studies, the budget, the choice of winners and the store."""
 
 from autotune.search.identity import Setup
+from autotune.search.recovery import recover_winners
 from autotune.search.shipping import choose_variants, verifier
 from autotune.search.store import StoreError, open_store
 from autotune.search.study import Study
@@ -17,6 +18,7 @@ __all__ = [
     "choose_variants",
     "manifest_of",
     "open_store",
+    "recover_winners",
     "trials_of",
     "verifier",
 ]

@@ -67,10 +67,14 @@ def _compare(timer: Timer, leader: Trial, shortlist: dict[Key, Trial], seconds: 
     fresh = run(pair, 1 - CHOOSING_SHARE, FRESH_ROUNDS)
     if len(fresh) < len(pair):
         return
-    if default in fresh and not clearly_beats(
-        choosing[winner] + fresh[winner], choosing[default] + fresh[default]
-    ):
-        winner = default
+    if default in fresh and winner != default:
+        # The rounds that chose it are biased in its favour, so they cannot outvote the fresh ones.
+        if (fresh_ratio := ratio(fresh[winner], fresh[default])) > 1:
+            # With its old score it would be chosen again, or ship for the sake of its packing.
+            study.add(replace(shortlist[winner], seconds=median(fresh[winner]), ratio=fresh_ratio))
+            winner = default
+        elif not clearly_beats(choosing[winner] + fresh[winner], choosing[default] + fresh[default]):
+            winner = default
 
     if len(shortlist) > 1:
         # Derive the new leader's score from the old leader's, so that all scores stay on one scale.

@@ -4,7 +4,7 @@ import hashlib
 import itertools
 import json
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import astuple, dataclass, replace
 from functools import cached_property
@@ -63,7 +63,7 @@ class Identity:
 
     @cached_property
     def subject(self) -> str:
-        return f"{self.problem.op}-t{self.target.threads}-{digest(self.problem.entry())}"
+        return subject_of(self.problem.op, self.problem.entry(), self.target.threads)
 
     @cached_property
     def circumstances(self) -> str:
@@ -97,6 +97,10 @@ class Identity:
         return digest(
             FORMAT, setup, hardware, self.problem.fingerprint(), self.space.default, self.space.products
         )
+
+
+def subject_of(op: str, entry: Mapping[str, object], threads: int) -> str:
+    return f"{op}-t{threads}-{digest(entry)}"
 
 
 def circumstances(name: str) -> str:

@@ -33,7 +33,7 @@ def with_one_packing(options: Mapping[Study, Sequence[Choice]]) -> dict[Study, C
         for packing in dict.fromkeys(name for found in best.values() for name in found)
         if all(packing in found or "" in found for found in best.values())
     ]
-    # Only studies whose defaults pack differently can have no packing in common.
+    # There is none in common if the defaults pack differently, or winners from a manifest do.
     return min(possible, key=lambda chosen: sum(s.count * chosen[s].seconds for s in chosen), default=winners)
 
 

@@ -35,6 +35,10 @@ class Result(msgspec.Struct, frozen=True):
     spread: float | None = None
     trials: int = 0  # how many the study had when this was measured
 
+    @property
+    def is_slower_than_default(self) -> bool:
+        return self.default_seconds is not None and self.seconds > self.default_seconds
+
 
 class State(msgspec.Struct):
     leader: Trial | None = None  # the variant to beat

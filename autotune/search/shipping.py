@@ -61,7 +61,7 @@ def choose_variants(studies: Sequence[Study], verify: Verify | None) -> None:
 
 
 def _own_options(study: Study) -> list[Choice]:
-    """What the study can ship on its own evidence, the winner first."""
+    """What the study can ship on its own evidence, the best first. None is slower than the default."""
     best, leader, default = study.best(), study.state.leader, study.space.default
     if not (best and leader):
         return [Choice(default)]
@@ -69,23 +69,34 @@ def _own_options(study: Study) -> list[Choice]:
     others = [
         Choice(trial.variant, study.result_of(trial), max(default_seconds * trial.ratio, best.seconds))
         for trial in _runners_up(study, leader, study.trials.values())
+        if trial.ratio <= 1 or not best.default_seconds
     ]
     if best.default_seconds:
-        result = Result(dict(default), default_seconds, default_seconds)
-        others.insert(0, Choice(default, result, default_seconds))
+        untuned = Choice(default, Result(dict(default), default_seconds, default_seconds), default_seconds)
+        # An earlier release may have confirmed a loser, and Ctrl-C may have come before the confirmation.
+        if best.is_slower_than_default and leader.variant != default:
+            return [untuned]
+        others.insert(0, untuned)
     return [Choice(leader.variant, best, best.seconds), *sorted(others, key=lambda choice: choice.seconds)]
 
 
 def _earlier_options(study: Study, earlier: EarlierStudy, leader: Trial) -> list[Choice]:
     """The same from an earlier study. Its times serve to weigh the options, and are not reported."""
     confirmed, default = earlier.state.confirmed, study.space.default
-    seconds = confirmed.seconds if confirmed and confirmed.winner == leader.variant else leader.seconds
+    if not (confirmed and confirmed.winner == leader.variant):
+        confirmed = Result(leader.variant, leader.seconds, leader.seconds / leader.ratio)
+    seconds = confirmed.seconds
+    if confirmed.is_slower_than_default and leader.variant != default:
+        return [Choice(default, None, seconds)]
+    winner = Choice(leader.variant, None, seconds, is_inherited=leader.variant != default)
+    if len(earlier.trials) <= 1:  # recovered from a manifest, so there is nothing to weigh it against
+        return [winner]
     others = [
         Choice(trial.variant, None, seconds * max(trial.ratio / leader.ratio, 1), is_inherited=True)
         for trial in _runners_up(study, leader, earlier.trials)
+        if trial.ratio <= 1
     ]
     others.insert(0, Choice(default, None, seconds / leader.ratio))
-    winner = Choice(leader.variant, None, seconds, is_inherited=leader.variant != default)
     return [winner, *sorted(others, key=lambda choice: choice.seconds)]
 
 

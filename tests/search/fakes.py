@@ -12,7 +12,7 @@ from autotune.core.machine import ISAS, Caches, Isa, Target
 from autotune.core.space import Space, Variant, choices
 from autotune.core.unit import Unit
 from autotune.measure.results import CandidateError, Failure, Peaks
-from autotune.search import Study, Tuner, choose_variants, open_store
+from autotune.search import Study, Tuner, choose_variants, open_store, recover_winners
 
 PEAK_FLOPS = 1e11
 
@@ -173,6 +173,7 @@ def search(
     isa: str = "avx2",
     is_model: bool = False,
     can_run: bool = True,
+    library: Path | None = None,
     **options: Any,
 ) -> list[Study]:
     """One run of the tuner on the store in `folder`, and the choice of what ships."""
@@ -183,6 +184,8 @@ def search(
             for problem, count in Counter(problems).items()
             for target in (Target(ISAS[isa], Caches(), thread_count) for thread_count in threads)
         ]
+        if library:
+            recover_winners(library, store, studies)
         Tuner(studies, runner, seed=seed, clock=runner.clock).run(budget)
         choose_variants(studies, runner.verify if can_run else None)
     return studies

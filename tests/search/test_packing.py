@@ -44,8 +44,9 @@ CASES = {
     ),
     "no trial, no vouching": ({"d": 100, "p": 60, "d2": 90}, {"d": 50, "q": 30}, [("d2", 90), ("d", 50)]),
     "a study without trials": ({"d": 100, "p": 60}, {}, [("d", 100), ("d", None)]),
-    "matching costs too much": ({"d": 100, "p": 95}, {"d": 50, "p": 60}, [("d", 100), ("d", 50)]),
-    "matching pays": ({"d": 100, "p": 60}, {"d": 50, "p": 55}, [("p", 60), ("p", 55)]),
+    "matching costs too much": ({"d": 100, "p": 95}, {"d": 50, "d2": 40, "p": 49}, [("d", 100), ("d2", 40)]),
+    "matching pays": ({"d": 100, "p": 60}, {"d": 50, "d2": 40, "p": 45}, [("p", 60), ("p", 45)]),
+    "a loser does not match": ({"d": 100, "p": 60}, {"d": 50, "p": 55}, [("d", 100), ("d", 50)]),
     "packing nothing suits all": (
         {"d": 100, "p": 60},
         {"d": 50, "q": 30, "raw": 40},

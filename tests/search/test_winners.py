@@ -5,10 +5,11 @@ from statistics import mean
 
 import pytest
 
-from autotune.core.machine import ISAS, host
+from autotune.core.machine import ISAS, Caches, Target, host
 from autotune.measure.results import Failure
-from autotune.search import manifest_of, trials_of
-from autotune.search.records import key
+from autotune.search import Setup, Study, choose_variants, manifest_of, open_store, trials_of
+from autotune.search.confirmation import CHOOSING_ROUNDS
+from autotune.search.records import Result, Trial, key
 from autotune.util.errors import AutotuneError
 from tests.search.fakes import Blocked, FakeRunner, listed, search
 
@@ -65,6 +66,51 @@ def test_one_lucky_sample_does_not_win(tmp_path: Path, lucky_batch: int) -> None
 def test_a_gain_within_the_noise_leaves_the_default(tmp_path: Path) -> None:
     (study,) = search(tmp_path, [listed(default=100, a=99.9, b=100.1)], 5, FakeRunner(noise=0.05, drift=1))
     assert study.winner() == {"name": "default"}
+
+
+class TurnsSlow(FakeRunner):
+    """From the end of the rounds that choose a winner, the rival takes `later` times the default's time."""
+
+    later = 1.7
+
+    def time(self, problem, threads, variants, rounds):
+        times = super().time(problem, threads, variants, rounds)
+        if rounds == CHOOSING_ROUNDS[1]:
+            self.luck = lambda variant: self.later / 0.65 if variant["name"] == "rival" else 1
+        return times
+
+
+@pytest.mark.parametrize(("later", "winner"), [(1.7, "default"), (1.01, "default"), (0.9, "rival")])
+def test_a_winner_that_loses_its_fresh_rounds_does_not_ship(
+    tmp_path: Path, later: float, winner: str
+) -> None:
+    runner, problem = TurnsSlow(), listed(default=100, rival=65)
+    runner.later = later
+    for studies in (search(tmp_path, [problem], 5, runner), search(tmp_path, [problem], 0)):
+        (kernel,) = manifest_of("k", studies, host(), ISAS["avx2"], "cc").kernels
+        assert kernel.variant == {"name": winner}
+        assert kernel.seconds / kernel.default_seconds == pytest.approx(min(later, 1))
+        assert studies[0].ranking()[0].variant == kernel.variant
+
+
+@pytest.mark.parametrize("is_confirmed", [True, False])
+@pytest.mark.parametrize(
+    "setup", [Setup(), Setup(compiler=("newer",))], ids=["as stored", "after an upgrade"]
+)
+def test_a_loser_in_the_store_does_not_ship(tmp_path: Path, is_confirmed: bool, setup: Setup) -> None:
+    problem = listed(default=100, rival=170)
+    with open_store(tmp_path) as store:
+        study = Study(store, problem, Target(ISAS["avx2"], Caches(), 1))
+        study.add(Trial({"name": "default"}, "default", 100e-6))
+        study.add(rival := Trial({"name": "rival"}, "random", 170e-6, ratio=0.65 if is_confirmed else 1.7))
+        study.state.leader = rival
+        study.state.confirmed = Result(rival.variant, 170e-6, 100e-6, 0.0, 2) if is_confirmed else None
+        study.state.completed_budget = 5
+        study.sync()
+    with open_store(tmp_path) as store:
+        study = Study(store, problem, study.target, setup)
+        choose_variants([study], FakeRunner().verify)
+    assert study.choice().variant == {"name": "default"}
 
 
 def test_a_hopeless_candidate_is_dropped_after_screening(tmp_path: Path) -> None:
