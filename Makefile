@@ -4,7 +4,8 @@
 # make report [WORKLOAD=x.toml]
 # make test [TESTS=tests/kernels]
 # make lint, clean
-# make test-slow, test-isas, test-sanitizers, test-mishaps, test-install, test-release, test-peers, test-exhaustive
+# make test-slow, test-isas, test-sanitizers, test-mishaps, test-install, test-release, test-lowest, test-peers,
+#      test-exhaustive
 
 WORKLOAD ?= default
 OUT ?= generated
@@ -18,6 +19,13 @@ python := $(VENV)/bin/python
 pytest := $(python) -m pytest -n 2 $(TESTS)
 install := $(python) -m pip install --quiet --editable
 
+# An environment with the lowest versions that pyproject.toml allows, and tests that reach every dependency.
+lowest := $(VENV)/lowest
+lowest_tests := tests/cli tests/test_cli.py tests/test_pipeline.py tests/formats tests/report/test_figures.py \
+	tests/graph/test_bad_input.py tests/graph/test_results.py tests/kernels/test_arrays.py \
+	tests/library/test_build.py tests/search/test_address.py tests/search/test_database.py \
+	tests/search/test_store.py
+
 # Where there is no C compiler, the `zig` extra is installed, and the tuner finds it by itself.
 has_compiler := $(or $(filter-out default,$(origin CC)),$(shell command -v cc || command -v gcc || command -v clang))
 compiler := $(if $(has_compiler),,$(VENV)/.has-zig)
@@ -27,12 +35,13 @@ tune = $(python) -m autotune tune $(call quoted,WORKLOAD) --out $(call quoted,OU
 
 # Prints the name of a workload's library, and nothing for a bad workload, which `tune` then explains.
 library_name = $(python) -c 'import sys; from autotune.pipeline import library_name; \
-	print(library_name(sys.argv[1]))' $(call quoted,WORKLOAD) 2>/dev/null
+	print(library_name(*sys.argv[1:]))' $(call quoted,WORKLOAD) $(call quoted,OUT) 2>/dev/null
 
 find_or_tune = library=$(call quoted,OUT)/"$$($(library_name) || true)"; test -f "$$library/manifest.json" || $(tune)
 
 .PHONY: tune bench bench-search report lint clean
 .PHONY: test test-slow test-isas test-sanitizers test-mishaps test-install test-release test-peers test-exhaustive
+.PHONY: test-lowest
 .NOTPARALLEL:
 
 tune: $(VENV)/.has-project $(compiler)
@@ -71,6 +80,9 @@ test-exhaustive: $(VENV)/.has-dev
 test-sanitizers test-install test-release: test-%: $(VENV)/.has-dev
 	$(python) -m pytest -m $* $(TESTS)
 
+test-lowest: $(lowest)/.has-lowest
+	$(lowest)/bin/python -m pytest -n 2 $(or $(TESTS),$(lowest_tests))
+
 test-peers: $(VENV)/.has-dev $(VENV)/.has-bench
 	$(pytest) -m peers
 
@@ -100,6 +112,16 @@ $(VENV)/.has-zig: pyproject.toml | $(VENV)/bin/pip
 $(VENV)/.has-dev: pyproject.toml | $(VENV)/bin/pip
 	$(install) '.[dev]'
 	@touch $@ $(VENV)/.has-project
+
+# The test tools are the newest, and the constraints keep them from upgrading anything.
+$(lowest)/.has-lowest: pyproject.toml | $(VENV)/.has-dev
+	$(python) -m uv venv --quiet --clear --python $(python) $(lowest)
+	$(python) -m uv pip install --quiet --python $(lowest) --resolution lowest-direct --only-binary :all: \
+		--editable '.[onnx,postgres]'
+	$(python) -m uv pip freeze --quiet --python $(lowest) --exclude-editable > $(lowest)/versions.txt
+	$(python) -m uv pip install --quiet --python $(lowest) --constraints $(lowest)/versions.txt \
+		hypothesis onnxruntime pytest pytest-xdist
+	@touch $@
 
 # OpenVINO brings its telemetry along. The bench blocks that import too.
 $(VENV)/.has-bench: pyproject.toml | $(VENV)/bin/pip
