@@ -11,6 +11,7 @@ import typer
 from typer import Argument, Option
 
 from autotune.util import interrupts
+from autotune.util.encoding import print_in_any_encoding
 from autotune.util.errors import AutotuneError, InputError
 from autotune.util.streams import abandon, say
 
@@ -52,7 +53,10 @@ def tune(
         str | None, Option(metavar="N[,N...]", help="Thread counts.  [default: 1 and the usable CPUs]")
     ] = None,
     isa: Annotated[
-        str | None, Option(metavar="NAME", help="The instruction set.  [default: this CPU's best]")
+        str | None,
+        Option(
+            metavar="NAME", help="The instruction set.  [default: the best that the CPU and compiler have]"
+        ),
     ] = None,
     cc: CompilerOption = None,
     seed: Annotated[int, Option(metavar="N", help="Seeds the search's random choices.")] = 0,
@@ -188,6 +192,7 @@ def info(cc: CompilerOption = None) -> None:
 
 
 def main() -> None:
+    print_in_any_encoding()
     try:
         _refuse_stray_addresses(sys.argv[1:])
         app(prog_name="autotune")
@@ -195,6 +200,8 @@ def main() -> None:
         _exit(BAD_INPUT, str(error))
     except (AutotuneError, OSError) as error:
         _exit(FAILED, str(error))
+    except MemoryError:
+        _exit(FAILED, "out of memory; the stored trials are kept, and `ulimit -v` shows this shell's limit")
     except KeyboardInterrupt:
         _exit(INTERRUPTED, "interrupted")
 

@@ -5,6 +5,8 @@ from pathlib import Path
 from statistics import geometric_mean
 
 from rich import box
+from rich.console import Console, Group, RenderableType
+from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
@@ -17,9 +19,10 @@ from autotune.core.manifest import (
     read_model_record,
 )
 from autotune.util import units
-from autotune.util.console import plain_console
+from autotune.util.console import UNLIMITED_WIDTH, plain_console
 
 NOTABLE_GAIN = 1.03
+NARROWEST_TABLE = 100  # columns; with fewer, wrapping would break the problems' labels inside words
 
 
 def print_results(library: Path) -> None:
@@ -28,7 +31,7 @@ def print_results(library: Path) -> None:
     for threads in manifest.thread_counts:
         kernels = [kernel for kernel in manifest.kernels if kernel.threads == threads]
         console.print(f"\n{units.plural(threads, 'thread')}, {manifest.machine.isa}", style="bold")
-        console.print(_table(kernels, ruled=console.is_terminal))
+        console.print(_results(kernels, console))
         console.print(_total(kernels))
     if failed := sum(kernel.failed_trials for kernel in manifest.kernels):
         console.print(f"\n{units.plural(failed, 'trial')} failed; {library / TRIALS_FILE} has the causes.")
@@ -36,6 +39,24 @@ def print_results(library: Path) -> None:
         console.print(f"\n{_model_total(model)}")
     console.print(f"\nThe report is {library / REPORT_FILE}", soft_wrap=True)
     console.print(f"Wrote {library}", soft_wrap=True)
+
+
+def _results(kernels: Sequence[KernelRecord], console: Console) -> RenderableType:
+    table = _table(kernels, ruled=console.is_terminal)
+    width = console.measure(table, options=console.options.update_width(UNLIMITED_WIDTH)).maximum
+    return table if console.width >= min(width, NARROWEST_TABLE) else Group(*map(_paragraph, kernels))
+
+
+def _paragraph(kernel: KernelRecord) -> RenderableType:
+    """A row of the table as three lines, for a narrow terminal."""
+    figures = Text("not measured")
+    if kernel.seconds:
+        time, speed, of_peak, gain, _ = _figures(kernel)
+        trials = units.plural(kernel.trials, "trial")
+        figures = Text.assemble(time, ", ", speed, ", ", of_peak, " of peak, ", gain, f", {trials}")
+    return Group(
+        Text(kernel.label), Padding(Group(Text(kernel.description), figures), (0, 0, 0, 2), expand=False)
+    )
 
 
 def _table(kernels: Sequence[KernelRecord], ruled: bool) -> Table:
@@ -46,18 +67,20 @@ def _table(kernels: Sequence[KernelRecord], ruled: bool) -> Table:
     for heading in ("time", "speed", "of peak", "gain", "trials"):
         table.add_column(heading, justify="right", no_wrap=True)
     for kernel in kernels:
-        seconds, default_seconds, roofline = kernel.seconds, kernel.default_seconds, kernel.roofline_seconds
-        is_notable = seconds and default_seconds and default_seconds > NOTABLE_GAIN * seconds
-        table.add_row(
-            kernel.label,
-            kernel.description,
-            units.call_time(seconds),
-            _speed(kernel),
-            f"{roofline / seconds:.0%}" if seconds and roofline else units.UNKNOWN,
-            Text(units.gain(seconds, default_seconds), style="green" if is_notable else ""),
-            str(kernel.trials),
-        )
+        table.add_row(kernel.label, kernel.description, *_figures(kernel))
     return table
+
+
+def _figures(kernel: KernelRecord) -> tuple[str | Text, ...]:
+    seconds, default_seconds, roofline = kernel.seconds, kernel.default_seconds, kernel.roofline_seconds
+    is_notable = seconds and default_seconds and default_seconds > NOTABLE_GAIN * seconds
+    return (
+        units.call_time(seconds),
+        _speed(kernel),
+        f"{roofline / seconds:.0%}" if seconds and roofline else units.UNKNOWN,
+        Text(units.gain(seconds, default_seconds), style="green" if is_notable else ""),
+        str(kernel.trials),
+    )
 
 
 def _speed(kernel: KernelRecord) -> str:

@@ -49,7 +49,7 @@ class _Templates:
 
     def __init__(self, root: Path) -> None:
         paths = (path for path in root.rglob("*") if path.suffix in (".c", ".h", ".j2"))
-        self._texts = {path.relative_to(root).as_posix(): path.read_text() for path in paths}
+        self._texts = {path.relative_to(root).as_posix(): path.read_text("utf-8") for path in paths}
         self._jinja = new_environment(None)
         # Thousands of studies ask the same few questions.
         self.digest = cache(self._digest)

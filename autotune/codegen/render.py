@@ -49,7 +49,8 @@ def render_unit(unit: Unit, isa: Isa) -> Source:
 def plain_files(suffix: str) -> dict[str, str]:
     """The files under templates/ that are used as they are."""
     return {
-        str(path.relative_to(TEMPLATES)): path.read_text() for path in sorted(TEMPLATES.rglob(f"*{suffix}"))
+        str(path.relative_to(TEMPLATES)): path.read_text("utf-8")
+        for path in sorted(TEMPLATES.rglob(f"*{suffix}"))
     }
 
 

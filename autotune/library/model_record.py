@@ -16,7 +16,7 @@ def record_model(
     """If this machine cannot run the library, the steps get no times and the weights are packed on load."""
     seconds = pack_and_profile(library, thread_counts) if host().runs(isa, compiler.architecture) else {}
     record = ModelRecord(
-        source=str(program.source.resolve()),
+        source=bytes(program.source.resolve()).decode(errors="replace"),  # JSON holds only Unicode
         dims=dict(program.dims),
         arena_bytes=program.arena_bytes,
         weight_bytes=program.weight_bytes(),
