@@ -7,7 +7,7 @@ import logging
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -16,7 +16,9 @@ import cffi
 from autotune.codegen.objects import write_files
 from autotune.library import inventory
 from autotune.library.inventory import MARKER
+from autotune.library.replaced import what_is_lost
 from autotune.util import staging
+from autotune.util.access import copy_access
 from autotune.util.errors import AutotuneError, InputError
 
 _log = logging.getLogger(__name__)
@@ -73,11 +75,15 @@ def replace_files(
 
             def update_marker(written: Mapping[str, Path]) -> None:
                 (staged / MARKER).write_text(inventory.amended(folder, written))
+                _share_like(folder, staged, [MARKER])
                 (staged / MARKER).replace(folder / MARKER)
 
             write_files(staged, files)
-            for name in files:
-                (folder / name).parent.mkdir(exist_ok=True)
+            _share_like(folder, staged, inventory.names_in(staged))
+            for parent in {Path(name).parent for name in files}:
+                if not (folder / parent).exists():
+                    (folder / parent).mkdir()
+                    copy_access([(folder, folder / parent)], folder)
             update_marker({name: staged / name for name in files})
             for path in drop_first:
                 path.unlink(missing_ok=True)
@@ -106,8 +112,17 @@ def replace_folder(
             if not (real / MARKER).exists():
                 new.rename(real)
                 return
+            if lost := what_is_lost(real, new):
+                copy = _keep_copy(real, staged)
+                _log.warning(
+                    "warning: %s held %s, which the new library does not; it is kept as %s",
+                    folder,
+                    lost,
+                    copy,
+                )
+            written = [*inventory.names_in(new), "."]
             renamed = _keep_users_files(real, new)
-            shutil.copymode(real, new)
+            _share_like(real, new, written)
             if not _exchange(new, real):
                 _swap_in_two_steps(new, real)
     except (OSError, AutotuneError) as error:
@@ -120,6 +135,30 @@ def replace_folder(
         ) from None
     for name, kept in renamed.items():
         _log.warning("warning: the new library replaces %s; your version is now %s", folder / name, kept.name)
+
+
+def _share_like(old: Path, new: Path, names: Iterable[str]) -> None:
+    """Gives those entries of the new folder the access rights that they have in the old library.
+
+    A file that is new gets those of the marker, and a folder those of the library's own folder.
+    """
+    written = inventory.written(old)
+
+    def pairs() -> Iterator[tuple[Path, Path]]:
+        for name in names:
+            if (new / name).is_dir():
+                yield old / name if (old / name).is_dir() else old, new / name
+            elif written:
+                yield old / (name if name in written else MARKER), new / name
+
+    copy_access(pairs(), old)
+
+
+def _keep_copy(library: Path, staged: Path) -> Path:
+    """Returns its path. The files are hard links where possible, since the originals are about to go."""
+    copy = library.with_name(_unused_name(library, suffix="old"))
+    shutil.copytree(library, staged / "copy", symlinks=True, copy_function=_link_or_copy)
+    return (staged / "copy").rename(copy)
 
 
 def _real(folder: Path) -> Path:
@@ -162,15 +201,15 @@ def _keep_users_files(old: Path, new: Path) -> dict[str, Path]:
         places[name] = place
         if is_folder:
             place.mkdir()
-            shutil.copymode(source, place)
+            copy_access([(source, place)], source)
         else:
             _link_or_copy(source, place)
     return renamed
 
 
-def _unused_name(*paths: Path) -> str:
+def _unused_name(*paths: Path, suffix: str = "yours") -> str:
     """NAME.yours, NAME.yours2 and so on: the first that exists beside none of the paths."""
-    names = (f"{paths[0].name}.yours{number if number > 1 else ''}" for number in itertools.count(1))
+    names = (f"{paths[0].name}.{suffix}{number if number > 1 else ''}" for number in itertools.count(1))
     return next(name for name in names if not any(os.path.lexists(path.with_name(name)) for path in paths))
 
 
@@ -178,7 +217,7 @@ def _are_equal_files(source: Path, place: Path) -> bool:
     return not source.is_symlink() and place.is_file() and filecmp.cmp(source, place, shallow=False)
 
 
-def _link_or_copy(source: Path, place: Path) -> None:
+def _link_or_copy(source: Path | str, place: Path | str) -> None:
     try:
         os.link(source, place, follow_symlinks=False)
     except OSError:

@@ -43,6 +43,11 @@ def may_be_edited(folder: Path, prefix: str) -> bool:
     )
 
 
+def written(folder: Path) -> set[str]:
+    """The files that the tuner wrote, whether or not they have been edited since."""
+    return {name for name in (*_listed(folder), MARKER) if (folder / name).is_file()}
+
+
 def ours(folder: Path) -> set[str]:
     """The tuner's unedited files, and its folders, which may hold a user's files too."""
     listed = _listed(folder)
@@ -97,7 +102,8 @@ def _listing(checksums: Mapping[str, str]) -> str:
 
 
 def _checksum(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _clean(out: Path) -> None:

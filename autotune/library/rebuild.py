@@ -13,6 +13,7 @@ from autotune.library.folder import locked_for_build, replace_files
 from autotune.library.model import PACKED_FILE, WEIGHTS_FILE
 from autotune.library.profiling import pack_and_profile
 from autotune.library.tree import read_tree
+from autotune.util.access import copy_access
 from autotune.util.errors import InputError
 
 
@@ -43,4 +44,6 @@ def rebuild(folder: Path, cc: str | None = None, tell: Callable[[str], None] = l
         replace_files(folder, files, drop_first=outdated, drop_last=list(folder.glob(SHARED_OBJECTS)))
         if (folder / WEIGHTS_FILE).exists() and not (folder / PACKED_FILE).exists() and host().supports(isa):
             pack_and_profile(folder, manifest.thread_counts or [1], timed=False)
+            if (folder / PACKED_FILE).exists():
+                copy_access([(folder / WEIGHTS_FILE, folder / PACKED_FILE)], folder)
     return compiler

@@ -6,6 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TextIO
 
+from autotune.util.access import copy_access
+
 
 def say(line: str) -> None:
     """Prints on standard error. A log that cannot be written is no reason to stop the work."""
@@ -26,6 +28,8 @@ def replace_file(path: Path, data: bytes) -> None:
     temporary = path.with_name(f".{path.name}.{os.getpid()}")
     try:
         temporary.write_bytes(data)
+        if path.exists():
+            copy_access([(path, temporary)], path)
         temporary.replace(path)
     finally:
         with suppress(OSError):

@@ -16,7 +16,7 @@ from tests.tools import require, run
 
 ROOT = Path(__file__).parents[2]
 OLD = {"lib/libk.a": "old", "src/a.c": "old", "src/gone/b.c": "old", "report.html": "old"}
-NEW = {"lib/libk.a": "new", "src/a.c": "new", "model/weights.bin": "new", "report.html": "new"}
+NEW = {"lib/libk.a": "new", "src/a.c": "new", "model/data": "new", "report.html": "new"}
 THEIRS = {"notes.txt": "mine", "src/gone/mine.c": "mine", ".git/refs/head": "mine"}
 BY_PRODUCTS = {"bench.json": "stale", "__pycache__/a.pyc": "stale", "report.html": "written again"}
 
