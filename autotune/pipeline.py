@@ -1,5 +1,6 @@
 """From a workload to a library: problems, search, winners, files."""
 
+import logging
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -24,13 +25,16 @@ from autotune.search import (
     choose_variants,
     manifest_of,
     open_store,
+    recover_winners,
     trials_of,
     verifier,
 )
 from autotune.util import interrupts
 from autotune.util.errors import AutotuneError, InputError
 from autotune.workload import Workload, check_name, read_workload
-from autotune.workload.names import name_from_stem
+from autotune.workload.names import importable_name, installable_name, name_from_stem
+
+_log = logging.getLogger(__name__)
 
 STORE_FOLDER = ".studies"
 
@@ -72,10 +76,14 @@ def tune(
     work, program = _read(os.fspath(workload), dims or {}, watcher)
     if seconds:
         work.require_memory()
-    name = work.name if name is None else name
+    name = _default_name(work, out) if name is None else name
     check_name(name)
     compiler = Compiler.find(cc)
+    if isa is None:
+        target_isa = _default_isa(compiler)
     compiler.require_target(target_isa, must_run=seconds > 0)
+    if installable_name(name) != name:
+        _log.warning("warning: `import %s` may find another module of that name; --name gives another", name)
     setup = Setup.of(machine, compiler, weights_in(program, machine.caches) if program else "l2")
     targets = [Target(target_isa, machine.caches, count) for count in counts]
     folder = Path(out, name)
@@ -87,6 +95,7 @@ def tune(
                 for problem, count in work.counts.items()
                 for target in targets
             ]
+            recover_winners(folder, store, studies)
             stopped_by = _search(studies, seconds, compiler, setup, seed, watcher)
             if stopped_by and retune:  # A problem that it has not reached keeps its old study.
                 studies = [study.before_retune() if study.is_unexplored() else study for study in studies]
@@ -101,8 +110,28 @@ def tune(
     return folder
 
 
-def library_name(source: str) -> str:
-    return name_from_stem(Path(source).stem) if is_model(source) else read_workload(source).name
+def library_name(source: str, out: str = "generated") -> str:
+    work = Workload(name_from_stem(Path(source).stem), {}) if is_model(source) else read_workload(source)
+    return _default_name(work, out)
+
+
+def _default_name(work: Workload, out: str | os.PathLike[str]) -> str:
+    """A library that exists keeps its name, since programs may load it by its path or link it."""
+    is_settled = work.is_named or Path(out, work.name, MANIFEST_FILE).exists()
+    return work.name if is_settled else importable_name(work.name)
+
+
+def _default_isa(compiler: Compiler) -> Isa:
+    isas = host().isas
+    compiler.require_target(best := compiler.best_of(isas))
+    if best != isas[-1]:
+        _log.warning(
+            "note: using %s; this CPU also has %s, but that needs %s",
+            best.name,
+            isas[-1].name,
+            isas[-1].compilers,
+        )
+    return best
 
 
 def _read(source: str, dims: Mapping[str, int], watcher: Watcher) -> tuple[Workload, Program | None]:

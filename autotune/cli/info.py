@@ -13,11 +13,11 @@ from autotune.workload import preset_names
 
 def print_info(cc: str | None) -> None:
     machine = host()
-    best, caches = machine.isas[-1], asdict(machine.caches)
+    caches = asdict(machine.caches)
     _row("CPU", machine.cpu)
     _row("Caches", ", ".join(f"{level.upper()} {units.size(size)}" for level, size in caches.items()))
     _row("Usable cores", str(machine.cores))
-    _row("ISAs", ", ".join(isa.name for isa in machine.isas) + " (the default)")
+    _row("ISAs", ", ".join(isa.name for isa in machine.isas))
     _row("Presets", ", ".join(preset_names()))
     try:
         compiler = Compiler.find(cc)
@@ -26,8 +26,11 @@ def print_info(cc: str | None) -> None:
             raise
         _row("Compiler", str(error))
         return
+    best = compiler.best_of(machine.isas)
     compiler.require_target(best, must_run=True)
     _row("Compiler", compiler.version)
+    newest = machine.isas[-1]
+    _row("Default ISA", best.name + f" ({newest.name} needs {newest.compilers})" * (best != newest))
     with ProcessRunner(compiler, best) as runner:
         for threads in sorted({1, machine.cores}):
             _row(f"Peaks, {units.plural(threads, 'thread')}", _peaks(runner.peaks(threads)))

@@ -7,8 +7,10 @@ import shlex
 import shutil
 import signal
 import subprocess
+import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from autotune.codegen import zig
@@ -28,8 +30,23 @@ FLAGS = (
 )
 OPTIMIZATION = "-O2"
 
+# These override the user's flags. A static library's hidden symbols are made local, so that two libraries
+# link into one program, and that works neither in LTO's bytecode nor on common symbols.
+OBJECT_FLAGS = ("-fno-lto", "-fno-common")
+
 # Each library binds to its own symbols, and is never unloaded because its threads may still be running.
 LINK_FLAGS = ("-shared", "-pthread", "-Wl,-Bsymbolic", "-Wl,-z,nodelete", "-lm")
+
+# __builtin_convertvector is the newest extension that all ISAs use.
+_PROBE = """
+typedef int ints __attribute__((vector_size(16)));
+typedef float floats __attribute__((vector_size(16)));
+floats probe(ints x);
+floats probe(ints x) {
+  __asm__("INSTRUCTION");
+  return __builtin_convertvector(x, floats);
+}
+"""
 
 _TIME_LIMIT = 300
 _ADVICE = (
@@ -108,6 +125,17 @@ class Compiler:
                 f"{builds}, but {isa.name} is an ISA of {isa.architecture}; name another with --cc, such as "
                 f"{isa.architecture}-linux-gnu-gcc, or tune with --isa {', '.join(own)} or portable"
             )
+        if refusal := _refusal(self, isa):
+            raise InputError(
+                f'the C compiler "{self.command}" cannot build {isa.name} ({refusal}); '
+                f"that needs at least {isa.compilers}, and --cc names another compiler"
+            )
+
+    def best_of(self, isas: Sequence[Isa]) -> Isa:
+        """The last that it is not too old for. Any other mismatch is left for `require_target` to explain."""
+        if isas[-1].architecture != self.architecture:
+            return isas[-1]
+        return next((isa for isa in reversed(isas) if not _refusal(self, isa)), isas[0])
 
     def run(self, arguments: Sequence[str | Path], cwd: Path | None = None) -> str:
         return run_tool(zig.adapted([*shlex.split(self.command), *map(str, arguments)]), cwd)
@@ -119,6 +147,19 @@ class Compiler:
         else:
             program = [self.run(["-print-prog-name=ar"]).strip() or "ar"]
         run_tool([*program, "rcs", result, member])
+
+
+@cache
+def _refusal(compiler: Compiler, isa: Isa) -> str | None:
+    """The compiler's first error on a small file for the ISA, if there is one."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "probe.c").write_text(_PROBE.replace("INSTRUCTION", isa.instruction))
+        try:
+            compiler.run([*isa.flags, *OBJECT_FLAGS, "-c", "probe.c", "-o", "probe.o"], cwd=Path(folder))
+        except CompileError as error:
+            lines = str(error).splitlines()
+            return next((line for line in lines if "error" in line.lower()), lines[0])
+    return None
 
 
 def _default_command() -> str:

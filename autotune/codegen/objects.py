@@ -15,7 +15,15 @@ import filelock
 import platformdirs
 
 from autotune.codegen import checksums
-from autotune.codegen.compiler import FLAGS, LINK_FLAGS, OPTIMIZATION, CompileError, Compiler, ToolError
+from autotune.codegen.compiler import (
+    FLAGS,
+    LINK_FLAGS,
+    OBJECT_FLAGS,
+    OPTIMIZATION,
+    CompileError,
+    Compiler,
+    ToolError,
+)
 from autotune.codegen.render import Source, digest
 from autotune.core.machine import host
 from autotune.util import children, interrupts, staging
@@ -49,7 +57,7 @@ class ObjectCache:
 
     def compile(self, source: Source) -> Path:
         files = {source.path: source.text, **self._included(source)}
-        flags = [OPTIMIZATION, *FLAGS, *source.flags]
+        flags = [OPTIMIZATION, *FLAGS, *source.flags, *OBJECT_FLAGS]
 
         def build(folder: Path, result: Path) -> None:
             write_files(folder, files)

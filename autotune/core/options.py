@@ -43,6 +43,7 @@ def thread_counts(threads: int | str | Iterable[int] | None, machine: Machine, m
 
 
 def chosen_isa(name: str | None, machine: Machine, measuring: bool) -> Isa:
+    """Without a name it is the CPU's best, which an old compiler may lower."""
     if name is None:
         return machine.isas[-1]
     isa = ISAS.get(name.strip().lower())

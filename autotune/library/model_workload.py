@@ -8,7 +8,7 @@ from autotune.core.machine import Caches
 from autotune.graph import Program, read_model
 from autotune.util.errors import InputError
 from autotune.workload import Workload
-from autotune.workload.names import name_from_stem
+from autotune.workload.names import importable_name, name_from_stem
 from autotune.workload.writer import workload_text
 
 
@@ -23,7 +23,7 @@ def extract(path: Path, dims: Mapping[str, int]) -> tuple[str, list[str]]:
     work = workload_of(program)
     if not work.counts:
         raise InputError("\n  ".join([f"{path}: it has no layer to tune", *left_out]))
-    return workload_text(work.name, work.counts), [*program.notes, *left_out]
+    return workload_text(importable_name(work.name), work.counts), [*program.notes, *left_out]
 
 
 def weights_in(program: Program, caches: Caches) -> Literal["l2", "l3", "memory"]:

@@ -1,8 +1,10 @@
 """`autotune wheel`: packs the files that Python needs of a library as a wheel."""
 
 import hashlib
+import logging
 import re
-from collections.abc import Mapping
+import shutil
+from collections.abc import Iterable
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
@@ -17,6 +19,9 @@ from autotune.library.model import PACKED_FILE, WEIGHTS_FILE
 from autotune.library.tree import require_files
 from autotune.util import children, staging
 from autotune.util.errors import AutotuneError, InputError
+from autotune.workload.names import installable_name
+
+_log = logging.getLogger(__name__)
 
 # The records and the report are left out, because they hold paths of the tuning machine.
 _CONTENTS = ("[!.]*.py", "py.typed", WEIGHTS_FILE, PACKED_FILE)
@@ -33,9 +38,13 @@ def write_wheel(library: Path, out: Path, version: str | None = None) -> Path:
     if (library / WEIGHTS_FILE).parent.is_dir():
         require_files(library / WEIGHTS_FILE)
     paths = sorted({native, *(path for pattern in _CONTENTS for path in library.glob(pattern))})
-    files = {f"{manifest.name}/{path.relative_to(library)}": path.read_bytes() for path in paths}
-    project = canonicalize_name(manifest.name).strip("-")
-    version = _checked(version) if version is not None else _version_of(files)
+    package = installable_name(manifest.name)
+    if package != manifest.name:
+        _log.warning(
+            "warning: the package is called %s, as %s is another module's name", package, manifest.name
+        )
+    project = canonicalize_name(package).strip("-")
+    version = _checked(version) if version is not None else _version_of(paths)
     info = f"{project.replace('-', '_')}-{version}.dist-info"
     metadata = {
         f"{info}/{name}": render(
@@ -45,7 +54,11 @@ def write_wheel(library: Path, out: Path, version: str | None = None) -> Path:
     }
     try:
         with staging.folder(out) as staged:
-            write_files(staged / "contents", {**files, **metadata})
+            write_files(staged / "contents", metadata)
+            for path in paths:
+                copy = staged / "contents" / package / path.relative_to(library)
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(path, copy)
             packed = _pack(staged / "contents", staged)
             return packed.replace(out / packed.name)
     except OSError as error:
@@ -81,9 +94,10 @@ def _checked(version: str) -> str:
         raise InputError(f"--version {version}: expected a version such as 1.2.0") from None
 
 
-def _version_of(files: Mapping[str, bytes]) -> str:
+def _version_of(paths: Iterable[Path]) -> str:
     """A hash of the contents, because pip would skip a new tuning that had the installed version."""
     checksum = hashlib.sha256()
-    for content in files.values():
-        checksum.update(content)
+    for path in paths:
+        with path.open("rb") as file:
+            hashlib.file_digest(file, lambda: checksum)
     return str(Version(f"1.0+{checksum.hexdigest()[:8]}"))

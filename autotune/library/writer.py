@@ -6,7 +6,7 @@ from pathlib import Path
 from autotune import runtime
 from autotune.codegen import Compiler
 from autotune.codegen.api import Api
-from autotune.codegen.compiler import FLAGS, LINK_FLAGS
+from autotune.codegen.compiler import FLAGS, LINK_FLAGS, OBJECT_FLAGS
 from autotune.codegen.objects import ObjectCache
 from autotune.codegen.render import Source, plain_files, render
 from autotune.core.machine import Caches, Isa
@@ -61,7 +61,14 @@ def write_library(
         f"include/{name}.h": api.header(),
         **{f"src/{path}": text for path, text in headers().items() if ships(path)},
         **{f"src/{source.path}": source.text for source in sources},
-        "src/Makefile": render("package/Makefile.j2", name=name, isa=isa, flags=FLAGS, link_flags=LINK_FLAGS),
+        "src/Makefile": render(
+            "package/Makefile.j2",
+            name=name,
+            isa=isa,
+            flags=FLAGS,
+            object_flags=OBJECT_FLAGS,
+            link_flags=LINK_FLAGS,
+        ),
         BINDING_API_FILE: PYTHON_API.declarations(),
         BINDING_EXPORTS_FILE: PYTHON_API.exports().text,
         CALLS_FILE: plain_files(".c")["package/calls.c"],
@@ -92,7 +99,7 @@ def _python_files(
         "_ops": [x.name for x in ops],
     }
     return {
-        **{path.name: path.read_text() for path in copied},
+        **{path.name: path.read_text("utf-8") for path in copied},
         "__init__.py": render("package/__init__.py.j2", builtin=builtin, own=own),
         "_builtin.py": render("package/builtin.py.j2", builtin=builtin),
         "_keys.py": render("package/keys.py.j2", catalog=CATALOG),

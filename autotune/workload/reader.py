@@ -28,6 +28,7 @@ class Workload:
     name: str
     counts: Mapping[Problem, int]  # calls per run of the user's program, in the file's order
     sweeps: Sequence[Sweep] = ()
+    is_named: bool = False  # by its author, and not after its file
 
     def require_memory(self) -> None:
         """Refuses a problem that this machine has too little memory to measure."""
@@ -87,7 +88,7 @@ def read_workload(source: str | Path) -> Workload:
                 problems.append(problem)
         if len(problems) > 1:
             sweeps.append(Sweep.of(table, problems))
-    return Workload(name, dict(counts), sweeps)
+    return Workload(name, dict(counts), sweeps, is_named="name" in document)
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """The instruction sets that kernels are generated for: one header and one row each."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 Architecture = Literal["x86_64", "aarch64"]
@@ -30,6 +30,8 @@ class Isa:
     flags: tuple[str, ...] = ()
     has_fma: bool = True
     dot4: Dot4 | None = None
+    compilers: str = "GCC 9 or Clang 10"  # the oldest that build it
+    instruction: str = ""  # one that an old assembler lacks, even where the compiler takes the flags
 
     @property
     def bits(self) -> int:
@@ -64,7 +66,11 @@ ISAS = {
         Isa("portable", None, (Width(128, "portable"),), 16, has_fma=False),
         _x86("sse4", _XMM, 16, ("sse4_1",)),
         _x86("avx2", _YMM, 16, _AVX2),
-        _x86("avxvnni", _YMM, 16, (*_AVX2, "avx_vnni")),
+        replace(
+            _x86("avxvnni", _YMM, 16, (*_AVX2, "avx_vnni")),
+            compilers="GCC 11 with binutils 2.36, or Clang 12",
+            instruction="{vex} vpdpbusd %ymm0, %ymm0, %ymm0",
+        ),
         _x86("avx512", _ZMM, 32, _AVX512),
         _x86("avx512vnni", _ZMM, 32, (*_AVX512, "avx512_vnni")),
         Isa("neon", "aarch64", _NEON, 32, ("asimd",)),
