@@ -6,8 +6,8 @@ from itertools import product
 from typing import Any
 
 from autotune.core.manifest import Manifest, SweepRecord
-from autotune.report.rows import Gain, Row
-from autotune.util.units import plural
+from autotune.report.gain import Gain
+from autotune.report.rows import Row
 
 
 def heat_maps(manifest: Manifest, rows: Sequence[Row]) -> list[dict[str, Any]]:
@@ -20,16 +20,12 @@ def heat_maps(manifest: Manifest, rows: Sequence[Row]) -> list[dict[str, Any]]:
         across, labels, cells = _arrange(sweep)
         columns = sweep.axes[across]
         key = (sweep.threads, across, *columns) if len(sweep.axes) == 1 else number
-        subject = f"{sweep.title} by {across}" if sweep.title and len(sweep.axes) > 1 else f"By {across}"
-        title = f"{subject}, {plural(sweep.threads, 'thread')}"
+        title = f"{sweep.title} by {across}" if sweep.title and len(sweep.axes) > 1 else f"By {across}"
         chart = maps.setdefault(
-            key, {"title": title, "columns": columns, "rows": [], "default": [], "peer": []}
+            key, {"title": title, "threads": sweep.threads, "columns": columns, "rows": [], "cells": []}
         )
         chart["rows"] += labels
-        for line in cells:
-            found = [by_index.get(index) for index in line]
-            chart["default"].append([_cell(row.gain) if row else None for row in found])
-            chart["peer"].append([_cell(row.gain_over()) if row else None for row in found])
+        chart["cells"] += [[_cell(index, by_index.get(index)) for index in line] for line in cells]
     for chart in maps.values():
         if len(chart["rows"]) == 1:
             chart |= {"title": f"{chart['rows'][0]}: {chart['title'].removeprefix('By ')}", "rows": [""]}
@@ -56,17 +52,24 @@ def _arrange(sweep: SweepRecord) -> tuple[str, list[str], list[list[int]]]:
     return across, [label or sweep.title for label in labels], list(lines.values())
 
 
-def _cell(gain: Gain | None) -> float | None:
-    return round(gain.shown, 3) if gain else None
+def _cell(index: int, row: Row | None) -> dict[str, Any]:
+    gains = {"default": row.gain, "peer": row.gain_over(), "threads": row.scaling} if row else {}
+    return {"index": index} | {rival: gain_data(gain) for rival, gain in gains.items() if gain}
+
+
+def gain_data(gain: Gain) -> dict[str, Any]:
+    return {"ratio": gain.measured, "noise": gain.measured_noise, "isNoise": gain.is_noise}
 
 
 def rooflines(manifest: Manifest, rows: Sequence[Row]) -> list[dict[str, Any]]:
+    """One for each thread count, with no peaks where they were not measured."""
     return [
         {
-            "title": plural(threads, "thread"),
-            "peaks": peaks,
+            "threads": threads,
+            "peaks": manifest.machine.peaks.get(threads),
             "points": [
                 {
+                    "index": row.index,
                     "label": k.label,
                     "flops": k.flops,
                     "bytes": k.bytes,
@@ -77,5 +80,5 @@ def rooflines(manifest: Manifest, rows: Sequence[Row]) -> list[dict[str, Any]]:
                 if (k := row.kernel).threads == threads and k.seconds and k.bytes
             ],
         }
-        for threads, peaks in sorted(manifest.machine.peaks.items())
+        for threads in manifest.thread_counts
     ]

@@ -6,7 +6,8 @@ import json
 from typing import Any
 
 from autotune.report.comparison import Pair
-from autotune.report.rows import Gain, Row, peer_names
+from autotune.report.gain import Gain
+from autotune.report.rows import Row, peer_names
 
 Table = list[dict[str, Any]]
 
@@ -28,11 +29,13 @@ def report_table(rows: list[Row]) -> Table:
             "unit": row.unit,
             "share_of_roofline": row.roofline_share,
             "default_seconds": row.kernel.default_seconds,
-            "gain_over_default": _shown(row.gain),
+            "gain_over_default": _significant(row.gain),
             "trials": row.kernel.trials,
-            **{f"gain_over_{peer}": _shown(row.gain_over(peer)) for peer in peers},
+            **{f"gain_over_{peer}": _significant(row.gain_over(peer)) for peer in peers},
             **({"inexact_peers": ", ".join(_inexact(row))} if peers else {}),
             "entry": row.kernel.problem,
+            **_measured("over_default", row.gain),
+            **{k: v for peer in peers for k, v in _measured(f"over_{peer}", row.gain_over(peer)).items()},
         }
         for row in rows
     ]
@@ -44,12 +47,14 @@ def comparison_table(pairs: list[Pair]) -> Table:
             "problem": pair.either.label,
             "threads": pair.either.threads,
             **{
-                f"{name}_{side}": getattr(kernel, field, None)
-                for side, kernel in (("a", pair.a), ("b", pair.b))
-                for name, field in (("winner", "description"), ("seconds", "seconds"), ("spread", "spread"))
+                f"{name}_{side}": value
+                for side, kernel, time in (("a", pair.a, pair.time_a), ("b", pair.b, pair.time_b))
+                for name, value in {"winner": kernel and kernel.description, **time._asdict()}.items()
             },
-            "gain_of_b": _shown(pair.gain),
+            "gain_of_b": _significant(pair.gain),
             "entry": pair.either.problem,
+            **_measured("of_b", pair.gain),
+            "timed_by": pair.timed_by if pair.gain else None,
         }
         for pair in pairs
     ]
@@ -65,8 +70,15 @@ def write(form: str, table: Table) -> str:
     return text.getvalue()
 
 
-def _shown(gain: Gain | None) -> float | None:
-    return gain.shown if gain else None
+def _significant(gain: Gain | None) -> float | None:
+    return gain.significant if gain else None
+
+
+def _measured(suffix: str, gain: Gain | None) -> dict[str, float | None]:
+    return {
+        f"ratio_{suffix}": gain.measured if gain else None,
+        f"noise_{suffix}": gain.measured_noise if gain else None,
+    }
 
 
 def _inexact(row: Row) -> list[str]:

@@ -5,17 +5,31 @@ from dataclasses import dataclass
 from autotune.core.bench_results import ModelRace, ModelTiming
 from autotune.core.manifest import ModelRecord, StepRecord
 from autotune.report.folder import Folder
-from autotune.report.rows import Gain
-from autotune.report.summary import TOO_NOISY
+from autotune.report.gain import TOO_NOISY, Gain
 
 
 @dataclass(frozen=True)
 class StepRow:
     number: int  # from 1, in the order of a run
     step: StepRecord
-    threads: int | None  # None if the model was never timed
-    seconds: float | None
-    share: float | None
+    threads: int | None = None  # None if the model was never timed
+    seconds: float | None = None
+    share: float | None = None
+    scaling: Gain | None = None  # the gain over the model's fewest threads
+
+
+@dataclass(frozen=True)
+class ModelGain:
+    """Two times of a whole model that were taken in the same way."""
+
+    ours: float
+    theirs: float
+    gain: Gain
+    is_from_bench: bool  # or else each is the sum of its steps
+
+    @property
+    def excess_noise(self) -> float | None:
+        return self.gain.noise if self.gain.noise >= TOO_NOISY else None
 
 
 @dataclass(frozen=True)
@@ -31,12 +45,26 @@ class ModelSummary:
         return self.gain_over(race.peers[race.fastest_peer]) if race and race.fastest_peer else None
 
     @property
-    def is_too_noisy(self) -> bool:
-        return self.gain is not None and self.gain.is_noise and self.gain.noise >= TOO_NOISY
+    def excess_noise(self) -> float | None:
+        """The noise against the fastest peer or another library, or our own, if that deserves a warning."""
+        if not self.race:
+            return None
+        gains = [self.gain, *map(self.gain_over, self.race.libraries.values())]
+        noise = max((gain.noise for gain in gains if gain), default=self.race.ours.spread / 2)
+        return noise if noise >= TOO_NOISY else None
 
     def gain_over(self, theirs: ModelTiming) -> Gain:
         assert self.race
         return Gain.between(self.race.ours, theirs)
+
+    def against(self, other: "ModelSummary") -> ModelGain | None:
+        """A bench's time is never set against a sum of steps, which leaves out the call from Python."""
+        if self.race and other.race:
+            ours, theirs = self.race.ours, other.race.ours
+            return ModelGain(ours.seconds, theirs.seconds, Gain.between(ours, theirs), is_from_bench=True)
+        if self.seconds and other.seconds and (gain := Gain.of_steps(self.seconds, other.seconds)):
+            return ModelGain(self.seconds, other.seconds, gain, is_from_bench=False)
+        return None
 
 
 def model_summaries(folder: Folder) -> list[ModelSummary]:
@@ -48,14 +76,15 @@ def model_summaries(folder: Folder) -> list[ModelSummary]:
 def step_rows(model: ModelRecord | None) -> list[StepRow]:
     if model is None:
         return []
-    steps = list(enumerate(model.steps, start=1))
-    if not model.thread_counts:
-        return [StepRow(number, step, None, None, None) for number, step in steps]
+    steps, counts = list(enumerate(model.steps, start=1)), model.thread_counts
+    if not counts:
+        return [StepRow(number, step) for number, step in steps]
     rows = []
-    for threads in model.thread_counts:
+    for threads in counts:
         total = model.seconds(threads)
         for number, step in steps:
             seconds = step.seconds.get(threads)
             share = seconds / total if total and seconds is not None else None
-            rows.append(StepRow(number, step, threads, seconds, share))
+            scaling = Gain.of_steps(seconds, step.seconds.get(counts[0])) if threads > counts[0] else None
+            rows.append(StepRow(number, step, threads, seconds, share, scaling))
     return rows

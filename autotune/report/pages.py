@@ -10,9 +10,11 @@ import msgspec
 from markupsafe import Markup
 
 from autotune.report import charts
-from autotune.report.comparison import Pair, totals
+from autotune.report.comparison import Pair, counts_without_change, totals
 from autotune.report.folder import Folder
+from autotune.report.gain import STEP_NOISE, as_noise, as_ratio
 from autotune.report.model import model_summaries, step_rows
+from autotune.report.model_comparison import compare_models, compare_steps
 from autotune.report.rows import Row, peer_names
 from autotune.report.searches import Searches
 from autotune.report.summary import summaries
@@ -23,34 +25,41 @@ _PAGES = Path(__file__).with_name("assets")
 
 
 def report_page(folder: Folder, rows: list[Row]) -> str:
-    manifest = folder.manifest
+    manifest, models = folder.manifest, model_summaries(folder)
     data = {"heatMaps": charts.heat_maps(manifest, rows), "rooflines": charts.rooflines(manifest, rows)}
     return _render(
         "report.html",
         folder=folder,
         manifest=manifest,
+        thread_counts=sorted({*manifest.thread_counts, *(model.threads for model in models)}),
         rows=rows,
         peers=peer_names(rows),
         summaries=summaries(rows),
-        model_summaries=model_summaries(folder),
+        model_summaries=models,
         steps=step_rows(folder.model),
-        data=data | Searches(folder).data(),
+        data=data | Searches(folder, rows).data() | {"fewestThreads": min(manifest.thread_counts, default=1)},
     )
 
 
 def comparison_page(a: Folder, b: Folder, pairs: list[Pair]) -> str:
     points = [
-        {
-            "label": p.b.label,
-            "threads": p.b.threads,
-            "seconds": p.a.seconds,
-            "gain": p.gain.measured,
-            "shown": p.gain.shown,
-        }
-        for p in pairs
-        if p.a and p.b and p.gain
+        {"index": index, "label": pair.either.label, "threads": pair.either.threads}
+        | {"seconds": pair.time_a.seconds, **charts.gain_data(pair.gain)}
+        for index, pair in enumerate(pairs)
+        if pair.gain
     ]
-    return _render("comparison.html", a=a, b=b, pairs=pairs, totals=totals(pairs), data={"pairs": points})
+    models = compare_models(a, b)
+    return _render(
+        "comparison.html",
+        sides=[("A", a, model_summaries(a)), ("B", b, model_summaries(b))],
+        thread_counts=sorted({*a.manifest.thread_counts, *b.manifest.thread_counts, *models}),
+        pairs=pairs,
+        totals=totals(pairs),
+        alike=counts_without_change(pairs),
+        models=models,
+        steps=compare_steps(a, b),
+        data={"pairs": points},
+    )
 
 
 def _render(page: str, **values: Any) -> str:
@@ -67,9 +76,13 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.globals.update(units=units, inline=_inline, plotly=_plotly)
-    environment.filters["script_data"] = _script_data
+    environment.globals.update(units=units, inline=_inline, plotly=_plotly, step_noise=f"{STEP_NOISE:.0%}")
+    environment.filters.update(script_data=_script_data, ratio=as_ratio, noise=as_noise, threads=_threads)
     return environment
+
+
+def _threads(count: int) -> str:
+    return units.plural(count, "thread")
 
 
 def _inline(name: str) -> Markup:

@@ -1,42 +1,15 @@
 """The figures of each problem, from which every format is drawn."""
 
-import math
 from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
 import msgspec
 
-from autotune.core.bench_results import ModelTiming, Race, Timing
+from autotune.core.bench_results import Race, Timing
 from autotune.core.manifest import KernelRecord
 from autotune.report.folder import Folder
-
-LEAST_NOISE = 0.01  # no two runs agree better than this
-
-
-@dataclass(frozen=True)
-class Gain:
-    """Their time over ours: above 1, we win."""
-
-    measured: float
-    noise: float
-
-    @classmethod
-    def of(cls, ours: float, theirs: float, *spreads: float | None) -> "Gain":
-        """Each time's error is half its interquartile range, and the two errors are independent."""
-        return cls(theirs / ours, max(LEAST_NOISE, math.hypot(*((spread or 0) / 2 for spread in spreads))))
-
-    @classmethod
-    def between(cls, ours: Timing | ModelTiming, theirs: Timing | ModelTiming) -> "Gain":
-        return cls.of(ours.seconds, theirs.seconds, ours.spread, theirs.spread)
-
-    @property
-    def is_noise(self) -> bool:
-        return max(self.measured, 1 / self.measured) <= 1 + self.noise
-
-    @property
-    def shown(self) -> float:
-        return 1.0 if self.is_noise else self.measured
+from autotune.report.gain import Gain
 
 
 @dataclass(frozen=True)
@@ -45,6 +18,7 @@ class Row:
     kernel: KernelRecord
     share: float | None  # of the workload's time at this thread count
     race: Race | None
+    base: KernelRecord | None  # the same problem on the library's fewest threads, if this row has more
 
     @property
     def rate(self) -> float | None:
@@ -68,6 +42,14 @@ class Row:
         return Gain.of(ours, default, spread, spread) if ours and default else None
 
     @property
+    def scaling(self) -> Gain | None:
+        """The gain over the library's fewest threads."""
+        ours, base = self.kernel, self.base
+        if not (base and base.seconds and ours.seconds):
+            return None
+        return Gain.of(ours.seconds, base.seconds, ours.spread, base.spread)
+
+    @property
     def peers(self) -> dict[str, Timing]:
         return self.race.peers if self.race else {}
 
@@ -86,6 +68,8 @@ def rows_of(folder: Folder) -> list[Row]:
     """Sorted by thread count, and then with the largest share of the time first."""
     kernels, runs = folder.manifest.kernels, folder.bench.runs.values()
     races = {identity(race.problem, run.threads): race for run in runs for race in run.races}
+    fewest = min(folder.manifest.thread_counts, default=1)
+    records = {identity(kernel.problem, kernel.threads): kernel for kernel in kernels}
     totals: defaultdict[int, float] = defaultdict(float)
     for kernel in kernels:
         totals[kernel.threads] += kernel.count * (kernel.seconds or 0)
@@ -95,6 +79,7 @@ def rows_of(folder: Folder) -> list[Row]:
             kernel,
             kernel.count * kernel.seconds / totals[kernel.threads] if kernel.seconds else None,
             races.get(identity(kernel.problem, kernel.threads)),
+            records.get(identity(kernel.problem, fewest)) if kernel.threads > fewest else None,
         )
         for index, kernel in enumerate(kernels)
     ]

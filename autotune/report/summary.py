@@ -5,9 +5,8 @@ import statistics
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from autotune.report.rows import LEAST_NOISE, Gain, Row
-
-TOO_NOISY = 0.1  # a typical problem's noise of this size hides the gains that tuning usually finds
+from autotune.report.gain import LEAST_NOISE, TOO_NOISY, Gain
+from autotune.report.rows import Row
 
 
 @dataclass(frozen=True)
@@ -31,7 +30,14 @@ class Total:
 
     @property
     def gain(self) -> Gain:
-        return Gain(self.theirs / self.ours, self.noise)
+        return Gain(self.theirs / self.ours, self.noise, all(gain.is_noise_assumed for gain in self.gains))
+
+    @property
+    def excess_noise(self) -> float | None:
+        """The noise of the sum or of the median problem, if that deserves a warning."""
+        measured = [gain.noise for gain in self.gains if not gain.is_noise_assumed]
+        noise = max(self.noise, statistics.median(measured or [0]))
+        return noise if noise >= TOO_NOISY else None
 
     @property
     def mean(self) -> float:
@@ -39,11 +45,11 @@ class Total:
 
     @property
     def wins(self) -> int:
-        return sum(gain.shown > 1 for gain in self.gains)
+        return sum(gain.significant > 1 for gain in self.gains)
 
     @property
     def losses(self) -> int:
-        return sum(gain.shown < 1 for gain in self.gains)
+        return sum(gain.significant < 1 for gain in self.gains)
 
     @property
     def draws(self) -> int:
@@ -56,11 +62,7 @@ class Summary:
     problems: int
     tuning: Total | None  # against the defaults
     peers: Total | None  # against the fastest peer on each problem
-    noise: float | None  # of the typical problem
-
-    @property
-    def is_too_noisy(self) -> bool:
-        return self.noise is not None and self.noise >= TOO_NOISY
+    scaling: Total | None  # against the library's fewest threads
 
 
 def summaries(rows: Sequence[Row]) -> list[Summary]:
@@ -69,11 +71,12 @@ def summaries(rows: Sequence[Row]) -> list[Summary]:
 
 
 def _summary(threads: int, rows: Sequence[Row]) -> Summary:
-    tuning = Total.of((row.kernel.count * (row.kernel.seconds or 0), row.gain) for row in rows if row.gain)
-    peers = Total.of(
-        (row.kernel.count * row.race.ours.seconds, gain)
-        for row in rows
-        if row.race and (gain := row.gain_over())
+    timed = [(row.kernel.count * row.kernel.seconds, row) for row in rows if row.kernel.seconds]
+    raced = [(row.kernel.count * row.race.ours.seconds, row) for row in rows if row.race]
+    return Summary(
+        threads,
+        len(rows),
+        tuning=Total.of((seconds, row.gain) for seconds, row in timed if row.gain),
+        peers=Total.of((seconds, gain) for seconds, row in raced if (gain := row.gain_over())),
+        scaling=Total.of((seconds, row.scaling) for seconds, row in timed if row.scaling),
     )
-    noises = [row.gain.noise for row in rows if row.gain and row.kernel.spread is not None]
-    return Summary(threads, len(rows), tuning, peers, statistics.median(noises) if noises else None)

@@ -40,11 +40,12 @@ def kernel(label, seconds, default_seconds, spread=0.01, **fields):
         "bytes": 100_000,
         "source": "src/kernels/a.c",
         "description": "6×16",
+        "variant": {"mr": 6},
+        "default_variant": {"mr": 4},
     }
     return KernelRecord(
         problem={"op": "linear", "name": label},
         label=label,
-        variant={"mr": 6},
         seconds=seconds,
         default_seconds=default_seconds,
         spread=spread,
@@ -62,7 +63,7 @@ def timed_trials(index, count):
             kernel=index,
             number=number,
             variant=variant,
-            description=f"{variant['mr']}×16 256b u2p kc{variant['kc']} mc16 nc8",
+            description=f"{variant['mr']}×16 {variant['bits']}b u2p kc{variant['kc']} mc16 nc8",
             tile=f"{variant['mr']}×2v",
             origin="random",
             status="ok",
@@ -72,7 +73,8 @@ def timed_trials(index, count):
 
 
 def write_folder(folder, kernels, trials=(), sweeps=(), cpu="A CPU"):
-    machine = MachineRecord(cpu=cpu, isa="avx2", caches={}, cores=2, compiler="cc", peaks={1: PEAKS})
+    peaks = {1: PEAKS, 2: msgspec.structs.replace(PEAKS, flops=2e11, integer_ops=4e11)}
+    machine = MachineRecord(cpu=cpu, isa="avx2", caches={}, cores=2, compiler="cc", peaks=peaks)
     (folder / "src/kernels").mkdir(parents=True)
     (folder / "src/kernels/a.c").write_text(f"void tile(void) {{}}\n/* {HOSTILE} */\n")
     manifest = Manifest(name="made_up", machine=machine, kernels=kernels, sweeps=list(sweeps))
@@ -92,7 +94,7 @@ def write_example(folder):
     failure = TrialRecord(
         kernel=2, number=12, variant={HOSTILE: 1}, origin="tpe", status="compile", detail=HOSTILE
     )
-    hostile = [msgspec.structs.replace(trial, tile=HOSTILE) for trial in timed_trials(2, 12)]
+    hostile = [msgspec.structs.replace(t, tile=HOSTILE, description=HOSTILE) for t in timed_trials(2, 12)]
     sweep = SweepRecord(
         title=HOSTILE, threads=1, axes={"m": ["1", "8"], "op": ["a", HOSTILE]}, kernels=[0, 1, 2, 3]
     )
@@ -112,6 +114,60 @@ def write_example(folder):
     return folder
 
 
+def write_search(folder, **fields):
+    """Trial 1 is the default, trial 2 has the best score, and trial 3 wins."""
+    trials = [
+        TrialRecord(
+            kernel=0,
+            number=number,
+            variant={"mr": mr, "nv": nv, "bits": 256},
+            description=f"{mr}×{8 * nv} 256b u2",
+            tile=f"{mr}×{nv}v",
+            origin="neighbour" if number else "default",
+            status="ok",
+            ratio=ratio,
+        )
+        for number, (mr, nv, ratio) in enumerate([(6, 2, 1.0), (5, 2, 0.7), (4, 3, 0.8)])
+    ]
+    usual = {"seconds": 1.6e-3, "default_seconds": 2e-3, "default_variant": trials[0].variant, "trials": 3}
+    winner = trials[fields.pop("winner", 3) - 1]
+    usual |= {"variant": winner.variant, "description": winner.description}
+    return write_folder(folder, [kernel("linear 8×768×768", **usual | fields)], trials)
+
+
+def write_two_counts(folder, timed=True, prefix="linear"):
+    """Tuning gains 1.2× and a second thread 1.6×. Only one thread is benched, at 3× the peer."""
+    problems = [(f"{prefix} 1×768×768", 2e-3, 4e6), (f"{prefix} 8×768×768", 4e-3, 1e6), ("exp 64", 1e-3, 0)]
+    kernels = [
+        kernel(label, time, time and 1.2 * time, threads=threads, flops=int(flops))
+        for threads, speed in ((1, 1), (2, 1.6))
+        for label, seconds, flops in problems
+        for time in [seconds / speed if timed else None]
+    ]
+    axes = {"op": [prefix], "m": ["1", "8"]}
+    sweeps = [
+        SweepRecord(title="", threads=threads, axes=axes, kernels=indices)
+        for threads, indices in ((1, [0, 1]), (2, [3, 4]))
+    ]
+    write_folder(folder, kernels, sweeps=sweeps)
+    return add_bench(folder, kernels[:3], gain=3) if timed else folder
+
+
+def add_bench(folder, kernels, gain, spread=0.01):
+    """On one thread, where each kernel takes the time that it has in the manifest."""
+
+    def timing(seconds):
+        return Timing(form="", seconds=seconds, spread=spread, correct=True)
+
+    races = [
+        Race(problem=k.problem, label=k.label, groups=[], ours=timing(k.seconds), peers=peers)
+        for k in kernels
+        for peers in [{"PyTorch": timing(gain * k.seconds)}]
+    ]
+    record_run(folder, Run(threads=1, cpu="A CPU", versions={"PyTorch": "2"}, races=races))
+    return folder
+
+
 def write_large(folder, problems):
     kernels = [
         kernel(f"linear {index}×768×768", 1e-4 * (1 + index), 2e-4 * (1 + index)) for index in range(problems)
@@ -126,12 +182,16 @@ def write_large(folder, problems):
     )
 
 
-def add_model(folder, timed=True):
-    """Three steps, which take 10 ms on one thread and 6 ms on two."""
+def add_model(folder, timed=True, slowed=(1, 1, 1)):
+    """Three steps, which take 10 ms on one thread and 6 ms on two unless they are slowed."""
+    usual = [
+        ("stem", "conv2d 8×8", "int8", 3e-3, 2e-3),
+        (HOSTILE, "relu 64", "float32", 6e-3, 3e-3),
+        ("head", "linear 1×10", "int8", 1e-3, 1e-3),
+    ]
     steps = [
-        StepRecord("stem", "conv2d 8×8", "int8", {1: 3e-3, 2: 2e-3} if timed else {}),
-        StepRecord(HOSTILE, "relu 64", "float32", {1: 6e-3, 2: 3e-3} if timed else {}),
-        StepRecord("head", "linear 1×10", "int8", {1: 1e-3, 2: 1e-3} if timed else {}),
+        StepRecord(name, label, precision, {1: one * factor, 2: two * factor} if timed else {})
+        for (name, label, precision, one, two), factor in zip(usual, slowed, strict=True)
     ]
     notes = [f"A note on {HOSTILE}"]
     model = ModelRecord(

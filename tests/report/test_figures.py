@@ -3,19 +3,24 @@
 import csv
 import io
 import json
+import re
 
 import pytest
 
 from autotune import InputError
+from autotune.core.manifest import TrialRecord
 from autotune.report import report
 from autotune.report.charts import heat_maps
 from autotune.report.folder import read_folder
+from autotune.report.model_comparison import compare_steps
 from autotune.report.rows import rows_of
-from autotune.report.searches import importance
+from autotune.report.searches import Searches, importance, tile_name
 from autotune.report.summary import summaries
 from autotune.workload import read_workload
+from tests.cases import PROBLEMS
 from tests.report.folders import (
     HOSTILE,
+    add_bench,
     add_model,
     add_model_race,
     kernel,
@@ -23,7 +28,9 @@ from tests.report.folders import (
     write_example,
     write_folder,
     write_large,
+    write_search,
 )
+from tests.tools import target
 
 
 @pytest.fixture
@@ -34,6 +41,12 @@ def example(tmp_path):
 def printed(capfd, *folders, format):
     report(*folders, format=format)
     return capfd.readouterr().out
+
+
+def trial(variant, description, tile):
+    return TrialRecord(
+        kernel=0, number=0, variant=variant, description=description, tile=tile, origin="tpe", status="ok"
+    )
 
 
 def page(folder):
@@ -49,6 +62,7 @@ def test_json_has_the_tables_figures(example, capfd):
     assert (won["unit"], lost["unit"], noisy["unit"]) == ("GFLOP/s", "GOP/s", "GB/s")
     assert (lost["problem"], lost["gain_over_PyTorch"], lost["inexact_peers"]) == (HOSTILE, 0.5, "PyTorch")
     assert noisy["gain_over_default"] == 1.0
+    assert (noisy["ratio_over_default"], noisy["noise_over_default"]) == pytest.approx((1.05, 0.02**0.5))
     assert unmeasured["seconds"] is unmeasured["gain_over_default"] is None
 
 
@@ -76,7 +90,9 @@ def test_sizes_go_across_a_heat_map(example):
     folder = read_folder(example)
     (chart,) = heat_maps(folder.manifest, rows_of(folder))
     assert (chart["columns"], chart["rows"]) == (["1", "8"], ["a", HOSTILE])
-    assert (chart["default"], chart["peer"]) == ([[2, 1], [1, None]], [[1.5, 0.5], [None, None]])
+    ratios = [[cell[rival]["ratio"] for rival in ("default", "peer")] for cell in chart["cells"][0]]
+    assert ratios == [[2, 1.5], [1, 0.5]]
+    assert [set(cell) for cell in chart["cells"][1]] == [{"index", "default"}, {"index"}]
 
 
 def test_a_workload_keeps_its_sweeps(tmp_path):
@@ -147,14 +163,112 @@ def test_a_wrong_float32_model_gets_a_warning(example, error, quantized, warns):
     assert ("output was wrong" in page(add_model_race(add_model(example), error, quantized))) == warns
 
 
-@pytest.mark.parametrize(("spread", "warns"), [(0.3, False), (0.9, True)])
-def test_noise_that_hides_a_models_gain_gets_a_warning(example, spread, warns):
-    assert ("too noisy to tell the model" in page(add_model_race(example, spread=spread))) == warns
+@pytest.mark.parametrize(("spread", "warns"), [(0.1, False), (0.3, True), (0.9, True)])
+def test_a_noisy_bench_of_a_model_gets_a_warning(example, spread, warns):
+    assert ("small gains of the whole model" in page(add_model_race(example, spread=spread))) == warns
 
 
-def test_a_comparison_gives_the_time_of_a_whole_model(example, tmp_path):
-    report(add_model(example), write_example(tmp_path / "b"), output=tmp_path / "both.html")
-    assert "10.0 ms on 1 thread, 6.00 ms on 2 threads" in (tmp_path / "both.html").read_text()
+def test_one_noisy_problem_that_dominates_a_sum_gets_a_warning(tmp_path):
+    kernels = [kernel("long", 100.0, 100.0, 0.6), kernel("b", 1.0, 1.0), kernel("c", 1.0, 1.0)]
+    a, b = (write_folder(tmp_path / name, kernels) for name in "ab")
+    report(a, b, output=tmp_path / "both.html")
+    assert "too noisy" in page(a) and "too noisy" in (tmp_path / "both.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("variant", "cpu", "expected"),
+    [
+        ({"mr": 4}, "A CPU", (1.5, "default")),
+        ({"mr": 5}, "A CPU", (None, None)),
+        ({"mr": 4}, "B", (None, None)),
+    ],
+)
+def test_an_untimed_default_takes_its_time_from_the_other_library(tmp_path, capfd, variant, cpu, expected):
+    untimed = write_folder(tmp_path / "a", [kernel("a", None, None, None, variant=variant)], cpu=cpu)
+    tuned = write_folder(tmp_path / "b", [kernel("a", 2.0, 3.0)])
+    (row,) = json.loads(printed(capfd, untimed, tuned, format="json"))
+    assert (row["gain_of_b"], row["timed_by"]) == expected
+    (row,) = json.loads(printed(capfd, tuned, untimed, format="json"))
+    assert row["gain_of_b"] == (expected[0] and pytest.approx(2 / 3))
+
+
+@pytest.mark.parametrize(("variant", "warns"), [({"mr": 6}, True), ({"mr": 5}, False)])
+def test_a_comparison_says_if_no_winner_differs(tmp_path, variant, warns):
+    a = write_folder(tmp_path / "a", [kernel("a", 1.0, 1.0)])
+    b = write_folder(tmp_path / "b", [kernel("a", 2.0, 2.0, variant=variant)])
+    report(a, b, output=tmp_path / "both.html")
+    assert ("not from tuning" in (tmp_path / "both.html").read_text()) == warns
+
+
+def test_untimed_libraries_are_compared_by_their_benches(tmp_path, capfd):
+    a, b = (write_folder(tmp_path / name, [kernel("a", None, None, None)]) for name in "ab")
+    add_bench(a, [kernel("a", 4.0, None)], gain=1)
+    add_bench(b, [kernel("a", 2.0, None)], gain=1)
+    (row,) = json.loads(printed(capfd, a, b, format="json"))
+    assert (row["gain_of_b"], row["timed_by"]) == (2.0, "bench")
+
+
+def test_steps_are_matched_by_name_op_and_order(tmp_path):
+    a, b = (add_model(write_example(tmp_path / name)) for name in "ab")
+    for folder, steps in ((a, [("x", 1), ("x", 4), ("y", 8)]), (b, [("z", 5), ("x", 1), ("x", 2)])):
+        path = folder / "model/model.json"
+        steps = [{"name": name, "label": "", "precision": "", "seconds": {1: time}} for name, time in steps]
+        path.write_text(json.dumps(json.loads(path.read_text()) | {"steps": steps}))
+    pairs = compare_steps(read_folder(a), read_folder(b))
+    found = [(pair.either.step.name, pair.saved, pair.gain and pair.gain.measured) for pair in pairs]
+    assert found == [("y", 8, None), ("z", -5, None), ("x", 2, 2), ("x", 0, 1)]
+
+
+@pytest.mark.parametrize(
+    ("fields", "reason"),
+    [
+        ({}, "came first in the confirmation.*1.25× ±1% the default.s speed. Trial 2 had a better score"),
+        ({"winner": 2}, "came first in the confirmation.*It also had the best score"),
+        (
+            {"winner": 1, "seconds": 2e-3},
+            "The default stays.*Trial 2 had a better score, 1.43× against 1.00×",
+        ),
+        ({"spread": 0.6}, "1.25× ±42% the default.s speed, which is within the noise"),
+        ({"seconds": 2.5e-3}, "only 0.80× ±1% the default.s speed"),
+        ({"spread": None}, "leading when the search stopped.*at 1.25× the default"),
+        ({"default_seconds": None}, "The default failed"),
+        ({"seconds": None}, "kept from an earlier tuning"),
+        ({"winner": 1, "seconds": None}, "No search has timed"),
+        ({"winner": 1, "trials": 1}, "Only the default was tried"),
+    ],
+)
+def test_a_search_says_why_its_winner_won(tmp_path, fields, reason):
+    folder = read_folder(write_search(tmp_path / "a", **fields))
+    assert re.search(reason, Searches(folder, rows_of(folder)).data()["problems"][0]["reason"])
+
+
+def test_a_layer_may_have_won_by_its_packed_layout(tmp_path):
+    kernels = [kernel("a", 1.0, 2.0, None, threads=threads) for threads in (1, 2)]
+    folder = write_folder(tmp_path / "a", kernels)
+    assert "must share" not in page(folder) and "must share" in page(add_model(folder))
+
+
+@pytest.mark.parametrize(
+    ("description", "stored", "tile"),
+    [
+        ("6×16 256b u2 kc512 2t", "6×2v", "6×16"),
+        ("wide pairs 4×24 256b u4 mc32", "gemm wide_pairs 4×3v", "wide pairs 4×24"),
+        ("depthwise 4px 256b kc64", "depthwise 4×1v", "depthwise 4px"),
+        ("256b u4 stream", "unroll 4", "u4"),
+        ("staged 256b u4", "unroll 4", "staged u4"),
+        ("bits=256 unroll=4", "unroll=4", "unroll=4"),
+    ],
+)
+def test_a_tile_is_spelled_as_in_the_winners_name(description, stored, tile):
+    assert tile_name(trial({"bits": 256}, description, stored)) == tile
+
+
+def test_every_ops_tile_is_a_part_of_its_variants_name():
+    for problem in PROBLEMS:
+        variant = problem.default(target())
+        description = problem.describe(variant)
+        words = tile_name(trial(variant, description, problem.tile(variant))).split()
+        assert words and set(words) <= set(description.split()), description
 
 
 def test_a_source_outside_the_folder_is_not_quoted(tmp_path):
