@@ -5,11 +5,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cache
 
+from msgspec.structs import replace
+
 from autotune.codegen import Compiler
 from autotune.core.machine import Isa, host
 from autotune.core.problem import Problem
 from autotune.core.space import Variant
-from autotune.core.threads import share_work_alike
+from autotune.core.threads import THREAD_KNOBS, share_work_alike
 from autotune.measure import Failure, ProcessRunner
 from autotune.search.history import EarlierStudy
 from autotune.search.packing import layers_of, with_one_packing
@@ -115,7 +117,7 @@ def _inherited_options(studies: Sequence[Study], verify: Verify | None) -> dict[
     try:
         for study in (study for study in studies if study.is_unexplored()):
             earlier = study.predecessor()
-            if earlier and (leader := earlier.state.leader) and leader.variant in study.space:
+            if earlier and (leader := _in_space(earlier.state.leader, study)):
                 options[study] = _earlier_options(study, earlier, leader)
             else:
                 unusable += bool(earlier) or any(x != study.space.default for x in study.history.winners)
@@ -139,6 +141,14 @@ def _inherited_options(studies: Sequence[Study], verify: Verify | None) -> dict[
             studies[0].target.isa.name,
         )
     return {}
+
+
+def _in_space(leader: Trial | None, study: Study) -> Trial | None:
+    """The first release could store how one thread splits its work, which means nothing."""
+    if leader and leader.variant.get("threads") == 1 and leader.variant not in study.space:
+        own = {name: x for name, x in leader.variant.items() if name == "threads" or name not in THREAD_KNOBS}
+        leader = replace(leader, variant=own)
+    return leader if leader and leader.variant in study.space else None
 
 
 def _passes(study: Study, choice: Choice, verify: Verify) -> bool:

@@ -130,7 +130,8 @@ def operator_form(b, dtype):
 
 @both("avg_pool2d int8", "avg_pool2d int8", "relu int8", "dequantize int8", "softmax", "quantize int8")
 def pools_concat_and_softmax_in_operator_form(b, dtype):
-    x, given, wanted = b.input(1, 8, 6, 7, dtype=dtype), quant(dtype, 0.021, 5), quant(dtype)
+    # With this scale, no average lies exactly between two steps.
+    x, given, wanted = b.input(1, 8, 6, 7, dtype=dtype), quant(dtype, 0.02137, 5), quant(dtype)
     window = {"kernel_shape": [2, 3], "pads": [1] * 4}
     yield b("com.microsoft.QLinearAveragePool", x, *given, *wanted, **window, count_include_pad=1)
     yield b("com.microsoft.QLinearAveragePool", x, *given, *wanted, **window, channels_last=1)

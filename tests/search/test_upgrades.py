@@ -3,6 +3,7 @@
 import shutil
 from dataclasses import dataclass, replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import optuna
 import pytest
@@ -15,6 +16,7 @@ from autotune.core.manifest import read_manifest
 from autotune.measure import Failure
 from autotune.search import Setup, Study, Watcher, choose_variants, manifest_of, open_store
 from autotune.search.records import Trial
+from autotune.search.shipping import _in_space
 from autotune.util.errors import AutotuneError
 from autotune.workload import problem_from_entry
 from tests.search.fakes import FakeRunner, Listed, listed, search
@@ -176,3 +178,11 @@ def test_a_real_winner_outlives_an_edit_to_its_template(tmp_path, monkeypatch):
     with pytest.raises(KeyboardInterrupt) as caught:
         autotune.tune(workload, out=tmp_path, budget="1h", threads=1, watcher=CtrlC())
     assert read_manifest(caught.value.library).kernels == [kernel]
+
+
+def test_a_winner_on_one_thread_is_kept_whatever_split_it_names():
+    problem = problem_from_entry({"op": "linear", "m": 64, "n": 64, "k": 64})
+    study = SimpleNamespace(space=problem.space(Target(ISAS["avx2"], host().caches, 2)))
+    variant = study.space.snap({**study.space.default, "threads": 1})
+    assert _in_space(Trial({**variant, "split": "rows"}, "default"), study).variant == variant
+    assert _in_space(Trial({**variant, "unknown": 1}, "default"), study) is None

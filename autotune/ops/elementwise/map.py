@@ -68,7 +68,8 @@ def default_shape(function: ScalarFunction, isa: Isa) -> Variant:
     """The width and the unrolling of the default kernel."""
     cost = function.cost
     # Dividers are narrower than 512 bits, so the widest vectors would only lower the clock.
-    bits = min(isa.bits, 256) if function.name in ("divide", "reciprocal") else isa.bits
+    divides = function.name in ("divide", "reciprocal")
+    bits = 256 if divides and any(width.bits == 256 for width in isa.widths) else isa.bits
     return {"bits": bits, "unroll": 8 if cost <= 4 else 4 if cost <= _LIGHT else 2 if cost <= _HEAVY else 1}
 
 

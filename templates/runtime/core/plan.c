@@ -87,12 +87,12 @@ at_status plan_add_input(at_plan *plan, const at_shape *shape, at_dtype dtype, b
 at_status plan_choose(at_plan *plan, const void *key, double vector_instructions) {
   memcpy(plan->key, key, plan->op->key_bytes);
   struct choice choice = {plan->reshape->variant, GIVEN};
-  if (!choice.variant) choice = choose_variant(&plan->context, plan->op, key, plan->packing);
+  if (!choice.variant) choice = choose_variant(&plan->context, plan->op, key, plan->layout.packing);
   /* Whether a variant applies depends on a layer's options alone, so the one that packed its weights still does. */
-  if (!choice.variant && plan->packing) choice = (struct choice){plan->choice.variant, NEAREST};
+  if (!choice.variant && plan->layout.packing) choice = (struct choice){plan->choice.variant, NEAREST};
   if (!choice.variant) return invalid("no variant applies to this %s", plan->op->name);
   plan->choice = choice;
-  if (!plan->packing) plan->packing = choice.variant->packing;
+  if (!plan->layout.packing) plan->layout.packing = choice.variant->packing;
 
   /* A neighbour's number of threads suited its own size, so only the amount of work limits ours. */
   plan->threads = plan->context.threads;

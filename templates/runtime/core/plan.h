@@ -40,7 +40,10 @@ struct at_plan {
   at_layer *layer;        /* NULL, or kept alive until the plan calls `release` */
   void (*release)(at_layer *layer);
   struct choice choice;
-  uint32_t packing; /* the layout of the weights, from the first variant that packed any */
+  struct weight_layout {
+    uint32_t packing; /* from the first variant that packed any */
+    size_t rows;      /* of the product at that time, for a layout that depends on them */
+  } layout;
 
   /* A reshape clears these, and the rest of the op's plan. */
   const struct reshape *reshape; /* while it lasts */

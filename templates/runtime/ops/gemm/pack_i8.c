@@ -26,11 +26,12 @@ static size_t row_stride(const struct blocking_i8 *b) {
   return odd_lines(bytes + RUN_SLACK);
 }
 
-static void fit(struct blocking_i8 *b, const struct variant *variant, bool needs_exact, size_t rows) {
+/* Unless `exact_for_rows` is 0, micro-kernels that may clip give way to exact ones that suit so many rows. */
+static void fit(struct blocking_i8 *b, const struct variant *variant, size_t exact_for_rows, size_t rows) {
   const struct microkernels_i8 *kernels = variant->kernel;
   size_t mr = variant->mr;
-  if (needs_exact && kernels->move_excess) {
-    kernels = exact_kernels(b->isa, rows, b->columns);
+  if (exact_for_rows && kernels->move_excess) {
+    kernels = exact_kernels(b->isa, exact_for_rows, b->columns);
     mr = kernels->max_rows;
   }
   const size_t left_over = b->columns % kernels->columns;
@@ -54,7 +55,7 @@ void blocking_i8_init(struct blocking_i8 *b, const struct isa *isa, const struct
                       size_t columns, size_t k, at_quant a) {
   *b = (struct blocking_i8){
       .isa = isa, .columns = columns, .k = k, .taps = 1, .a = a, .output = output_i8_of(NULL, AT_INT32)};
-  fit(b, variant, true, rows);
+  fit(b, variant, max_size(rows, 1), rows);
 }
 
 static size_t widest_panel(const struct blocking_i8 *b) { return max_size(b->nr, b->last_kernels->columns); }
@@ -213,9 +214,10 @@ at_status blocking_i8_for(struct blocking_i8 *b, at_plan *plan, const struct epi
       .a = o->input,
       .output = output_i8_of(epilogue, o->output.dtype),
   };
-  fit(b, plan->choice.variant, false, rows);
+  fit(b, plan->choice.variant, 0, rows);
   TRY(pack_for(b, plan));
   if (b->packed[0]) return AT_OK;
-  fit(b, plan->choice.variant, true, rows);
+  if (!plan->layout.rows) plan->layout.rows = max_size(rows, 1);
+  fit(b, plan->choice.variant, plan->layout.rows, rows);
   return pack_for(b, plan);
 }
