@@ -15,6 +15,7 @@ PACKAGE = Path(autotune.__file__).parent
 CORE = ("codegen", "measure", "search", "report")
 
 PARAMETERS_OF_EVERY_OP = {"bits", "threads"}
+FUNCTIONS_OF_FORMULAS = {"min", "max"}
 
 INTRINSIC = re.compile(
     r"\b(_mm\d*_\w+|__m(64|128|256|512|mask)\w*|__builtin_(ia32|aarch64|neon|arm|cpu)_\w+"  # x86, builtins
@@ -28,7 +29,7 @@ def words_of_ops():
     target = Target(ISAS["avx2"], Caches(), 2)
     parameters = {name for family in ops.FAMILIES for row in family.defaults(target) for name in row.variant}
     parameters |= {name for problem in PROBLEMS for name in problem.space(target).axes}
-    return {*ops.OPS, *parameters} - PARAMETERS_OF_EVERY_OP
+    return {*ops.OPS, *parameters} - PARAMETERS_OF_EVERY_OP - FUNCTIONS_OF_FORMULAS
 
 
 def knowledge_of_ops(source, words):

@@ -44,8 +44,10 @@ def _bind(problem: Problem, arrays: Arrays, out: Array, kernels: ModuleType) -> 
         case ops.Pool():
             options = _fields(problem, "stride padding ceil_mode layout count_include_pad")
             return function.bind(x, problem.kernel, **options, out=out)
-        case ops.Mean() | ops.Softmax():
+        case ops.Softmax():
             return function.bind(x, problem.axis, out=out)
+        case ops.GroupNorm():
+            return function.bind(x, problem.groups, *others, layout=problem.layout, out=out)
     return function.bind(*operands, **problem.keywords(), out=out)
 
 

@@ -18,10 +18,12 @@ from autotune.ops.gemm.linear import Linear
 from autotune.ops.gemm.matmul import Matmul
 from autotune.ops.layers import LAYER, LAYER_KIND
 from autotune.ops.names import RESERVED
+from autotune.ops.norm.group_norm import GroupNorm
 from autotune.ops.norm.norm import Norm
 from autotune.ops.pool.pool2d import Pool
 from autotune.ops.quant import LONGEST_SUM
-from autotune.ops.reduce.axes import Mean, Softmax
+from autotune.ops.reduce.axes import Mean, Reduce, Softmax
+from autotune.ops.resize.resize import Resize
 from autotune.ops.support import SUPPORT_RECORDS
 from autotune.ops.window import WINDOW_OUTPUTS
 
@@ -35,7 +37,10 @@ FAMILIES: tuple[type[Problem], ...] = (
     Pool,
     Mean,
     Softmax,
+    Reduce,
     Norm,
+    GroupNorm,
+    Resize,
     Function,
     Conversion,
     Custom,
@@ -68,6 +73,7 @@ __all__ = [
     "Custom",
     "Expression",
     "Function",
+    "GroupNorm",
     "Linear",
     "Matmul",
     "Mean",
@@ -77,6 +83,8 @@ __all__ = [
     "Operand",
     "Pool",
     "Problem",
+    "Reduce",
+    "Resize",
     "ScalarFunction",
     "Softmax",
     "Space",

@@ -1,4 +1,4 @@
-"""Means and pools, whose kernels vary in vector width and unrolling alone."""
+"""Ops such as reductions and pools, whose kernels vary in vector width and unrolling alone."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -22,6 +22,7 @@ QUANT_MEMBERS = Member("input_quant", QUANT), Member("output_quant", QUANT, "wit
 
 @dataclass(frozen=True)
 class UnrolledKernel:
+    op: str
     unroll: int
     reads_bytes: bool
     is_signed: bool
@@ -53,8 +54,12 @@ class Unrolled(Quantizable):
         return [generator.uniform(-3, 5, self.shape).astype(np.float32)]
 
     def space(self, target: Target) -> Space:
-        groups = choices(bits=[width.bits for width in target.isa.widths], unroll=[1, 2, 4])
-        return Space(self.default(target), [[*groups, thread_group(target)]], [{"threads": 1}])
+        return unrolled_space(self.default(target), target)
+
+
+def unrolled_space(default: Variant, target: Target) -> Space:
+    groups = choices(bits=[width.bits for width in target.isa.widths], unroll=[1, 2, 4])
+    return Space(default, [[*groups, thread_group(target)]], [{"threads": 1}])
 
 
 def unrolled_default(op: str, dtype: str, algorithm: Algorithm, target: Target) -> Default:
@@ -66,7 +71,7 @@ def unrolled_algorithm(template: str, op: str, dtype: str, record: str) -> Algor
     def unit(variant: Variant, isa: Isa) -> Unit:
         width, unroll = isa.width(int(variant["bits"])), int(variant["unroll"])
         symbol = f"{op}_{DTYPES[dtype].short_name}_{width.header}_unroll{unroll}"
-        kernel = UnrolledKernel(unroll, DTYPES[dtype].is_quantized, DTYPES[dtype].minimum < 0)
+        kernel = UnrolledKernel(op, unroll, DTYPES[dtype].is_quantized, DTYPES[dtype].minimum < 0)
         return Unit(template, symbol, record, width, kernel)
 
     return Algorithm(unit, lambda v: words(f"{v['bits']}b u{v['unroll']}", describe_threads(v)))

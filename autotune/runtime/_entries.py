@@ -73,6 +73,7 @@ _READERS: dict[str, Callable[[Any, str], Any]] = {
     "axes": _axes,
     "axis": lambda key, name: _axes(key, name)[0],
     "activation": _activation,
+    "mode": lambda key, name: "bilinear" if getattr(key, name) else "nearest",
 }
 
 

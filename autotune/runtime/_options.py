@@ -54,6 +54,12 @@ def c_layout(layout: str) -> int:
     return int(lib.TUNED_NCHW if layout == "nchw" else lib.TUNED_NHWC)
 
 
+def is_bilinear(mode: str) -> bool:
+    if mode not in ("nearest", "bilinear"):
+        raise ValueError(f'mode is {mode!r}, expected "nearest" or "bilinear"')
+    return mode == "bilinear"
+
+
 def c_string(name: str, value: str) -> Any:
     if "\0" in value:
         raise ValueError(f"{name} is {value!r}, expected no NUL character")

@@ -128,13 +128,17 @@ def test_tuning_again_tries_its_winners_unchanged_and_keeps_the_users_file(proje
     assert any(x["variant"].get("cell") != x["default_variant"].get("cell") for x in old)
     (library / "notes.txt").write_text("mine")
 
+    def portable(variant):
+        """Of the blocks that span a whole matrix, a space has only the one that suits this CPU's L2."""
+        return {name: value for name, value in variant.items() if name != "nc"}
+
     def untried():
         """A winner is tried right after the default, so a later match would be the search's luck."""
         return [
             kernel["label"]
             for index, kernel in enumerate(old)
             if not any(
-                holds(trial["variant"], kernel["variant"]) and trial["status"] == "ok"
+                holds(trial["variant"], portable(kernel["variant"])) and trial["status"] == "ok"
                 for trial in trials_of(library, index)[:3]
             )
         ]

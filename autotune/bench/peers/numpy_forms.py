@@ -58,7 +58,14 @@ def _softmax(problem: ops.Softmax, out: Array, x: Array) -> Callable[[], Array]:
 
 # The built-in ops that have one form. A row takes the problem, an output and the operands, and
 # returns the call to time.
-OPS: dict[str, Callable[..., Callable[[], Array]]] = {"mean": _mean, "softmax": _softmax}
+OPS: dict[str, Callable[..., Callable[[], Array]]] = {
+    "mean": _mean,
+    "softmax": _softmax,
+    "sum": lambda p, out, x: partial(np.add.reduce, x, p.axes, out=out),
+    "max": lambda p, out, x: partial(np.maximum.reduce, x, p.axes, out=out),
+    "min": lambda p, out, x: partial(np.minimum.reduce, x, p.axes, out=out),
+    "max_abs": lambda p, out, x: lambda: np.maximum.reduce(np.abs(x), p.axes, out=out),
+}
 
 
 def forms(problem: Problem, arrays: Arrays, threads: int) -> Iterator[Form]:

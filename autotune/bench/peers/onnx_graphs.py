@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping
 from functools import partial
 
+import numpy as np
+
 from autotune import ops
 from autotune.bench.case import Arrays, aligned, output_for
 from autotune.bench.peers.onnx_builder import OPS, Builder, Graph
@@ -36,12 +38,27 @@ def graphs(problem: Problem, arrays: Arrays) -> Iterator[Graph]:
             yield from _mean(problem, arrays["x"])
         case ops.Softmax():
             yield graph.build("Softmax", graph.node("Softmax", graph.input(arrays["x"]), axis=problem.axis))
+        case ops.Resize():
+            yield _resize(problem, arrays["x"])
         case _ if node := problem.onnx_node():
             op, attributes, opset = node
             graph = Builder(problem, opset)
             # In a model these are constants, which lets a runtime prepare them.
             names = [(graph.constant if x in ("weight", "bias") else graph.input)(arrays[x]) for x in arrays]
             yield graph.build(op, graph.node(op, *names, **attributes))
+
+
+def _resize(problem: ops.Resize, x: Array) -> Graph:
+    graph, is_linear = Builder(problem), problem.mode == "bilinear"
+    coordinates = "align_corners" if problem.align_corners else "half_pixel" if is_linear else "asymmetric"
+    y = graph.node(
+        "Resize",
+        *(graph.input(x), "", "", graph.constant(np.array(problem.output().shape, np.int64))),
+        mode="linear" if is_linear else "nearest",
+        coordinate_transformation_mode=coordinates,
+        nearest_mode="floor",
+    )
+    return graph.build("Resize", y)
 
 
 def _matmul(problem: ops.Matmul, arrays: Arrays) -> Graph:

@@ -22,6 +22,12 @@ VERSION = str(torch.__version__)
 OPS: dict[str, Callable[..., Call | None]] = {
     # To PyTorch, no axes means all of them.
     "mean": lambda p, out, x: partial(torch.mean, x, p.axes, out=out) if p.axes else None,
+    "sum": lambda p, out, x: partial(torch.sum, x, p.axes, out=out) if p.axes else None,
+    "max": lambda p, out, x: partial(torch.amax, x, p.axes, out=out) if p.axes else None,
+    "min": lambda p, out, x: partial(torch.amin, x, p.axes, out=out) if p.axes else None,
+    "max_abs": lambda p, out, x: (
+        partial(torch.linalg.vector_norm, x, np.inf, p.axes, out=out) if p.axes else None
+    ),
     "softmax": lambda p, out, x: partial(torch._softmax, x, p.axis, False, out=out),
     "layer_norm": lambda p, out, x, *rest: partial(torch.layer_norm, x, x.shape[-1:], *rest, **p.keywords()),
     "rms_norm": lambda p, out, x, *rest: partial(
@@ -48,9 +54,23 @@ def forms(problem: Problem, arrays: Arrays, threads: int) -> Iterator[Form]:
             yield Form("eager", EAGER.in_buffers(program, output_for(problem)))
         case ops.BatchNorm():
             yield from _batchnorm_forms(problem, arrays)
+        case ops.GroupNorm() | ops.Resize():
+            yield _image_form(problem, *map(torch.from_numpy, arrays.values()))
         case _ if problem.op in OPS:
             if call := OPS[problem.op](problem, _output(problem), *map(torch.from_numpy, arrays.values())):
                 yield Form(problem.op, call)
+
+
+def _image_form(problem: ops.GroupNorm | ops.Resize, x: torch.Tensor, *parameters: torch.Tensor) -> Form:
+    """NHWC is a view with PyTorch's order of axes, which it knows as `channels_last`."""
+    axis = -1 if problem.layout == "nhwc" else 1
+    images = x.movedim(axis, 1)
+    if isinstance(problem, ops.GroupNorm):
+        call = partial(torch.group_norm, images, problem.groups, *parameters)
+    else:
+        corners = problem.align_corners if problem.mode == "bilinear" else None
+        call = partial(torch.nn.functional.interpolate, images, problem.size, None, problem.mode, corners)
+    return Form(problem.op, call, lambda y: y.movedim(1, axis).numpy())
 
 
 def _batchnorm_forms(problem: ops.BatchNorm, arrays: Arrays) -> Iterator[Form]:

@@ -1,8 +1,9 @@
-"""Ops along axes: mean and softmax."""
+"""Ops along axes: the reductions and softmax."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -19,6 +20,16 @@ from autotune.ops.unrolled import QUANT_MEMBERS, Unrolled, unrolled_algorithm, u
 from autotune.util.errors import InputError
 
 _ROUNDING = 2.0**-24
+
+# Each takes an array and its axes.
+REDUCTIONS: dict[str, Callable[[Array, tuple[int, ...]], Any]] = {
+    "mean": lambda x, axes: x.sum(axes) / math.prod(x.shape[axis] for axis in axes),
+    "sum": np.sum,
+    "max": lambda x, axes: x.max(axes, initial=-np.inf),
+    "min": lambda x, axes: x.min(axes, initial=np.inf),
+    "max_abs": lambda x, axes: np.abs(x).max(axes, initial=0),
+}
+_SUMS = ("mean", "sum")
 
 # The key has a bit for each axis, counted from the last.
 _AXES = Attribute(UINT64, key=lambda _, op: sum(1 << len(op.shape) - 1 - x for x in op.axes), reader="axes")
@@ -53,15 +64,16 @@ class Reduction(Unrolled):
         axes = tuple(sorted({axis % rank for axis in self.axes}))
         if len(axes) < len(self.axes):
             raise InputError(f"axis = {list(self.axes)} names an axis twice")
-        settle(self, axis=axes if self.op == "mean" else axes[0])
+        settle(self, axis=axes[0] if self.op == "softmax" else axes)
 
     def algorithm(self, variant: Variant) -> Algorithm:
         return _algorithm(self.op, self.dtype)
 
     @classmethod
     def defaults(cls, target: Target) -> Iterator[Default]:
-        for dtype in ("float32", *BYTE_TYPES * cls.schema.has_quantized_form):
-            yield unrolled_default(cls.op, dtype, _algorithm(cls.op, dtype), target)
+        for op in cls.schema.ops:
+            for dtype in ("float32", *BYTE_TYPES * cls.schema.has_quantized_form):
+                yield unrolled_default(op, dtype, _algorithm(op, dtype), target)
 
     def call(self) -> Call:
         axes = {"axis_count": len(self.axes), "axes": self.axes}
@@ -72,20 +84,14 @@ class Reduction(Unrolled):
         return words(self.op, times(self.shape), "over", axes, self.types_label())
 
 
-@dataclass(frozen=True)
-class Mean(Reduction):
-    op = "mean"
-    schema = replace(_SCHEMA, ops=(op,), kind=("dtype", "out_dtype"), has_quantized_form=True)
-
-    shape: Dims
-    axis: Annotated[Sizes, _AXES]
-    dtype: DType = "float32"
-    out_dtype: OptionalDType = None
+class Shrinking(Reduction):
+    """One that leaves a single value of its axes."""
 
     @classmethod
     def wrapper(cls, op: str) -> Wrapper:
+        noun = {"max": "maximum", "min": "minimum", "max_abs": "largest magnitude"}.get(op, op)
         return Wrapper(
-            "The mean over an axis, several, or with None all of them.",
+            f"The {noun} over an axis, several, or with None all of them.",
             (
                 Parameter.array("x", "input"),
                 Parameter("axis", "Sizes | None", _FILLS_AXES, is_positional=True),
@@ -97,12 +103,42 @@ class Mean(Reduction):
         kept = tuple(size for axis, size in enumerate(self.shape) if axis not in self.axes)
         return Operand("out", kept, self.output_dtype)
 
+    def keywords(self) -> dict[str, Any]:
+        return {"axis": self.axes}
+
     def real(self, *arrays: Array) -> Array:
-        return np.asarray(self.input_quants()[0].dequantize(arrays[0]).mean(self.axes))
+        return np.asarray(REDUCTIONS[self.op](self.input_quants()[0].dequantize(arrays[0]), self.axes))
 
     def real_error(self, variant: Variant, arrays: Sequence[Array], real: Array) -> Array | float:
-        # It rounds 7 times before a carry, 3 times to join its unrolled sums, and twice at the end.
-        return 0.0 if self.is_quantized else 12 * _ROUNDING * self.real(np.abs(arrays[0]))
+        # A sum rounds 7 times before a carry, 3 times to join its unrolled sums, and twice at the end.
+        is_exact = self.is_quantized or self.op not in _SUMS
+        return 0.0 if is_exact else 12 * _ROUNDING * self.real(np.abs(arrays[0]))
+
+
+@dataclass(frozen=True)
+class Mean(Shrinking):
+    op = "mean"
+    schema = replace(_SCHEMA, ops=(op,), kind=("dtype", "out_dtype"), has_quantized_form=True)
+
+    shape: Dims
+    axis: Annotated[Sizes, _AXES]
+    dtype: DType = "float32"
+    out_dtype: OptionalDType = None
+
+
+@dataclass(frozen=True)
+class Reduce(Shrinking):
+    schema = replace(_SCHEMA, ops=("sum", "max", "min", "max_abs"))
+
+    op: str
+    shape: Dims
+    axis: Annotated[Sizes, _AXES]
+    dtype: DType = "float32"
+
+    def onnx_node(self) -> tuple[str, Mapping[str, Any], int] | None:
+        if self.op == "max_abs" or not self.axes:
+            return None
+        return f"Reduce{self.op.capitalize()}", {"axes": self.axes, "keepdims": 0}, 12
 
 
 @dataclass(frozen=True)
@@ -137,4 +173,5 @@ class Softmax(Reduction):
 
 
 def _algorithm(op: str, dtype: str) -> Algorithm:
-    return unrolled_algorithm(f"kernels/reduce/{op}.c.j2", op, dtype, "reduce_kernels")
+    template = "sum" if op in _SUMS else "extreme" if op in REDUCTIONS else op
+    return unrolled_algorithm(f"kernels/reduce/{template}.c.j2", op, dtype, "reduce_kernels")

@@ -1,4 +1,4 @@
-/* The contract between the loops of mean and softmax and their generated kernels. */
+/* The contract between the loops of the reductions and softmax, and their generated kernels. */
 #pragma once
 
 #include <stddef.h>

@@ -84,6 +84,16 @@ at_status plan_add_input(at_plan *plan, const at_shape *shape, at_dtype dtype, b
   return AT_OK;
 }
 
+at_status plan_add_optional(at_plan *plan, size_t *index, const char *name, const at_shape *shape,
+                            const at_shape *expected, bool may_be_output) {
+  if (!shape->rank) return AT_OK;
+  TRY(shape_check(shape, name));
+  if (!dims_equal(dims_of(shape), dims_of(expected)))
+    return invalid("%s has shape %s, expected %s", name, SHAPE_TEXT(shape), SHAPE_TEXT(expected));
+  *index = plan->input_count;
+  return plan_add_input(plan, shape, AT_FLOAT32, may_be_output);
+}
+
 at_status plan_choose(at_plan *plan, const void *key, double vector_instructions) {
   memcpy(plan->key, key, plan->op->key_bytes);
   struct choice choice = {plan->reshape->variant, GIVEN};

@@ -79,6 +79,10 @@ at_status plan_from_descriptor(const struct op *op, const void *descriptor, at_p
 at_status plan_add_output(at_plan *plan, const at_shape *shape, at_dtype dtype);
 at_status plan_add_input(at_plan *plan, const at_shape *shape, at_dtype dtype, bool may_be_output);
 
+/* A float32 input that is absent if its rank is 0. If it is present, `index` gets its place among the inputs. */
+at_status plan_add_optional(at_plan *plan, size_t *index, const char *name, const at_shape *shape,
+                            const at_shape *expected, bool may_be_output);
+
 /* Chooses the variant, and as many threads as about that many vector instructions can keep busy. */
 at_status plan_choose(at_plan *plan, const void *key, double vector_instructions);
 

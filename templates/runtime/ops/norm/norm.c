@@ -37,17 +37,6 @@ static at_status run_norm(const at_plan *plan, const struct run *run) {
   return share_rows(plan, run, run->rows, normalize_rows);
 }
 
-/* An optional input is absent if its rank is 0. */
-static at_status add_optional(at_plan *plan, size_t *index, const char *name, const at_shape *shape,
-                              const at_shape *expected, bool may_be_output) {
-  if (!shape->rank) return AT_OK;
-  TRY(shape_check(shape, name));
-  if (!dims_equal(dims_of(shape), dims_of(expected)))
-    return invalid("%s has shape %s, expected %s", name, SHAPE_TEXT(shape), SHAPE_TEXT(expected));
-  *index = plan->input_count;
-  return plan_add_input(plan, shape, AT_FLOAT32, may_be_output);
-}
-
 static at_status plan_norm(at_plan *base, const void *descriptor) {
   struct norm_plan *plan = (struct norm_plan *)base;
   const at_layer_norm_desc *desc = descriptor;
@@ -59,9 +48,9 @@ static at_status plan_norm(at_plan *base, const void *descriptor) {
   TRY(plan_add_output(base, x, AT_FLOAT32));
   if (desc->residual.rank) TRY(plan_add_output(base, x, AT_FLOAT32));
   TRY(plan_add_input(base, x, AT_FLOAT32, true));
-  TRY(add_optional(base, &plan->weight, "weight", &desc->weight, &row, false));
-  TRY(add_optional(base, &plan->bias, "bias", &desc->bias, &row, false));
-  TRY(add_optional(base, &plan->residual, "residual", &desc->residual, x, true));
+  TRY(plan_add_optional(base, &plan->weight, "weight", &desc->weight, &row, false));
+  TRY(plan_add_optional(base, &plan->bias, "bias", &desc->bias, &row, false));
+  TRY(plan_add_optional(base, &plan->residual, "residual", &desc->residual, x, true));
   plan->args = (struct norm_args){
       .columns = row.dims[0], .x_stride = base->inputs[0].row_stride, .out_stride = base->outputs[0].row_stride, .eps = desc->eps};
   base->rows = shape_rows(x);

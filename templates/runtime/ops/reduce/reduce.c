@@ -1,11 +1,12 @@
-/* Plans mean and softmax.
+/* Plans the reductions and softmax.
  *
- * The kernels take the innermost run of neighbouring axes. If a mean has further runs, a strip of the
+ * The kernels take the innermost run of neighbouring axes. If a reduction has further runs, a strip of the
  * output gathers the kernels' results along them, so that nothing as large as the array is kept.
  */
 #include "kernels/reduce/reduce.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #include "runtime/ops/common/bytes.h"
 #include "runtime/core/plan.h"
@@ -19,9 +20,9 @@ struct walk {
 struct reduce_plan {
   at_plan base;
   size_t length, inner; /* the innermost run that is reduced, and the elements within it */
-  size_t kept;          /* of `length` in the output: 1 for a mean, all for softmax */
+  size_t kept;          /* of `length` in the output: 1 for a reduction, all for softmax */
   size_t width, strip;  /* outputs that lie side by side in the input too, and how many make one item */
-  size_t fold;          /* if not zero, a mean takes so many narrow rows side by side */
+  size_t fold;          /* if not zero, a reduction takes so many narrow rows side by side */
   struct walk outer, further;
   struct requantization requantization;
 };
@@ -45,6 +46,14 @@ static size_t walk_offset(const struct walk *walk, size_t index) {
   return offset;
 }
 
+/* Joins the results for two parts of the array. Those of a mean are added, and divided at the end. */
+static inline double join(const struct op *op, double a, double b) {
+  if (op == &mean_op || op == &sum_op) return a + b;
+  return b != b || (op == &min_op ? b < a : b > a) ? b : a;
+}
+
+static double identity(const struct op *op) { return op == &min_op ? INFINITY : op == &max_op ? -INFINITY : 0; }
+
 static void fold_rows(const struct reduce_plan *plan, float *out, const char *in, struct strip_space *space) {
   const struct reduce_kernels *kernels = plan->base.choice.variant->kernel;
   const size_t inner = plan->inner, wide = plan->fold * inner, wide_rows = plan->length / plan->fold;
@@ -53,9 +62,13 @@ static void fold_rows(const struct reduce_plan *plan, float *out, const char *in
   in += wide_rows * wide * plan->base.inputs[0].element_bytes;
   if (rest) kernels->down_columns(out, in, rest, inner, inner, space->for_kernels);
   for (size_t j = 0; j < inner; j++) {
-    double total = 0;
-    for (size_t i = j; i < wide; i += inner) total += space->folded[i];
-    out[j] = (float)((total * (double)wide_rows + (rest ? (double)out[j] * (double)rest : 0)) / (double)plan->length);
+    const struct op *op = plan->base.op;
+    double total = identity(op);
+    for (size_t i = j; i < wide; i += inner) total = join(op, total, space->folded[i]);
+    if (op == &mean_op)
+      out[j] = (float)((total * (double)wide_rows + (rest ? (double)out[j] * (double)rest : 0)) / (double)plan->length);
+    else
+      out[j] = (float)(rest ? join(op, total, out[j]) : total);
   }
 }
 
@@ -72,13 +85,14 @@ static void reduce_strip(const struct reduce_plan *plan, float *out, const void 
 
 static void gather_strips(const struct reduce_plan *plan, float *out, const char *in, size_t count,
                           struct strip_space *space) {
-  for (size_t j = 0; j < count; j++) space->totals[j] = 0;
+  const struct op *op = plan->base.op;
+  for (size_t j = 0; j < count; j++) space->totals[j] = identity(op);
   for (size_t i = 0; i < plan->further.count; i++) {
     reduce_strip(plan, space->means, in + walk_offset(&plan->further, i) * plan->base.inputs[0].element_bytes,
                  count, space);
-    for (size_t j = 0; j < count; j++) space->totals[j] += space->means[j];
+    for (size_t j = 0; j < count; j++) space->totals[j] = join(op, space->totals[j], space->means[j]);
   }
-  for (size_t j = 0; j < count; j++) out[j] = (float)(space->totals[j] / (double)plan->further.count);
+  for (size_t j = 0; j < count; j++) out[j] = (float)(space->totals[j] / (op == &mean_op ? (double)plan->further.count : 1));
 }
 
 /* `count` neighbouring outputs of one outer index, from `first` on. */
@@ -176,7 +190,7 @@ static at_status plan_reduce(at_plan *base, const void *descriptor) {
   const at_mean_desc *desc = descriptor;
   const bool keeps_length = base->op == &softmax_op;
   if (keeps_length && desc->axis_count != 1) return invalid("axis names %zu axes, expected one", desc->axis_count);
-  if (keeps_length && desc->input_quant.dtype != AT_FLOAT32) return invalid("softmax has no quantized form");
+  if (base->op != &mean_op && desc->input_quant.dtype != AT_FLOAT32) return invalid("%s has no quantized form", base->op->name);
   const at_shape *input = &desc->input;
   uint64_t axes = 0;
   TRY(shape_check(input, "x"));
