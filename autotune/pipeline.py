@@ -10,6 +10,7 @@ from autotune.core import options
 from autotune.core.machine import Isa, Target, host
 from autotune.core.manifest import MANIFEST_FILE, TRIALS_FILE, encode_record, encode_trials
 from autotune.graph import Program, is_model, read_model
+from autotune.graph.samples import Source
 from autotune.library import Winner, reserved, write_library
 from autotune.library.model import model_files
 from autotune.library.model_record import record_model
@@ -60,7 +61,9 @@ def tune(
     seed: int = 0,
     storage: str | None = None,
     retune: bool = False,
-    dims: Mapping[str, int] | None = None,
+    dims: Mapping[str, int | Iterable[int]] | None = None,
+    samples: Source | None = None,
+    ops: Mapping[str, str] | None = None,
     watcher: Watcher | None = None,
 ) -> Path:
     """Tunes a workload file, an ONNX file or a preset, and returns the library's path.
@@ -73,7 +76,9 @@ def tune(
     seconds = options.budget_seconds(budget)
     counts = options.thread_counts(threads, machine, measuring=seconds > 0)
     target_isa = options.chosen_isa(isa, machine, measuring=seconds > 0)
-    work, program = _read(os.fspath(workload), dims or {}, watcher)
+    work, program = _read(
+        os.fspath(workload), options.dimensions(dims or {}), samples, options.own_ops(ops or {}), watcher
+    )
     if seconds:
         work.require_memory()
     name = _default_name(work, out) if name is None else name
@@ -86,12 +91,12 @@ def tune(
         _log.warning("warning: `import %s` may find another module of that name; --name gives another", name)
     setup = Setup.of(machine, compiler, weights_in(program, machine.caches) if program else "l2")
     targets = [Target(target_isa, machine.caches, count) for count in counts]
-    folder = Path(out, name)
+    folder, layers = Path(out, name), program.layers() if program else {}
 
     with reserved(folder):
         with open_store(Path(out, STORE_FOLDER), storage) as store:
             studies = [
-                Study(store, problem, target, setup, count=count, layer=program and problem, retune=retune)
+                Study(store, problem, target, setup, count=count, layer=layers.get(problem), retune=retune)
                 for problem, count in work.counts.items()
                 for target in targets
             ]
@@ -102,7 +107,7 @@ def tune(
             with verifier(compiler, target_isa) as verify:
                 choose_variants(studies, verify)
         watcher.doing(f"Writing {folder}" + " from the best so far" * bool(stopped_by))
-        _write(folder, studies, work, program, compiler, target_isa, counts)
+        _write(folder, studies, work, program, compiler, target_isa, counts, watcher)
     if isinstance(stopped_by, StoreError):
         raise StoreError(f"{stopped_by}; {folder} holds the best so far")
     if stopped_by or interrupts.requested():
@@ -134,12 +139,18 @@ def _default_isa(compiler: Compiler) -> Isa:
     return best
 
 
-def _read(source: str, dims: Mapping[str, int], watcher: Watcher) -> tuple[Workload, Program | None]:
+def _read(
+    source: str,
+    dims: Mapping[str, list[int]],
+    samples: Source | None,
+    ops: Mapping[str, str],
+    watcher: Watcher,
+) -> tuple[Workload, Program | None]:
     if not is_model(source):
-        if dims:
-            raise InputError(f"--dim is for an ONNX file, and {source} is none")
+        for flag in ["--dim"] * bool(dims) + ["--samples"] * (samples is not None) + ["--op"] * bool(ops):
+            raise InputError(f"{flag} is for an ONNX file, and {source} is none")
         return read_workload(source), None
-    program = read_model(source, options.dimensions(dims))
+    program = read_model(source, dims, samples, ops)
     program.require_runnable()
     for note in program.notes:
         watcher.doing(note)
@@ -180,12 +191,13 @@ def _write(
     compiler: Compiler,
     isa: Isa,
     counts: Sequence[int],
+    watcher: Watcher,
 ) -> None:
     manifest = manifest_of(folder.name, studies, host(), isa, compiler.version, work.sweeps)
 
     def finish(new: Path) -> None:
         if program:
-            record_model(new, program, compiler, isa, counts)
+            record_model(new, program, compiler, isa, counts, watcher.doing)
         write_report(new)
 
     write_library(
@@ -197,6 +209,7 @@ def _write(
         thread_counts=counts,
         winners=[Winner(study.problem, study.threads, study.choice().variant) for study in studies],
         records={MANIFEST_FILE: encode_record(manifest), TRIALS_FILE: encode_trials(trials_of(studies))},
+        problems=program.untuned_problems() if program else (),
         model=model_files(program) if program else None,
         finish=finish,
     )

@@ -1,11 +1,9 @@
 """Races a library's whole model against the runtimes that read its ONNX file."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from autotune.bench.case import Form
 from autotune.bench.fresh_start import IMPORT, measure_starts
@@ -14,16 +12,16 @@ from autotune.bench.peers import ONNX_RUNTIME, peer_module, recording_failure
 from autotune.bench.timing import Effort, interleave, paired_ratio
 from autotune.core.bench_results import ModelRace, ModelTiming
 from autotune.core.machine import host
+from autotune.core.manifest import read_model_record
 from autotune.graph import read_model
-from autotune.library.profiling import sample_inputs
-from autotune.ops import Array
+from autotune.graph.feeds import made_up
+from autotune.library.distance import relative_error
 from autotune.util.errors import AutotuneError, InputError
 
 ROUNDS = 15
 LONGEST_SECONDS = 5.0  # unless the rounds need more
 MOST_RUNS = 1000  # against peers alone, a small model is raced only as long as this many runs take
 STARTS = 5
-UNRELATED = 1e30  # stands for an infinite error, which JSON cannot hold
 
 _OUR_START = f"""{IMPORT}
 kernels.set_num_threads(threads)
@@ -47,7 +45,7 @@ def race_model(job: ModelJob, scratch: Path) -> ModelRace:
         _require_same_inputs(model, other.inputs, path)
     if job.peers:
         _require_same_file(model, job)
-    inputs = sample_inputs(model)
+    inputs = made_up(model.inputs, record.feeds if (record := read_model_record(Path(job.library))) else {})
 
     failures: dict[str, str] = {}
     expected, peers = None, {}
@@ -107,7 +105,8 @@ def _load_model(job: ModelJob, library: str) -> Any:
 
 
 def _require_same_file(model: Any, job: ModelJob) -> None:
-    program = read_model(Path(job.file), job.dims)
+    record = read_model_record(Path(job.library))
+    program = read_model(Path(job.file), job.dims, ops=record and record.ops)
     _require_same_inputs(model, program.inputs, job.file)
     ours, theirs = [port.name for port in model.outputs], [name for name, _ in program.outputs]
     if ours != theirs:
@@ -121,18 +120,3 @@ def _require_same_inputs(model: Any, inputs: Iterable[Any], owner: str) -> None:
     )
     if ours != theirs:
         raise InputError(f"{owner} takes the inputs {theirs}, but the library's model takes {ours}")
-
-
-def relative_error(outputs: Sequence[Array], expected: Sequence[Array]) -> float:
-    """The relative L2 error of the worst output. A NaN or an infinity must be matched exactly."""
-    if [x.shape for x in outputs] != [x.shape for x in expected]:
-        return UNRELATED
-    errors = [0.0]
-    for output, reference in zip(outputs, expected, strict=True):
-        finite = np.isfinite(reference)
-        got, wanted = output[finite].astype(np.float64), reference[finite].astype(np.float64)
-        same_specials = np.array_equal(output[~finite], reference[~finite], equal_nan=True)
-        if not (same_specials and np.isfinite(got).all()):
-            return UNRELATED
-        errors.append(float(np.linalg.norm(got - wanted)) / (float(np.linalg.norm(wanted)) or 1.0))
-    return min(max(errors), UNRELATED)

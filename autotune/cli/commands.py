@@ -35,7 +35,8 @@ CompilerOption = Annotated[
 ]
 LibraryArgument = Annotated[Path, Argument(help="A tuned library's folder.")]
 DimOption = Annotated[
-    list[str] | None, Option("--dim", metavar="NAME=N", help="Fixes a model's symbolic dimension.")
+    list[str] | None,
+    Option("--dim", metavar="NAME=N[,N...]", help="Sizes to tune a model's free dimension for."),
 ]
 
 
@@ -65,12 +66,20 @@ def tune(
     ] = None,
     retune: Annotated[bool, Option("--retune", help="Start new studies, and keep the old.")] = False,
     dim: DimOption = None,
+    samples: Annotated[
+        Path | None,
+        Option(metavar="PATH", help="Inputs for a model: an .npz file, a folder of them, or an .npy file."),
+    ] = None,
+    op: Annotated[
+        list[str] | None,
+        Option("--op", metavar="NODE=FILE.py:CLASS", help="Your own op, for a model's node DOMAIN.NAME."),
+    ] = None,
 ) -> None:
     """Search for the fastest kernels, then write the library OUT/NAME."""
     from autotune import pipeline
     from autotune.cli.progress import progress
     from autotune.cli.results import print_results
-    from autotune.core.options import dimensions
+    from autotune.core.options import dimensions, own_ops
 
     try:
         with progress() as watcher:
@@ -86,6 +95,8 @@ def tune(
                 storage=storage,
                 retune=retune,
                 dims=dimensions(dim or ()),
+                samples=samples,
+                ops=own_ops(op or ()),
                 watcher=watcher,
             )
     except pipeline.Interrupted as interruption:

@@ -18,6 +18,7 @@ from autotune.core.manifest import (
     read_manifest,
     read_model_record,
 )
+from autotune.graph.program import printable
 from autotune.util import units
 from autotune.util.console import UNLIMITED_WIDTH, plain_console
 
@@ -37,6 +38,8 @@ def print_results(library: Path) -> None:
         console.print(f"\n{units.plural(failed, 'trial')} failed; {library / TRIALS_FILE} has the causes.")
     if (model := read_model_record(library)) and model.thread_counts:
         console.print(f"\n{_model_total(model)}")
+    if model and model.distance is not None:
+        console.print(f"Its answer differs from ONNX Runtime's by {model.distance:.1e} in relative L2.")
     console.print(f"\nThe report is {library / REPORT_FILE}", soft_wrap=True)
     console.print(f"Wrote {library}", soft_wrap=True)
 
@@ -111,4 +114,5 @@ def _model_total(model: ModelRecord) -> str:
         f"{units.call_time(model.seconds(count))} on {units.plural(count, 'thread')}"
         for count in model.thread_counts
     )
-    return f"The whole model takes {', '.join(times)}."
+    sizes = ", ".join(f"{name} = {size}" for name, size in model.dims.items())
+    return f"The whole model takes {', '.join(times)}{f', with {printable(sizes)}' * bool(sizes)}."

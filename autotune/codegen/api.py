@@ -41,17 +41,22 @@ class Api:
     own_ops: tuple[Any, ...] = ()
     is_private: bool = False  # no user's program sees it
 
+    def is_free(self, *names: str) -> bool:
+        """Whether none of those is the name of one of the user's own functions."""
+        taken = {each.name for each in self.functions}
+        return taken.union(
+            op.name + suffix for op in self.own_ops for suffix in ("_plan", "_desc")
+        ).isdisjoint(names)
+
     def descriptors(self) -> dict[Descriptor, list[str]]:
         """Each descriptor with the names of its ops.
 
         A user may take the name of a newer op, so such an op has a second one that starts with an underscore.
         """
-        taken = {each.name for each in self.functions}
-        taken |= {op.name + suffix for op in self.own_ops for suffix in ("_plan", "_desc")}
         found: dict[Descriptor, list[str]] = {}
         for name, op in self.catalog.ops.items():
             names = found.setdefault(op.schema.descriptor, [])
-            names += [name] * taken.isdisjoint({f"{name}_plan", f"{name}_desc"})
+            names += [name] * self.is_free(f"{name}_plan", f"{name}_desc")
             names += [f"_{name}"] * (not self.is_private and f"{name}_plan" not in self.catalog.reserved)
         return found
 
@@ -76,4 +81,9 @@ class Api:
             exports.append(Export(result, name, parameters))
             return f"{exports[-1].declaration(self.prefix)};"
 
-        return render("package/api.h.j2", api=self, bare=bare, function=function, c=c_types), exports
+        def newer(result: str, name: str, *parameters: str) -> str:
+            """One whose name a user may have taken."""
+            return function(result, name if self.is_free(name) else f"_{name}", *parameters)
+
+        text = render("package/api.h.j2", api=self, bare=bare, function=function, newer=newer, c=c_types)
+        return text, exports

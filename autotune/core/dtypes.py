@@ -11,7 +11,7 @@ class NumberType:
     bytes: int
     is_quantized: bool = False  # its integers stand for (integer - zero point) * scale
     minimum: int = 0  # of a quantized type
-    has_kernels: bool = True  # else it is only for a model's inputs that no step reads
+    has_kernels: bool = True  # else only the plain loops of a model take it
 
 
 # The order is that of the public C enum, so a new row goes last.
@@ -24,6 +24,12 @@ DTYPES = {
         NumberType("int32", "i32", "int32_t", 4),
         NumberType("int64", "i64", "int64_t", 8, has_kernels=False),
         NumberType("bool", "b8", "bool", 1, has_kernels=False),
+        NumberType("float16", "f16", "uint16_t", 2, has_kernels=False),
+        NumberType("float64", "f64", "double", 8, has_kernels=False),
+        NumberType("int16", "i16", "int16_t", 2, has_kernels=False),
+        NumberType("uint16", "u16", "uint16_t", 2, has_kernels=False),
+        NumberType("uint32", "u32", "uint32_t", 4, has_kernels=False),
+        NumberType("uint64", "u64", "uint64_t", 8, has_kernels=False),
     )
 }
 

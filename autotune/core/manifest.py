@@ -108,16 +108,27 @@ class StepRecord(msgspec.Struct, frozen=True):
     seconds: dict[int, NotNegative]  # within a whole run, by thread count
 
 
+class FeedRecord(msgspec.Struct, frozen=True, omit_defaults=True):
+    """How to make up an input. Without either field, it is random."""
+
+    values: list[float] = []  # repeated to fill it
+    limit: Count = 0  # of indices, which are drawn below it
+
+
 class ModelRecord(msgspec.Struct, frozen=True, kw_only=True):
     """model.json, in a library that was tuned from an ONNX file."""
 
     format: int = FORMAT
     source: str  # the file's path when it was tuned
-    dims: dict[str, int]
+    dims: dict[str, int]  # the first tuned size, which the other fields describe
     arena_bytes: Count
     weight_bytes: Count
     notes: list[str]
     steps: list[StepRecord]
+    sizes: list[dict[str, int]] = []  # all that were tuned
+    feeds: dict[str, FeedRecord] = {}
+    ops: dict[str, str] = {}  # the user's own, by the node that each stands in for
+    distance: NotNegative | None = None  # from ONNX Runtime's answer: the largest relative L2
 
     @property
     def thread_counts(self) -> list[int]:

@@ -57,15 +57,30 @@ def chosen_isa(name: str | None, machine: Machine, measuring: bool) -> Isa:
     return isa
 
 
-def dimensions(given: Mapping[str, int] | Iterable[str]) -> dict[str, int]:
-    """From NAME=N, or from a mapping."""
+def dimensions(given: Mapping[str, int | Iterable[int]] | Iterable[str]) -> dict[str, list[int]]:
+    """From NAME=N[,N...], or from a mapping."""
     pairs = given.items() if isinstance(given, Mapping) else (text.rpartition("=")[::2] for text in given)
-    dims: dict[str, int] = {}
-    for name, size in pairs:
-        if not (name.strip() and str(size).strip().isdecimal() and 0 < float(size) < 2**31):
+    dims: dict[str, list[int]] = {}
+    for name, value in pairs:
+        is_list = isinstance(value, Iterable) and not isinstance(value, str)
+        text = ",".join(map(str, value)) if is_list else str(value)  # type: ignore[arg-type]
+        words = [word.strip() for word in text.split(",")]
+        if not (name.strip() and all(word.isdecimal() and float(word) < 2**31 for word in words)):
             raise InputError(
-                f"--dim {f'{name}=' * bool(name)}{size}: expected NAME=N, with a whole N of at least 1"
+                f"--dim {f'{name}=' * bool(name)}{text}: expected NAME=N or NAME=N,N,..., with whole numbers"
             )
-        if dims.setdefault(name.strip(), int(size)) != int(size):
-            raise InputError(f"--dim {name} is given twice, with different sizes")
+        sizes = list(dict.fromkeys(map(int, words)))
+        if dims.setdefault(name.strip(), sizes) != sizes:
+            raise InputError(f"--dim {name} is given twice; list its sizes together, as in {name}=16,128")
     return dims
+
+
+def own_ops(given: Mapping[str, str] | Iterable[str]) -> dict[str, str]:
+    """From DOMAIN.NAME=FILE.py:CLASS, or from a mapping."""
+    pairs = list(
+        given.items() if isinstance(given, Mapping) else (text.partition("=")[::2] for text in given)
+    )
+    for node, op in pairs:
+        if not node.strip() or ".py" not in str(op):
+            raise InputError(f"--op {node}={op}: expected DOMAIN.NAME=FILE.py:CLASS")
+    return {node.strip(): str(op) for node, op in pairs}

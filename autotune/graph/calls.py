@@ -1,57 +1,75 @@
 """The steps of nodes that call a kernel: each has a problem to tune, and this model's own way to plan it."""
 
-import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from autotune.core.fields import Shape, words
-from autotune.graph.ir import Node
-from autotune.graph.program import Buffer, Step
-from autotune.graph.views import NHWC, Order, Views, element_bytes, plain, stored_shape
+from autotune.core.fields import words
+from autotune.graph.ir import Node, Tensor
+from autotune.graph.memory import Order, plain
+from autotune.graph.sizes import Sizes, is_fixed, product, replaced
+from autotune.graph.steps import Step, accepted_strides
+from autotune.graph.views import NHWC, Views, stored_shape
 from autotune.ops import FUNCTIONS, Array
 from autotune.ops.quant import Quant
 from autotune.workload.entry import problem_from_entry
 
 
-def _step(
+def _emit(
     node: Node,
+    views: Views,
     entry: Mapping[str, Any],
-    inputs: Sequence[Buffer],
-    *outputs: Buffer,
-    descriptor: Mapping[str, Any] | None = None,
+    order: Order,
+    descriptor: Mapping[str, Any],
+    *,
+    inputs: Sequence[tuple[Tensor, Order]] = (),
     layer: Mapping[str, Any] | None = None,
     arrays: Mapping[str, Array] | None = None,
     overwritable: Sequence[int] = (),
-    input_shapes: Sequence[Shape] = (),
-) -> Step:
-    problem = problem_from_entry({"op": node.op, **entry})
+    relabel: Callable[[str], str] = str,
+) -> None:
+    """All operands are in that order, unless `inputs` says otherwise. `descriptor` has all the call's sizes."""
+    entry = {"op": node.op, **entry}
+    problem = problem_from_entry(_stand_in(entry))
     call = problem.call()
     call = replace(
         call,
-        descriptor={**call.descriptor, **(descriptor or {})},
+        descriptor={**call.descriptor, **descriptor},
         layer=call.layer and {**call.layer, **(layer or {})},
     )
-    alike = [
-        i
-        for i in overwritable
-        if (x := node.inputs[i]).size == node.output.size and element_bytes(x) == element_bytes(node.output)
-    ]
-    given = [operand.shape for operand in problem.operands() if not operand.constant]
-    return Step(
+    accepted = accepted_strides(problem, "input")
+    step = Step(
         " + ".join(node.names),
-        problem.label(),
-        "int8" if problem.is_integer else "float32",
-        inputs,
-        outputs,
+        [
+            views.stored(*each, accepted)
+            for each in inputs or [(x, order if x.shape else ()) for x in node.inputs]
+        ],
+        [views.define(y, order) for y in node.outputs],
         problem=problem,
+        entry=None if is_fixed(entry) else entry,
         call=call,
         arrays=arrays or {},
-        overwritable=[inputs[index] for index in alike],
-        shapes=[*(input_shapes or given), *[problem.output().shape] * len(outputs)],
+        overwritable=overwritable,
+        relabel=relabel,
     )
+    views.emit(step)
+
+
+def _stand_in(entry: Mapping[str, Any]) -> Any:
+    """The entry at some small size that it is sure to take."""
+    if "kernel" not in entry:
+        return replaced(entry, lambda _: 1)
+    spans = [
+        (n - 1) * gap + 1 + sum(entry["padding"])
+        for n, gap in zip(entry["kernel"], entry.get("dilation", (1, 1)), strict=True)
+    ]
+    shape = [
+        size if isinstance(size, int) else least
+        for size, least in zip(entry["shape"], (1, *spans, 1), strict=True)
+    ]
+    return {**entry, "shape": shape}
 
 
 def _dtypes(node: Node) -> dict[str, str]:
@@ -66,13 +84,13 @@ def _quants(node: Node) -> dict[str, Any]:
     return {name: vars(quant) for name, quant in zip(names, node.quants, strict=False)}
 
 
-def layer(node: Node, views: Views) -> Iterator[Step]:
+def layer(node: Node, views: Views) -> None:
     assert node.weights
     x, y, weights = node.inputs[0], node.output, node.weights
     entry = {**node.options, "residual": len(node.inputs) > 1, **_dtypes(node)}
     if node.op == "linear":
         order = plain(len(y.shape))
-        entry |= {"m": math.prod(x.shape[:-1]), "n": y.shape[-1], "k": x.shape[-1]}
+        entry |= {"m": product(x.shape[:-1]), "n": y.shape[-1], "k": x.shape[-1]}
     else:
         order = NHWC
         entry |= {"shape": stored_shape(x.shape, NHWC), "out_channels": y.shape[1]}
@@ -80,139 +98,158 @@ def layer(node: Node, views: Views) -> Iterator[Step]:
         arrays = {"weight": weights.integers, "bias": weights.bias, "weight_scale": weights.scale}
     else:
         arrays = {"weight": weights.weight.array, "bias": weights.bias}
-    inputs = [views.stored(each, order) for each in node.inputs]
-    residuals = range(1, len(inputs)) if inputs[-1] is not inputs[0] else ()
-    yield _step(
-        node,
-        entry,
-        inputs,
-        views.define(y, order),
-        layer=_quants(node),
-        arrays=arrays,
-        overwritable=residuals,
-    )
+    descriptor, residuals = {"input": stored_shape(x.shape, order)}, range(1, len(node.inputs))
+    _emit(node, views, entry, order, descriptor, layer=_quants(node), arrays=arrays, overwritable=residuals)
 
 
-def batchnorm(node: Node, views: Views) -> Iterator[Step]:
-    x, options = node.inputs[0], dict(node.options)
-    order = views.of(x).order if views.of(x).order[-1] == 1 else plain(len(x.shape))
+def _channels_first_or_last(x: Tensor, views: Views) -> tuple[Order, str]:
+    order = views.of(x).order
+    long = [axis for axis in order if x.shape[axis] != 1 or axis == 1]
+    if long[-1] == 1 and len(order) > 2:
+        return (0, *(axis for axis in order if axis > 1), 1), "nhwc"
+    return plain(len(order)), "nhwc" if len(order) == 2 else "nchw"
+
+
+def batchnorm(node: Node, views: Views) -> None:
+    (order, layout), options = _channels_first_or_last(node.inputs[0], views), dict(node.options)
     arrays, fields = options.pop("arrays"), {"eps": options.pop("eps")}
-    entry = {"shape": stored_shape(x.shape, order), "layout": "nhwc" if order[-1] == 1 else "nchw", **options}
-    inputs = [views.stored(x, order)]
-    yield _step(
-        node, entry, inputs, views.define(node.output, order), layer=fields, arrays=arrays, overwritable=[0]
-    )
+    shape = stored_shape(node.output.shape, order)
+    entry = {"shape": shape, "layout": layout, **options}
+    _emit(node, views, entry, order, {"input": shape}, layer=fields, arrays=arrays, overwritable=[0])
 
 
-def matmul(node: Node, views: Views) -> Iterator[Step]:
+def group_norm(node: Node, views: Views) -> None:
+    x, *parameters = node.inputs
+    order, layout = _channels_first_or_last(x, views)
+    shape = stored_shape(x.shape, order)
+    entry = {"shape": shape, "groups": node.options["groups"], "layout": layout}
+    inputs = [(x, order), *((each, plain(1)) for each in parameters)]
+    _emit(node, views, entry, order, {"input": shape, "eps": node.options["eps"]}, inputs=inputs)
+
+
+def matmul(node: Node, views: Views) -> None:
     a, b = node.inputs
     inputs, transposed = [], {}
     for side, x in zip("ab", node.inputs, strict=True):
         order = plain(len(x.shape))
         swapped = (*order[:-2], *order[-2:][::-1])
-        transposed[f"transpose_{side}"] = (
-            swapped != order and not x.is_constant and views.of(x).order == swapped
-        )
-        inputs.append(views.stored(x, swapped if transposed[f"transpose_{side}"] else order))
-    m, n = math.prod(a.shape[-2:-1]), b.shape[-1] if len(b.shape) > 1 else 1
-    entry: dict[str, Any] = {
-        "m": m,
-        "n": n,
-        "k": a.shape[-1],
-        "batch": node.output.size // max(m * n, 1),
-        **transposed,
-    }
+        # Even if it must be copied, its rows are best kept whole.
+        is_swapped = swapped != order and not x.is_constant and views.of(x).order[-1] == swapped[-1]
+        transposed[f"transpose_{side}"] = is_swapped
+        inputs.append((x, swapped if is_swapped else order))
+    m, n = product(a.shape[-2:-1]), b.shape[-1] if len(b.shape) > 1 else 1
+    batch = product(node.output.shape[: max(len(a.shape), len(b.shape), 2) - 2])
+    entry: dict[str, Any] = {"m": m, "n": n, "k": a.shape[-1], "batch": batch, **transposed}
     if node.output.dtype == "int32":
         entry |= {"dtype": a.dtype, "other_dtype": b.dtype}
     fields = {"a": a.shape, "b": b.shape, **transposed, **node.options.get("zero_points", {})}
-    yield _step(
-        node, entry, inputs, views.define(node.output, plain(len(node.output.shape))), descriptor=fields
+    _emit(node, views, entry, plain(len(node.output.shape)), fields, inputs=inputs)
+
+
+def pool(node: Node, views: Views) -> None:
+    shape = stored_shape(node.inputs[0].shape, NHWC)
+    _emit(
+        node,
+        views,
+        {"shape": shape, **node.options, **_dtypes(node)},
+        NHWC,
+        {"input": shape, **_quants(node)},
     )
 
 
-def pool(node: Node, views: Views) -> Iterator[Step]:
-    entry = {"shape": stored_shape(node.inputs[0].shape, NHWC), **node.options, **_dtypes(node)}
-    inputs = [views.stored(node.inputs[0], NHWC)]
-    yield _step(node, entry, inputs, views.define(node.output, NHWC), descriptor=_quants(node))
+def resize(node: Node, views: Views) -> None:
+    order, layout = _channels_first_or_last(node.inputs[0], views)
+    order = NHWC if layout == "nhwc" else order
+    shape = stored_shape(node.inputs[0].shape, order)
+    entry = {"shape": shape, "layout": layout, **node.options}
+    _emit(node, views, entry, order, {"input": shape, "size_of_output": node.options["size"]})
 
 
-def along_axes(node: Node, views: Views) -> Iterator[Step]:
-    view = views.of(node.inputs[0])
+def along_axes(node: Node, views: Views) -> None:
+    order = views.of(node.inputs[0]).order
     axis = (
-        [*map(view.order.index, node.options["axes"])]
-        if node.op == "mean"
-        else view.order.index(node.options["axis"])
+        order.index(node.options["axis"])
+        if node.op == "softmax"
+        else [*map(order.index, node.options["axes"])]
     )
-    entry = {"shape": stored_shape(node.inputs[0].shape, view.order), "axis": axis, **_dtypes(node)}
-    yield _step(node, entry, [view.buffer], views.define(node.output, view.order), descriptor=_quants(node))
+    shape = stored_shape(node.inputs[0].shape, order)
+    _emit(
+        node, views, {"shape": shape, "axis": axis, **_dtypes(node)}, order, {"input": shape, **_quants(node)}
+    )
 
 
-def norm(node: Node, views: Views) -> Iterator[Step]:
-    shapes, order = [x.shape for x in node.inputs], plain(len(node.output.shape))
+def norm(node: Node, views: Views) -> None:
+    shapes = [x.shape for x in node.inputs]
     present = dict(zip(node.options["operands"], shapes[1:], strict=True))
-    inputs = [views.stored(x, order) for x in node.inputs]
-    step = _step(
+    _emit(
         node,
+        views,
         {"shape": shapes[0]},
-        inputs,
-        *(views.define(y, order) for y in node.outputs),
-        descriptor={"weight": (), "bias": (), **present, "eps": node.options["eps"]},
-        overwritable=[0] if inputs[0] not in inputs[1:] else [],
-        input_shapes=shapes,
-    )
-    yield replace(step, label=words(step.label, "residual" in present and "+res"))
-
-
-def conversion(node: Node, views: Views) -> Iterator[Step]:
-    view, quant = views.of(node.inputs[0]), node.options["quant"]
-    entry = {"shape": stored_shape(node.output.shape, view.order), "dtype": quant.dtype}
-    yield _step(
-        node,
-        entry,
-        [view.buffer],
-        views.define(node.output, view.order),
-        descriptor={"quant": vars(quant)},
+        plain(len(shapes[0])),
+        {"input": shapes[0], "weight": (), "bias": (), **present, "eps": node.options["eps"]},
+        inputs=[(x, plain(len(x.shape))) for x in node.inputs],
+        overwritable=[0],
+        relabel=lambda label: words(label, "residual" in present and "+res"),
     )
 
 
-def _map(node: Node, views: Views, entry: Mapping[str, Any], order: Order, **descriptor: Any) -> Step:
+def conversion(node: Node, views: Views) -> None:
+    order, quant = views.of(node.inputs[0]).order, node.options["quant"]
+    shape = stored_shape(node.output.shape, order)
+    _emit(node, views, {"shape": shape, "dtype": quant.dtype}, order, {"input": shape, "quant": vars(quant)})
+
+
+def custom(node: Node, views: Views) -> None:
+    problem = node.options["problem"]
+    call = problem.call()
+    step = Step(
+        node.names[0],
+        [views.stored(x, plain(len(x.shape))) for x in node.inputs],
+        [views.define(node.output, plain(len(node.output.shape)))],
+        problem=problem,
+        call=replace(call, descriptor={**call.descriptor, "fields": problem.field_words}),
+    )
+    views.emit(step)
+
+
+def _map(
+    node: Node,
+    views: Views,
+    entry: Mapping[str, Any],
+    order: Order,
+    relabel: Callable[[str], str] = str,
+    **descriptor: Any,
+) -> None:
     if node.quants:
         *inputs, output = (vars(quant) for quant in node.quants)
         descriptor |= {"input_quants": inputs, "output_quant": output}
     descriptor["inputs"] = _shapes(node, order)
-    buffers = [views.stored(x, order) for x in node.inputs]
-    entry = {**entry, **_dtypes(node)}
-    return _step(
-        node,
-        entry,
-        buffers,
-        views.define(node.output, order),
-        descriptor=descriptor,
-        overwritable=range(len(buffers)),
-        input_shapes=descriptor["inputs"],
-    )
+    entry, everything = {**entry, **_dtypes(node)}, range(len(node.inputs))
+    _emit(node, views, entry, order, descriptor, overwritable=everything, relabel=relabel)
 
 
-def _shapes(node: Node, order: Order) -> list[tuple[int, ...]]:
+def _shapes(node: Node, order: Order) -> list[Sizes]:
     return [stored_shape(x.shape, order) if x.shape else () for x in node.inputs]
 
 
-def function(node: Node, views: Views) -> Iterator[Step]:
+def function(node: Node, views: Views) -> None:
     order = views.leading_order(node.inputs, len(node.output.shape))
-    yield _map(node, views, dict(zip(("shape", "other_shape"), _shapes(node, order), strict=False)), order)
+    _map(node, views, dict(zip(("shape", "other_shape"), _shapes(node, order), strict=False)), order)
 
 
-def lookup(node: Node, views: Views) -> Iterator[Step]:
+def lookup(node: Node, views: Views) -> None:
     """Every table runs on one kernel, so it is tuned as the function that it is most like."""
     functions, x = node.options["functions"], node.inputs[0]
     unary = [name for name in functions if len(FUNCTIONS[name].arguments) == 1]
     like = "silu" if functions == ["sigmoid", "multiply"] else next(iter(unary), "relu")
     order, quants = views.of(x).order, [Quant(x.dtype), Quant(node.output.dtype)]
-    entry = {"op": like, "shape": stored_shape(x.shape, order)}
-    step = _map(
-        replace(node, quants=quants), views, entry, order, table=node.options["table"].view(np.uint8).tolist()
+    entry, table = (
+        {"op": like, "shape": stored_shape(x.shape, order)},
+        node.options["table"].view(np.uint8).tolist(),
     )
-    yield replace(step, label=step.label.replace(like, "table", 1))
+    _map(
+        replace(node, quants=quants), views, entry, order, lambda x: x.replace(like, "table", 1), table=table
+    )
 
 
 class Expressions:
@@ -221,7 +258,7 @@ class Expressions:
     def __init__(self) -> None:
         self._names: dict[str, str] = {}
 
-    def __call__(self, node: Node, views: Views) -> Iterator[Step]:
+    def __call__(self, node: Node, views: Views) -> None:
         expr, order = node.options["expr"], views.leading_order(node.inputs, len(node.output.shape))
         name = self._names.setdefault(expr, f"fused{len(self._names) + 1}")
         shapes = {chr(ord("a") + index): shape for index, shape in enumerate(_shapes(node, order))}
@@ -231,5 +268,4 @@ class Expressions:
             "shape": stored_shape(node.output.shape, order),
             "shapes": shapes,
         }
-        step = _map(node, views, entry, order)
-        yield replace(step, label=step.label.replace(name, expr, 1))
+        _map(node, views, entry, order, lambda label: label.replace(name, expr, 1))

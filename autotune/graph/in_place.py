@@ -1,50 +1,74 @@
-"""Drops the copies of a Concat, by having each part's producer write straight into the result."""
+"""Drops the copies of a Concat or a Pad, by having each part's producer write straight into the result."""
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Literal
 
-from autotune.graph.program import Buffer, Copy, Step
-from autotune.graph.views import dense_strides
+from autotune.graph import sizes
+from autotune.graph.memory import Buffer, View, merged
+from autotune.graph.sizes import Size
+from autotune.graph.steps import Block, Step
+
+_MOST_USES = 256  # of a part; a long chain of Concats would take time in the square of its length
+
+_Use = tuple[Step, Literal["input", "output"], int]
 
 
-def write_in_place(steps: Sequence[Step]) -> list[Step]:
-    """Returns the steps that are still needed."""
-    users: defaultdict[Buffer, list[Step]] = defaultdict(list)
-    for step in steps:
-        for buffer in (*step.inputs, *step.outputs):
-            users[buffer].append(step)
-    parts: defaultdict[Buffer, list[Buffer]] = defaultdict(list)
-    dropped: set[Step] = set()
-    for step in steps:
-        if not (copy := step.copy) or not _moves_a_whole_buffer(copy, source := step.inputs[0]):
-            continue
-        if copy.to_strides != (1,):
-            # The part's rows would lie apart, so all who touch it must be able to step over the gaps.
-            columns, others = copy.sizes[1], (x for x in users[source] if x is not step and x not in dropped)
-            if not all(other.accepts_rows(source, columns) for other in others):
+def write_in_place(blocks: Sequence[Block]) -> None:
+    uses: defaultdict[Buffer, list[_Use]] = defaultdict(list)
+    for step in (step for block in blocks for step in block.steps):
+        for index, view in enumerate(step.inputs):
+            uses[view.buffer].append((step, "input", index))
+        for index, view in enumerate(step.outputs):
+            uses[view.buffer].append((step, "output", index))
+    for number, block in enumerate(blocks):
+        dropped = set()
+        for step in block.steps:
+            if step.verb not in ("concat", "pad") or not _moves_a_whole_buffer(step, number):
                 continue
-            if any(part.row_stride != columns for part in parts[source]):
-                continue
-            source.row_stride = copy.to_strides[0]
-        source.parent, source.at = step.outputs[0], copy.to_offset * copy.element_bytes
-        parts[step.outputs[0]].append(source)
-        dropped.add(step)
-    # A result may have become a part in its turn, so all parts move up to the outermost result.
-    for part in (step.inputs[0] for step in reversed(steps) if step in dropped):
-        if part.parent and (whole := part.parent).parent:
-            part.parent, part.at = whole.parent, whole.at + part.at
-            part.row_stride = whole.row_stride or part.row_stride
-    return [step for step in steps if step not in dropped]
+            source, target = step.inputs[0], step.outputs[0]
+            others = [use for use in uses[source.buffer] if use[0] is not step and use[0] not in dropped]
+            moved = [_moved(_operands(use)[use[2]], target) for use in others[:_MOST_USES]]
+            if len(moved) == len(others) and all(
+                view and use[0].accepts(use[1], view) for use, view in zip(others, moved, strict=True)
+            ):
+                for use, view in zip(others, filter(None, moved), strict=True):
+                    _operands(use)[use[2]] = view
+                uses[target.buffer] += uses.pop(source.buffer)
+                dropped.add(step)
+        block.steps = [step for step in block.steps if step not in dropped]
 
 
-def _moves_a_whole_buffer(copy: Copy, source: Buffer) -> bool:
-    """Into one stretch of memory, or into rows that are a fixed distance apart."""
-    return (
-        source.place == "arena"
-        and not source.parent
-        and not copy.converts
-        and len(copy.sizes) <= 2
-        and copy.from_strides == dense_strides(copy.sizes)
-        and copy.sizes[0] * copy.from_strides[0] * copy.element_bytes == source.bytes
-        and copy.to_strides[-1] == 1
+def _operands(use: _Use) -> list[View]:
+    return use[0].inputs if use[1] == "input" else use[0].outputs
+
+
+def _moves_a_whole_buffer(step: Step, block: int) -> bool:
+    source, target = step.inputs[0], step.outputs[0]
+    is_near = source.buffer.place == "arena" and source.buffer.index == block
+    return is_near and source.is_whole and source.buffer is not target.buffer
+
+
+def _moved(view: View, target: View) -> View | None:
+    """The view, once its buffer lies in the target: in one stretch, or in rows a fixed distance apart."""
+    shape, strides = merged(target.shape, target.strides)
+    if strides == (1,):
+        return replace(view, buffer=target.buffer, offset=target.offset + view.offset)
+    if len(shape) != 2 or strides[1] != 1:
+        return None
+    columns, row = shape[1], view.offset // shape[1]
+    column = last = view.offset - row * columns
+    spread: list[Size] = []
+    for size, stride in zip(view.shape, view.strides, strict=True):
+        rows = sizes.quotient(stride, columns)
+        spread.append(stride if rows is None else rows * strides[0])
+        if rows is None and size != 1:
+            if sizes.low(stride) < 0:
+                return None
+            last += (size - 1) * stride
+    if sizes.less(last, columns) != 1:
+        return None
+    return replace(
+        view, buffer=target.buffer, strides=tuple(spread), offset=target.offset + row * strides[0] + column
     )

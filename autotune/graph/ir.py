@@ -1,15 +1,14 @@
-"""A model as a few kinds of nodes. Shapes are fixed, and in ONNX's order of axes."""
+"""A model as a few kinds of nodes. Shapes are in ONNX's order of axes, and may be symbolic."""
 
-import math
 from collections import defaultdict
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from autotune.core.fields import Shape
 from autotune.graph.limits import ConstantBudget
+from autotune.graph.sizes import Atom, Expr, Size, Sizes, product
 from autotune.ops import Array
 from autotune.ops.quant import Quant
 
@@ -40,10 +39,13 @@ class Integers:
 @dataclass(eq=False)
 class Tensor:
     name: str
-    shape: Shape
+    shape: Sizes
     dtype: str = "float32"
     stored: Array | None = None  # the value of a constant, unless it is still only `integers`
     integers: Integers | None = None
+    sizes: Array | None = None  # its elements as symbolic sizes, if it was worked out from shapes
+    narrow: str = ""  # "float16" or "bfloat16", if float32 stands in for that
+    items: "tuple[Tensor, ...]" = ()  # of a sequence, which only exists while the model is read
 
     @classmethod
     def constant(cls, value: Any, name: str = "") -> "Tensor":
@@ -73,8 +75,8 @@ class Tensor:
         return Tensor.constant(move(self.array), self.name)
 
     @property
-    def size(self) -> int:
-        return math.prod(self.shape)
+    def size(self) -> Size:
+        return product(self.shape)
 
     @property
     def scalar(self) -> float | None:
@@ -95,10 +97,10 @@ class Weights:
 
 @dataclass(eq=False)
 class Node:
-    """`op` is one of the library's, a built-in function's name among them, or one of these:
+    """`op` is one of the library's, a built-in function's name among them, or one that evaluation.py defines.
 
-    reshape, transpose, concat, pad and cast move data; elementwise is a fused expression; lookup is a
-    table of bytes; and opaque stands for a node that we cannot run.
+    Passes add elementwise, a fused expression, and lookup, a table of bytes. An opaque node stands for one
+    that we cannot run.
     """
 
     op: str
@@ -110,10 +112,21 @@ class Node:
     # If any side is quantized: the inputs', then the output's.
     quants: list[Quant] = field(default_factory=list)
     more_outputs: list[Tensor] = field(default_factory=list)
+    bodies: "list[Graph]" = field(default_factory=list)  # `inputs` then lists all that they read outside
 
     @property
     def outputs(self) -> list[Tensor]:
         return [self.output, *self.more_outputs]
+
+
+@dataclass(frozen=True)
+class Requirement:
+    """A condition on sizes, without which a node cannot run."""
+
+    node: str
+    condition: Size
+    text: str  # with a {} for each of the sizes
+    sizes: Sizes = ()
 
 
 @dataclass
@@ -121,16 +134,46 @@ class Graph:
     inputs: list[Tensor] = field(default_factory=list)
     nodes: list[Node] = field(default_factory=list)  # each after those that it reads
     outputs: list[tuple[str, Tensor]] = field(default_factory=list)  # a name may be listed twice
+
+    # Bodies share these with the graph around them.
     refusals: list[tuple[str, str]] = field(default_factory=list)  # a node's name, and why it cannot run
     notes: list[str] = field(default_factory=list)
-    dims: dict[str, int] = field(default_factory=dict)  # the symbolic ones
+    dims: dict[str, Size] = field(default_factory=dict)  # the symbolic ones; an int if it had to be fixed
+    example: dict[Atom, int] = field(default_factory=dict)  # a likely size for each that is free
     budget: ConstantBudget = field(default_factory=ConstantBudget)
 
+    @property
+    def free_dims(self) -> dict[str, Expr]:
+        return {name: size for name, size in self.dims.items() if isinstance(size, Expr)}
+
+    def new_body(self) -> "Graph":
+        return replace(self, inputs=[], nodes=[], outputs=[])
+
+    def copy(self) -> "Graph":
+        """One that passes on this graph leave alone. It has the same tensors."""
+        nodes = [
+            replace(x, inputs=[*x.inputs], options={**x.options}, bodies=[body.copy() for body in x.bodies])
+            for x in self.nodes
+        ]
+        return replace(self, nodes=nodes, outputs=[*self.outputs])
+
+    def all_nodes(self) -> Iterator[Node]:
+        for node in self.nodes:
+            yield node
+            for body in node.bodies:
+                yield from body.all_nodes()
+
+    def outer_tensors(self) -> list[Tensor]:
+        """Those that a body reads in the graphs around it."""
+        own = {*self.inputs, *(y for node in self.nodes for y in node.outputs)}
+        used = (*(x for node in self.nodes for x in node.inputs), *(y for _, y in self.outputs))
+        return [x for x in dict.fromkeys(used) if x not in own and not x.is_constant]
+
     def prune(self) -> None:
-        """Drops the nodes whose outputs nothing needs."""
+        """Drops the nodes whose outputs nothing needs. Those that give sizes stay."""
         needed, kept = {y for _, y in self.outputs}, []
         for node in reversed(self.nodes):
-            if needed.intersection(node.outputs) or node.op == "opaque":
+            if needed.intersection(node.outputs) or node.op in ("opaque", "require", "read") or node.bodies:
                 needed.update(node.inputs)
                 kept.append(node)
         self.nodes = kept[::-1]

@@ -6,11 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from autotune.graph.sizes import Size
 from autotune.util.errors import InputError
 
 MAX_NODES = 100_000
 MAX_NESTING = 32  # of functions and branches
 MAX_DILATED_TAPS = 1024  # along one axis of a pool
+MAX_ITERATIONS = 1_000_000  # of all the loops in one run
+MAX_TUNED_SIZES = 64
 
 _CONSTANT_BYTES = 1 << 30
 _TIMES_THE_FILES = 16  # 4-bit weights take 8 times their bytes as float32, and their scales may too
@@ -26,7 +29,7 @@ class ConstantBudget:
     def add_file(self, size: int) -> None:
         self.allowed += _TIMES_THE_FILES * size
 
-    def spend(self, shape: Sequence[int], dtype: str = "float32") -> None:
+    def spend(self, shape: Sequence[Size], dtype: str = "float32") -> None:
         """Call this before making the array."""
         size = math.prod(map(int, shape)) * np.dtype(dtype).itemsize
         if self.spent + size > self.allowed:

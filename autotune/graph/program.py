@@ -1,103 +1,104 @@
-"""A model as the library runs it: steps in order, between buffers."""
+"""A model that has been read: its steps, and the sizes that it is tuned and checked at."""
 
-import math
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Literal
 
-from autotune.core.fields import Shape
-from autotune.graph.ir import Tensor
-from autotune.ops import Array, Call, Problem
+from autotune.core.manifest import FeedRecord
+from autotune.graph.feeds import made_up
+from autotune.graph.interpreter import symbols_of
+from autotune.graph.ir import Graph, Tensor
+from autotune.graph.memory import Buffer
+from autotune.graph.samples import Sample
+from autotune.graph.sizes import Atom, Values
+from autotune.graph.steps import Block, Step
+from autotune.ops import Array, Problem
 from autotune.util.errors import InputError
 
 _NAMED_NODES = 3  # for each cause of a refusal
 
 
-@dataclass(eq=False)
-class Buffer:
-    bytes: int
-    place: Literal["arena", "input", "output", "constant"] = "arena"
-    at: int = 0  # the offset in bytes in its parent or in the arena, or the index of the input or output
-    value: Array | None = None
-    parent: "Buffer | None" = None  # which it is a part of, and which has no parent itself
-    row_stride: int = 0  # elements from one of its rows to the next in the parent, or 0 if it is dense there
-
-    def root(self) -> "Buffer":
-        return self.parent or self
-
-    def offset_in_root(self) -> int:
-        return self.at if self.parent else 0
-
-    def strides(self, shape: Shape) -> Shape | None:
-        """Of an operand of that shape in it. None if that is dense."""
-        if not self.row_stride:
-            return None
-        return (*(math.prod(shape[axis:-1]) * self.row_stride for axis in range(1, len(shape))), 1)
-
-
-@dataclass(frozen=True)
-class Copy:
-    """A box of elements, from one buffer to another. Offsets and strides count elements."""
-
-    element_bytes: int
-    sizes: tuple[int, ...]
-    from_strides: tuple[int, ...]
-    to_strides: tuple[int, ...]
-    from_offset: int = 0
-    to_offset: int = 0
-    converts: bool = False  # from int32 to float32
-
-
 @dataclass(frozen=True, eq=False)
-class Step:
-    """Either a copy, or a call that plans the problem with this model's weights and scales."""
+class TunedSize:
+    dims: Mapping[str, int]
+    numbers: Mapping[Atom, int]  # of the free dimensions, and of the late symbols as they were on its feed
+    recipes: Mapping[str, FeedRecord]
+    sample: Sample | None
 
-    name: str  # of the model's nodes
-    label: str
-    precision: str  # of its arithmetic
-    inputs: Sequence[Buffer]
-    outputs: Sequence[Buffer]
-    copy: Copy | None = None
-    problem: Problem | None = None
-    call: Call | None = None
-    arrays: Mapping[str, Array] = field(default_factory=dict)  # the layer's, by the operand's name
-    overwritable: Sequence[Buffer] = ()  # inputs that may be the first output too
-    shapes: Sequence[Shape] = ()  # of a call's inputs, and then of its outputs
+    @cached_property
+    def values(self) -> Values:
+        return Values(lambda symbol: self.numbers.get(symbol, 1))
 
-    def accepts_rows(self, buffer: Buffer, columns: int) -> bool:
-        """Whether it can use that buffer if its rows, of so many columns, lie apart."""
-        return self.problem is not None and all(
-            self.problem.accepts_row_strides(side) and shape[-1:] == (columns,)
-            for side, each, shape in self._operands()
-            if each is buffer
-        )
-
-    def strides(self) -> dict[str, list[Shape | None]]:
-        found: dict[str, list[Shape | None]] = {"input": [], "output": []}
-        for side, buffer, shape in self._operands():
-            found[side].append(buffer.strides(shape))
-        return found
-
-    def _operands(self) -> Iterator[tuple[Literal["input", "output"], Buffer, Shape]]:
-        for index, (buffer, shape) in enumerate(zip((*self.inputs, *self.outputs), self.shapes, strict=True)):
-            yield "input" if index < len(self.inputs) else "output", buffer, shape
+    def feed(self, inputs: Sequence[Tensor]) -> Mapping[str, Array]:
+        ports = (Tensor(x.name, self.values(x.shape), x.dtype) for x in inputs)
+        return self.sample.arrays if self.sample else made_up(ports, self.recipes)
 
 
 @dataclass(frozen=True)
 class Program:
     source: Path
-    dims: Mapping[str, int]
-    inputs: Sequence[Tensor]
-    outputs: Sequence[tuple[str, Tensor]]
-    steps: Sequence[Step]
-    arena_bytes: int
+    graph: Graph  # before any fusion
+    sizes: Sequence[TunedSize]
+    blocks: Sequence[Block]
+    variables: Sequence[Buffer]
+    output_buffers: Sequence[Buffer]
+    output_dims: Sequence[Sequence[str]]  # as the file names them
+    own_ops: Mapping[str, str]
+    problems: Mapping[Step, Sequence[Problem]]  # of each call, at the tuned sizes
     refusals: Sequence[tuple[str, str]]
     notes: Sequence[str]
 
+    @property
+    def inputs(self) -> list[Tensor]:
+        """At the first tuned size, as `outputs` are."""
+        return [self._at_first_size(x) for x in self.graph.inputs]
+
+    @property
+    def outputs(self) -> list[tuple[str, Tensor]]:
+        return [(name, self._at_first_size(y)) for name, y in self.graph.outputs]
+
+    def _at_first_size(self, x: Tensor) -> Tensor:
+        return Tensor(x.name, self.sizes[0].values(x.shape), x.dtype)
+
+    @property
+    def largest(self) -> TunedSize:
+        return largest(self.sizes, self.graph)
+
+    @cached_property
+    def symbols(self) -> list[Atom]:
+        """The free dimensions, and then the late symbols."""
+        free = [size.atom for size in self.graph.free_dims.values() if size.atom]
+        return free + [symbol for node in self.graph.all_nodes() for symbol in symbols_of(node)]
+
+    @cached_property
+    def steps(self) -> list[Step]:
+        return [step for block in self.blocks for step in block.steps]
+
+    @cached_property
+    def labels(self) -> list[str]:
+        return [step.label(self.problems.get(step, ()), self.sizes[0].values) for step in self.steps]
+
+    @property
+    def arena_bytes(self) -> int:
+        return int(sum(self.sizes[0].values([block.arena_bytes for block in self.blocks])))
+
     def counts(self) -> dict[Problem, int]:
-        return dict(Counter(step.problem for step in self.steps if step.problem))
+        return dict(Counter(problem for problems in self.problems.values() for problem in problems))
+
+    def untuned_problems(self) -> list[Problem]:
+        """One for each call that is empty or unknown at all the tuned sizes, and still needs its kernel."""
+        return [step.problem for step, problems in self.problems.items() if step.problem and not problems]
+
+    def layers(self) -> dict[Problem, Hashable]:
+        """Problems with equal values read the same weights, so they must pack them alike."""
+        groups: dict[Problem, set[Problem]] = {}
+        for step, problems in self.problems.items():
+            for each in [problems] if step.arrays else ([problem] for problem in problems):
+                joined = set(each).union(*(groups.get(problem, ()) for problem in each))
+                groups |= dict.fromkeys(joined, joined)
+        return {problem: frozenset(group) for problem, group in groups.items()}
 
     def weight_bytes(self) -> int:
         return sum(array.nbytes for step in self.steps for array in step.arrays.values())
@@ -118,8 +119,13 @@ class Program:
             count = f"{len(self.refusals)} of its nodes" if len(self.refusals) > 1 else "one of its nodes"
             lines = "".join(f"\n  {line}" for line in self.refusal_lines())
             raise InputError(
-                f"{self.source}: {count} cannot run:{lines}\n`autotune extract` gives its tunable layers."
+                f"{self.source}: {count} cannot run:{lines}\n`autotune extract` gives its tunable layers, "
+                "and --op runs a kernel of your own for a node."
             )
+
+
+def largest(sizes: Sequence[TunedSize], graph: Graph) -> TunedSize:
+    return max(sizes, key=lambda size: sum(size.values([x.size for x in graph.inputs])))
 
 
 def printable(text: str) -> str:

@@ -3,7 +3,6 @@
 import hashlib
 import struct
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import partial
 from typing import cast
 
@@ -12,9 +11,13 @@ import numpy as np
 from autotune.codegen import c_syntax
 from autotune.codegen.render import Source, render
 from autotune.core.c_types import FLOAT, SHAPE, Member
-from autotune.graph.program import Buffer, Program, Step
+from autotune.core.dtypes import DTYPES
+from autotune.graph.limits import MAX_ITERATIONS
+from autotune.graph.program import Program
+from autotune.graph.steps import Step
+from autotune.library.program_text import ProgramText
 from autotune.library.sources import STEPS_FILE
-from autotune.ops import CATALOG, Array, Operand
+from autotune.ops import CATALOG, Array
 from autotune.ops.quant import Quant
 
 WEIGHTS_FILE = "model/weights.bin"
@@ -48,31 +51,29 @@ class _Weights:
         return data
 
 
-@dataclass(frozen=True)
-class _StepText:
-    step: Step
-    layer: str | None
-    descriptor: str | None
-    inputs: list[str]
-    outputs: list[str]
-
-
 def model_files(program: Program) -> tuple[Source, Mapping[str, bytes]]:
     weights = _Weights()
-    steps = [_step_text(step, weights) for step in program.steps]
+    parts = ProgramText(program, weights.add)
     # The same weights may be used in other ways, and then pack differently.
     digest = hashlib.sha256(data := weights.content())
     digest.update(repr([_identity_text(step, weights) for step in program.steps]).encode())
     identity = int.from_bytes(digest.digest()[:8], "little")
     _HEADER.pack_into(data, 0, _MAGIC, _FORMAT, 0, identity, len(data))
-    ports = {"inputs": [(x.name, x) for x in program.inputs], "outputs": program.outputs}
     text = render(
         "package/steps.c.j2",
-        steps=steps,
-        ports=ports,
+        steps=parts.steps,
+        labels=program.labels,
+        rows=dict.fromkeys(step.row for step in program.steps if step.row),
+        blocks=parts.blocks,
+        ports={"inputs": parts.inputs, "outputs": parts.outputs},
+        table=parts.table.numbers,
+        dims=[*program.graph.free_dims],
+        largest=[program.largest.dims[name] for name in program.graph.free_dims],
+        region_count=len(program.blocks) + len(program.variables),
+        most_iterations=MAX_ITERATIONS,
+        dtypes=DTYPES,
         c_shape=partial(c_syntax.initializer, SHAPE),
         identity=identity,
-        arena_bytes=program.arena_bytes,
         weight_bytes=len(data),
     )
     return Source(STEPS_FILE, text), {WEIGHTS_FILE: cast("bytes", data)}
@@ -90,21 +91,3 @@ def _identity_text(step: Step, weights: _Weights) -> str | None:
     return c_syntax.designators(
         members.values(), layer, lambda x: f"weights + {weights.add(step.arrays[x.name])}"
     )
-
-
-def _step_text(step: Step, weights: _Weights) -> _StepText:
-    def place(buffer: Buffer) -> str:
-        root, offset = buffer.root(), buffer.offset_in_root()
-        if root.place in ("input", "output"):
-            return f"{{{root.place.upper()}, {root.at}, {offset}}}"
-        start = root.at if root.value is None else weights.add(root.value)
-        return f"{{{root.place.upper()}, 0, {start + offset}}}"
-
-    def data(operand: Operand) -> str:
-        return f"(const void *){weights.add(step.arrays[operand.name])}"
-
-    layer = descriptor = None
-    if call := step.call:
-        layer = c_syntax.designators(CATALOG.layer.members, call.layer, data) if call.layer else None
-        descriptor = c_syntax.designators(CATALOG.ops[call.op].schema.descriptor.members, call.descriptor)
-    return _StepText(step, layer, descriptor, [*map(place, step.inputs)], [*map(place, step.outputs)])

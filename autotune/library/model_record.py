@@ -1,34 +1,85 @@
-"""Writes model/model.json, which lists a model's steps and their times."""
+"""Packs, checks and times a new library's model, and writes what that found into model/model.json."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from importlib.util import find_spec
 from pathlib import Path
 
 from autotune.codegen import Compiler
 from autotune.core.machine import Isa, host
 from autotune.core.manifest import MODEL_FILE, ModelRecord, StepRecord, encode_record
 from autotune.graph import Program
-from autotune.library.profiling import pack_and_profile
+from autotune.library.model_check import ModelCheck
+from autotune.library.model_process import is_native, model_process
+from autotune.util.errors import AutotuneError
+
+
+@dataclass
+class _Findings:
+    notes: list[str] = field(default_factory=list)
+    seconds: dict[int, list[float]] = field(default_factory=dict)  # of each step, by thread count
+    distance: float | None = None
+
+
+def _try_out(library: Path, program: Program, thread_counts: Sequence[int]) -> _Findings:
+    found, feeds = _Findings(), []
+    with model_process(library) as process:
+        process("pack", thread_counts)
+        check = ModelCheck(program, process)
+        for size in program.sizes:
+            if note := check.run(size, max(thread_counts)):
+                found.notes.append(note)
+                continue
+            feeds.append(feed := size.feed(program.graph.inputs))
+            for count in thread_counts if size is program.sizes[0] else ():
+                if seconds := process("profile", feed, count):
+                    found.seconds[count] = seconds
+        if (
+            feeds
+            and find_spec("onnxruntime")
+            and all(node.op != "random" for node in program.graph.all_nodes())
+        ):
+            with suppress(AutotuneError):  # It does not run every model that we do.
+                found.distance = process("distance", program.source.absolute(), feeds)
+    return found
 
 
 def record_model(
-    library: Path, program: Program, compiler: Compiler, isa: Isa, thread_counts: Sequence[int]
+    library: Path,
+    program: Program,
+    compiler: Compiler,
+    isa: Isa,
+    thread_counts: Sequence[int],
+    say: Callable[[str], None],
 ) -> None:
-    """If this machine cannot run the library, the steps get no times and the weights are packed on load."""
-    seconds = pack_and_profile(library, thread_counts) if host().runs(isa, compiler.architecture) else {}
+    """If this machine cannot run the library, nothing is checked or timed, and the weights are packed on load."""
+    runs = host().runs(isa, compiler.architecture) and is_native(library)
+    found = (
+        _try_out(library, program, thread_counts)
+        if runs
+        else _Findings(["The model was not checked, since this machine cannot run its library."])
+    )
+    for note in found.notes:
+        say(note)
     record = ModelRecord(
         source=bytes(program.source.resolve()).decode(errors="replace"),  # JSON holds only Unicode
-        dims=dict(program.dims),
+        dims=dict(program.sizes[0].dims),
         arena_bytes=program.arena_bytes,
         weight_bytes=program.weight_bytes(),
-        notes=list(program.notes),
+        notes=[*program.notes, *found.notes],
         steps=[
             StepRecord(
                 step.name,
-                step.label,
+                program.labels[index],
                 step.precision,
-                {count: times[index] for count, times in seconds.items()},
+                {count: times[index] for count, times in found.seconds.items()},
             )
             for index, step in enumerate(program.steps)
         ],
+        sizes=[dict(size.dims) for size in program.sizes],
+        feeds=dict(program.sizes[0].recipes),
+        ops=dict(program.own_ops),
+        distance=found.distance,
     )
     (library / MODEL_FILE).write_bytes(encode_record(record))

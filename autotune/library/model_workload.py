@@ -1,6 +1,6 @@
 """What there is to tune in a model: its layers as a workload, and where they find their weights."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -16,7 +16,7 @@ def workload_of(program: Program) -> Workload:
     return Workload(name_from_stem(program.source.stem), program.counts())
 
 
-def extract(path: Path, dims: Mapping[str, int]) -> tuple[str, list[str]]:
+def extract(path: Path, dims: Mapping[str, Sequence[int]]) -> tuple[str, list[str]]:
     """The text of a workload file with the model's tunable layers, and notes for the user."""
     program = read_model(path, dims)
     left_out = [f"Left out: {line}" for line in program.refusal_lines()]

@@ -11,7 +11,7 @@ from autotune.library.binaries import compiled_files
 from autotune.library.binding import BUILD_FILE, SHARED_OBJECTS
 from autotune.library.folder import locked_for_build, replace_files
 from autotune.library.model import PACKED_FILE, WEIGHTS_FILE
-from autotune.library.profiling import pack_and_profile
+from autotune.library.model_process import pack
 from autotune.library.tree import read_tree
 from autotune.util.access import copy_access
 from autotune.util.errors import InputError
@@ -43,7 +43,7 @@ def rebuild(folder: Path, cc: str | None = None, tell: Callable[[str], None] = l
             outdated.append(folder / PACKED_FILE)
         replace_files(folder, files, drop_first=outdated, drop_last=list(folder.glob(SHARED_OBJECTS)))
         if (folder / WEIGHTS_FILE).exists() and not (folder / PACKED_FILE).exists() and host().supports(isa):
-            pack_and_profile(folder, manifest.thread_counts or [1], timed=False)
+            pack(folder, manifest.thread_counts or [1])
             if (folder / PACKED_FILE).exists():
                 copy_access([(folder / WEIGHTS_FILE, folder / PACKED_FILE)], folder)
     return compiler

@@ -95,9 +95,9 @@ def as_operand(name: str, value: Any) -> Array:
     return as_input(name, value)
 
 
-def as_output(value: Any, shape: Shape, dtype: DType) -> Array:
-    array = as_input("out", value, dtype)
-    require_shape("out", array, shape)
+def as_output(value: Any, shape: Shape, dtype: DType, name: str = "out") -> Array:
+    array = as_input(name, value, dtype)
+    require_shape(name, array, shape)
     if not array.flags.writeable or isinstance(value, np.generic | list | tuple):
         raise ValueError(_why_unwritable(value))
     if value is not array:

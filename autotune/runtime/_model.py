@@ -2,21 +2,30 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
-from ._arrays import DTYPES, Array, DType, Shape, allocator, as_input, require_shape
+from ._arrays import DTYPES, Array, DType, Shape, as_input, require_bindable, require_shared
+from ._instances import Instance, Run
 from ._native import check, construct, ffi, lib, read_shape, text
 from ._plans import Plans
 
 _FOLDER = os.fsencode(os.path.join(os.path.dirname(os.path.abspath(__file__)), "model"))
 
 
-class Port(NamedTuple):
+class _PortFields(NamedTuple):
     name: str
-    shape: Shape
+    shape: Shape  # at the first tuned size
     dtype: DType
+
+
+class Port(_PortFields):
+    @cached_property
+    def dims(self) -> tuple[int | str, ...]:
+        """The shape, with a name for each free dimension."""
+        return self.shape
 
 
 class StepTime(NamedTuple):
@@ -27,30 +36,45 @@ class StepTime(NamedTuple):
 
 
 class _Creator:
-    """Makes a model's handle, for the current number of threads."""
+    """Makes a model's handle for the current number of threads, and a list for its idle instances."""
 
     def __init__(self) -> None:
         self._last: Any = None
 
-    def __call__(self) -> Any:
+    def __call__(self) -> tuple[Any, list[Instance]]:
         try:
             self._last = construct("model", "model_create", _FOLDER)
         except (OSError, ValueError):
             # A later tuning may have replaced the folder. The last handle still has the old files mapped.
             if self._last is None:
                 raise
-        return self._last
+        return self._last, []
+
+
+class BoundModel:
+    """A run whose checks are made. It reads what its arrays hold at the time, and serves one thread at a time."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+
+    def __call__(self) -> list[Array]:
+        return self._run()
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(
+            "a bound run cannot be pickled or copied, because it holds the addresses of its arrays"
+        )
 
 
 class Model:
-    """One model does one run at a time, since it has one arena. Several models share their weights."""
+    """It takes any size that its graph does, and runs from several threads at once. Models share their weights."""
 
     def __init__(self) -> None:
         self._open()
 
     def __getstate__(self) -> tuple[Any, dict[str, Any]]:
         """The steps and weights stay in the library, so a pickle only records which model it was."""
-        derived = ("_info", "inputs", "outputs", "_allocators", "_handles")
+        derived = ("_info", "inputs", "outputs", "_names", "_handles")
         return self._identity(), {name: value for name, value in vars(self).items() if name not in derived}
 
     def __setstate__(self, state: tuple[Any, dict[str, Any]]) -> None:
@@ -69,27 +93,48 @@ class Model:
         self._info = lib.tuned_model_describe()
         self.inputs = _ports(self._info.inputs, self._info.input_count)
         self.outputs = _ports(self._info.outputs, self._info.output_count)
-        self._allocators = [allocator(port.shape, port.dtype) for port in self.outputs]
+        self._names = dict.fromkeys(port.name for port in self.inputs).keys()
         # As any plans are, the model's are made again after set_num_threads.
         self._handles = Plans(_Creator())
         self._handles[()]
 
-    def run(self, inputs: Mapping[str, Any]) -> list[Array]:
-        """The outputs, in the model's order."""
-        given, outputs = self._pointers(inputs), [allocate() for allocate in self._allocators]
-        check(lib.tuned_model_run(self._handles[()], given, [ffi.from_buffer(array) for array in outputs]))
-        return outputs
+    def run(self, inputs: Mapping[str, Any], *, out: Sequence[Any] | None = None) -> list[Array]:
+        """The outputs, in the model's order. `out` may hold an array for each, or None for a new one."""
+        idle = self._handles[()][1]
+        try:
+            instance = idle.pop()
+        except IndexError:
+            instance = self._new_instance()
+        try:
+            return self._call(instance, inputs, out)()
+        finally:
+            idle.append(instance)
+
+    def bind(self, inputs: Mapping[str, Any], *, out: Sequence[Any] | None = None) -> BoundModel:
+        """Checks and plans once. Each call of the result runs on the same arrays, and gives the same outputs."""
+        instance = self._new_instance()
+        for port, array in zip(self.inputs, self._arrays(inputs), strict=True):
+            require_shared(port.name, inputs[port.name], array, "later changes would not reach the bound run")
+            require_bindable(port.name, array)
+        instance.require_steady_sizes(instance.varying, "bind")
+        run = self._call(instance, inputs, out)
+        if run.copies:
+            raise ValueError(
+                "bind expects each array of out to be C-contiguous, aligned, and apart from the inputs"
+            )
+        return BoundModel(run)
 
     def profile(self, inputs: Mapping[str, Any], *, runs: int = 5) -> list[StepTime]:
         """Each step's median time within a whole run, after one run to warm up."""
         if runs < 1:
             raise ValueError(f"runs is {runs}, expected at least 1")
-        given = self._pointers(inputs)
-        outputs = [ffi.from_buffer(allocate()) for allocate in self._allocators]
+        run = self._call(self._new_instance(), inputs, None)
         seconds = np.zeros((1 + runs, self._info.step_count))
         for row in seconds:
             check(
-                lib.tuned_model_profile(self._handles[()], given, outputs, ffi.from_buffer("double[]", row))
+                lib.tuned_instance_profile(
+                    run.instance.handle, run.inputs, run.outputs, ffi.from_buffer("double[]", row)
+                )
             )
         steps = (self._info.steps[index] for index in range(self._info.step_count))
         return [
@@ -97,26 +142,30 @@ class Model:
             for step, median in zip(steps, np.median(seconds[1:], axis=0), strict=True)
         ]
 
-    def _pointers(self, inputs: Mapping[str, Any]) -> list[Any]:
-        names = [port.name for port in self.inputs]
+    def _new_instance(self) -> Instance:
+        return Instance(self._handles[()][0], self.outputs)
+
+    def _call(self, instance: Instance, inputs: Mapping[str, Any], out: Sequence[Any] | None) -> Run:
+        return Run(instance, self._arrays(inputs), out)
+
+    def _arrays(self, inputs: Mapping[str, Any]) -> list[Array]:
         if not isinstance(inputs, Mapping):
-            raise TypeError(f"inputs is a {type(inputs).__name__}, expected a dict with the keys {names}")
-        if inputs.keys() != set(names):
-            raise ValueError(f"inputs has the keys {list(inputs)}, expected {names}")
-        pointers = []
-        for port in self.inputs:
-            array = as_input(port.name, inputs[port.name], port.dtype)
-            require_shape(port.name, array, port.shape)
-            pointers.append(
-                ffi.from_buffer(array if array.flags.c_contiguous and array.flags.aligned else array.copy())
+            raise TypeError(
+                f"inputs is a {type(inputs).__name__}, expected a dict with the keys {[*self._names]}"
             )
-        return pointers
+        if inputs.keys() != self._names:
+            raise ValueError(f"inputs has the keys {list(inputs)}, expected {[*self._names]}")
+        return [as_input(name, inputs[name], dtype) for name, _, dtype in self.inputs]
 
 
 def pack(thread_counts: Sequence[int]) -> None:
     check(lib.tuned_model_pack(_FOLDER, list(thread_counts), len(thread_counts)))
 
 
-def _ports(ports: Any, count: int) -> tuple[Port, ...]:
-    found = (ports[index] for index in range(count))
-    return tuple(Port(text(x.name), read_shape(x.shape), DTYPES[x.dtype]) for x in found)
+def _ports(records: Any, count: int) -> tuple[Port, ...]:
+    ports = []
+    for record in (records + index for index in range(count)):
+        ports.append(port := Port(text(record.name), read_shape(record.shape), DTYPES[record.dtype]))
+        names = (lib.tuned_model_dim_name(record, axis) for axis in range(len(port.shape)))
+        port.dims = tuple(text(name) if name else size for name, size in zip(names, port.shape, strict=True))
+    return tuple(ports)

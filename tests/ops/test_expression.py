@@ -83,7 +83,15 @@ def test_a_name_can_neither_inject_nor_shadow(name):
 
 
 def test_every_public_name_of_the_first_release_is_taken(k):
-    for name in set(k.__all__) - {"gate", "cube", "layer_norm", "rms_norm", "group_norm", "resize", "max_abs"}:
+    for name in set(k.__all__) - {
+        "gate",
+        "cube",
+        "layer_norm",
+        "rms_norm",
+        "group_norm",
+        "resize",
+        "max_abs",
+    }:
         assert refusal("a", name).startswith("name = ")
 
 

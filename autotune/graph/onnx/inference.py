@@ -8,17 +8,21 @@ import onnx
 from onnx import helper, numpy_helper
 
 from autotune.graph.ir import Tensor
-from autotune.graph.onnx.inputs import dtype_name
 from autotune.graph.onnx.structure import domain_of
+from autotune.graph.onnx.types import dtype_name
+from autotune.graph.sizes import Size
 
 _LARGEST_HINT = 1024  # elements of a constant that shape inference is shown
 
 
 def output_types(node: Any, inputs: Mapping[str, Tensor], opsets: Mapping[str, int]) -> Any:
-    """By name, for those outputs that can be told."""
+    """By name, for those outputs that can be told. A symbolic size goes by its text."""
     try:
         types = {
-            name: helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(np.dtype(x.dtype)), x.shape)
+            name: helper.make_tensor_type_proto(
+                helper.np_dtype_to_tensor_dtype(np.dtype(x.dtype)),
+                [size if isinstance(size, int) else str(size) for size in x.shape],
+            )
             for name, x in inputs.items()
         }
         hints = {
@@ -32,7 +36,7 @@ def output_types(node: Any, inputs: Mapping[str, Tensor], opsets: Mapping[str, i
         return {}
 
 
-def tensor_of(name: str, kind: Any, dims: Mapping[str, int]) -> Tensor | None:
+def tensor_of(name: str, kind: Any, dims: Mapping[str, Size]) -> Tensor | None:
     """None unless that ONNX type fixes every size."""
     if kind is None or not kind.tensor_type.HasField("shape"):
         return None
@@ -40,6 +44,6 @@ def tensor_of(name: str, kind: Any, dims: Mapping[str, int]) -> Tensor | None:
         dim.dim_value if dim.HasField("dim_value") else dims.get(dim.dim_param, -1)
         for dim in kind.tensor_type.shape.dim
     )
-    if min(sizes, default=0) < 0:
+    if any(isinstance(size, int) and size < 0 for size in sizes):
         return None
     return Tensor(name, sizes, dtype_name(kind.tensor_type.elem_type))

@@ -1,6 +1,7 @@
 """Opens an ONNX file, and reads its tensors when they are asked for."""
 
 import math
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from onnx import numpy_helper
 
 from autotune.graph.ir import Tensor
 from autotune.graph.limits import ConstantBudget
+from autotune.graph.onnx.types import NARROW_TYPES
 from autotune.util.errors import InputError
 
 _NAMES = ("name", "input", "output", "op_type", "domain", "dim_param", "key")
@@ -39,7 +41,11 @@ class ModelFile:
         is_sparse = isinstance(proto, onnx.SparseTensorProto)
         name = (proto.values if is_sparse else proto).name
         try:
-            return Tensor.constant(self._dense(proto) if is_sparse else self._array(proto), name)
+            array = self._dense(proto) if is_sparse else self._array(proto)
+            if array.dtype.name not in NARROW_TYPES:
+                return Tensor.constant(array, name)
+            self._budget.spend(array.shape)
+            return replace(Tensor.constant(array.astype(np.float32), name), narrow=array.dtype.name)
         except InputError:  # a ValueError too
             raise
         except (ValueError, TypeError, LookupError, OverflowError) as error:

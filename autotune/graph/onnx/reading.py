@@ -1,28 +1,37 @@
-"""Walks a model's nodes: folds those on constants, reads those that we know, and lists the rest.
+"""Walks a model's nodes: reads those that we know, and lists the rest.
 
 A function's body is walked where it is called, so it keeps its own opset and its default attributes.
 """
 
 from collections import ChainMap
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import onnx
 from onnx import helper
 
+from autotune.graph import sizes
+from autotune.graph.builder import Builder
 from autotune.graph.ir import Graph, Node, Tensor
-from autotune.graph.limits import MAX_NESTING, MAX_NODES
-from autotune.graph.onnx import folding, structure
+from autotune.graph.limits import MAX_NESTING, MAX_NODES, ConstantBudget
+from autotune.graph.onnx import structure
 from autotune.graph.onnx.inference import output_types, tensor_of
-from autotune.graph.onnx.inputs import read_inputs
+from autotune.graph.onnx.inputs import declared_inputs
 from autotune.graph.onnx.loading import ModelFile
 from autotune.graph.onnx.readers import READERS, Context
+from autotune.graph.onnx.readers.control import BlindError
+from autotune.graph.onnx.readers.custom import read_custom
+from autotune.graph.onnx.types import NARROW_TYPES
+from autotune.graph.sizes import UnfollowedError
+from autotune.ops.custom import Definition
 from autotune.util.errors import InputError
 
 LEAST_OPSET = 7
+_NODES_EACH = 4  # of ours, that a node of the file may become on average
+_OWN_TYPE = ("Cast", "CastLike", "Constant", "If", "Loop", "Scan", "SequenceAt")  # not that of their inputs
 
 Value = Tensor | None  # None if even its shape is unknown, or for an optional input that is absent
 
@@ -31,6 +40,7 @@ Value = Tensor | None  # None if even its shape is unknown, or for an optional i
 class _Scope:
     """What the nodes of a graph, a branch or a function's body can see."""
 
+    graph: Graph  # which gets the nodes
     values: ChainMap[str, Value]
     opsets: Mapping[str, int]
     declared: Mapping[str, Any] = field(default_factory=dict)  # the types that the file gives tensors
@@ -40,19 +50,57 @@ class _Scope:
     depth: int = 0
 
 
-def read_graph(path: Path, dims: Mapping[str, int]) -> Graph:
-    graph = Graph()
-    file = ModelFile(path, graph.budget)
-    walk, proto = _Walk(file, graph), file.model.graph
-    names = [output.name for output in proto.output]
-    nodes, used = structure.needed_nodes(proto.node, names)
-    constants = _initializers(proto)
-    read_inputs(graph, [value for value in proto.input if value.name not in constants], dims, used)
-    declared = {value.name: value.type for value in (*proto.value_info, *proto.output)}
-    scope = _Scope(ChainMap({x.name: x for x in graph.inputs}), structure.opsets_of(file.model), declared)
-    walk.nodes(nodes, used, constants, scope)
-    graph.outputs = [(name, y) for name, y in zip(names, _outputs(names, scope), strict=True) if y]
-    return graph
+class FixedDimensionsError(Exception):
+    """The graph can only be read once these dimensions are numbers."""
+
+    def __init__(self, node: str, names: Sequence[str]) -> None:
+        self.node, self.names = node, names
+
+
+class OnnxModel:
+    """A file that is open. Its graph may be read several times, with more of its dimensions fixed."""
+
+    def __init__(self, path: Path, own_ops: Mapping[str, Definition] | None = None) -> None:
+        self._budget, self.own_ops = ConstantBudget(), own_ops or {}
+        self._file = ModelFile(path, self._budget)
+        proto = self._file.model.graph
+        self._outputs = [output.name for output in proto.output]
+        self._nodes, self._used = structure.needed_nodes(proto.node, self._outputs)
+        self._constants = _initializers(proto)
+        self.inputs, self._notes = declared_inputs(
+            [x for x in proto.input if x.name not in self._constants], self._used
+        )
+
+    def output_dims(self) -> list[list[str]]:
+        """The names that the file gives each output's axes; empty where it gives none."""
+        return [
+            [dim.dim_param for dim in y.type.tensor_type.shape.dim] for y in self._file.model.graph.output
+        ]
+
+    def read(self, example: Mapping[str, int], fixed: Container[str] = ()) -> Graph:
+        """`example` has a size for each symbolic dimension, which only the `fixed` ones are held to."""
+        self._budget.spent = 0
+        graph, proto = Graph(notes=[*self._notes], budget=self._budget), self._file.model.graph
+        graph.dims = {name: size if name in fixed else sizes.symbol(name) for name, size in example.items()}
+        graph.example = {size.atom: example[name] for name, size in graph.free_dims.items() if size.atom}
+        declared = {value.name: value.type for value in (*proto.value_info, *proto.output)}
+        scope = _Scope(graph, ChainMap(), structure.opsets_of(self._file.model), declared)
+        for each in self.inputs:
+            shape = tuple(graph.dims[size] if isinstance(size, str) else size for size in each.dims)
+            graph.inputs.append(
+                x := Tensor(each.name, shape, "float32" if each.dtype == "bfloat16" else each.dtype)
+            )
+            if each.dtype in NARROW_TYPES:
+                x = Builder(graph, each.name).cast(x, "float32")
+                x.narrow = each.dtype
+            scope.values[each.name] = x
+        _Walk(self._file, self.own_ops).nodes(self._nodes, self._used, self._constants, scope)
+        for name, y in zip(self._outputs, _outputs(self._outputs, scope), strict=True):
+            if y:
+                graph.outputs.append(
+                    (name, Builder(graph, name).cast(y, "float16") if y.narrow == "float16" else y)
+                )
+        return graph
 
 
 def _initializers(graph: Any) -> dict[str, Any]:
@@ -66,8 +114,9 @@ def _outputs(names: Sequence[str], scope: _Scope) -> list[Value]:
 
 
 class _Walk:
-    def __init__(self, file: ModelFile, graph: Graph) -> None:
-        self._file, self._graph, self._functions = file, graph, structure.functions_of(file.model)
+    def __init__(self, file: ModelFile, own_ops: Mapping[str, Definition]) -> None:
+        self._file, self._functions = file, structure.functions_of(file.model)
+        self._readers = READERS | {op: partial(read_custom, each) for op, each in own_ops.items()}
         self._visits = 0
         structure.require_few_nodes(file.model, self._functions)
 
@@ -78,7 +127,10 @@ class _Walk:
         for number, node in nodes:
             # A graph that is passed to a function as an attribute is only counted here.
             self._visits += 1
-            if max(self._visits, len(self._graph.nodes)) > MAX_NODES or scope.depth > MAX_NESTING:
+            if (
+                max(self._visits, len(scope.graph.nodes) // _NODES_EACH) > MAX_NODES
+                or scope.depth > MAX_NESTING
+            ):
                 raise InputError(
                     f"it passes the limit of {MAX_NODES:,} nodes, or of {MAX_NESTING} nested graphs"
                 )
@@ -95,25 +147,30 @@ class _Walk:
         if function := structure.function_for(node, self._functions):
             return self._call(function, node, inputs, wanted, inner)
         op = ".".join(filter(None, (structure.domain_of(node), node.op_type)))
-        if op == "If" and inputs and inputs[0] and inputs[0].scalar is not None:
-            return self._branch(node, bool(inputs[0].scalar), wanted, inner)
         opset = scope.opsets.get("", 0)
         if opset < LEAST_OPSET and opset < _last_change(op):
             raise InputError(
                 f"has opset {opset}, expected {LEAST_OPSET} or newer; onnx.version_converter upgrades it"
             )
         is_blind = any(each and not tensor for each, tensor in zip(node.input, inputs, strict=True))
-        if is_blind and (op in READERS or op in ("Shape", "Size")):  # another refusal is the cause
+        if is_blind and op in self._readers:  # another refusal is the cause
             return self._opaque(node, name, scope)
-        mark = len(self._graph.nodes)
+        graph, mark = scope.graph, len(scope.graph.nodes)
         try:
-            if is_blind:
-                raise _unsupported(op)
-            return self._read(node, op, Context(self._graph, name, inputs, {}, opset, len(wanted)), wanted)
+            if op not in self._readers:
+                raise InputError("this op is not supported")
+            context = Context(graph, name, inputs, {}, opset, sum(map(bool, node.output)), wanted)
+            return self._read(node, op, context, inner)
+        except UnfollowedError as error:
+            if not any(symbol.is_late for symbol in error.symbols):
+                raise FixedDimensionsError(name, [symbol.name for symbol in error.symbols]) from None
+            graph.refusals.append((name, f"{op}: it needs a fixed size where one depends on data"))
         except InputError as error:
-            del self._graph.nodes[mark:]
-            self._graph.refusals.append((name, f"{op}: {error}"))
-            return self._opaque(node, name, scope)
+            graph.refusals.append((name, f"{op}: {error}"))
+        except BlindError:
+            pass
+        del graph.nodes[mark:]
+        return self._opaque(node, name, scope)
 
     def _call(
         self, function: Any, node: Any, inputs: Sequence[Value], wanted: Sequence[bool], scope: _Scope
@@ -130,11 +187,15 @@ class _Walk:
         )
         return self._body(function.node, function.output, wanted, {}, scope)
 
-    def _branch(self, node: Any, condition: bool, wanted: Sequence[bool], scope: _Scope) -> list[Value]:
-        taken = "then_branch" if condition else "else_branch"
-        body = next((each.g for each in node.attribute if each.name == taken), onnx.GraphProto())
-        scope = replace(scope, values=scope.values.new_child())
-        return self._body(body.node, [x.name for x in body.output], wanted, _initializers(body), scope)
+    def _subgraph(
+        self, body: Any, scope: _Scope, graph: Graph, inputs: Sequence[Tensor], wanted: Sequence[bool] | None
+    ) -> list[Value]:
+        given: dict[str, Value] = {x.name: tensor for x, tensor in zip(body.input, inputs, strict=True)}
+        scope, names = (
+            replace(scope, graph=graph, values=scope.values.new_child(given)),
+            [y.name for y in body.output],
+        )
+        return self._body(body.node, names, wanted or [True] * len(names), _initializers(body), scope)
 
     def _body(
         self,
@@ -148,27 +209,35 @@ class _Walk:
         self.nodes(*structure.needed_nodes(nodes, filter(None, names)), constants, scope)
         return _outputs(names, scope)
 
-    def _read(self, node: Any, op: str, context: Context, wanted: Sequence[bool]) -> Sequence[Value]:
+    def _read(self, node: Any, op: str, context: Context, scope: _Scope) -> Sequence[Value]:
         try:
-            context = replace(
-                context, attributes={each.name: self._attribute(each) for each in node.attribute}
-            )
-            if folding.applies(op, context):
-                return folding.fold(op, node, context)
-            if op not in READERS:
-                raise _unsupported(op)
-            context = replace(context, output_count=sum(map(bool, node.output)))
-            output = READERS[op](context)
-            if any(wanted[1:]):
-                raise InputError("only its first output is supported")
-            return [output]
+            attributes = {each.name: self._attribute(each, scope) for each in node.attribute}
+            if (
+                "Sequence" not in op
+                and op != "Identity"
+                and any(x and x.dtype == "sequence" for x in context.inputs)
+            ):
+                raise InputError("it works on a sequence, which is not supported")
+            found = self._readers[op](replace(context, attributes=attributes))
+            outputs = [found] if isinstance(found, Tensor) else found
+            if any(context.wanted[len(outputs) :]):
+                raise InputError(
+                    f"only its first {'output is' if len(outputs) == 1 else 'outputs are'} supported"
+                )
+            narrow = next((x.narrow for x in context.inputs if x and x.dtype == "float32"), "")
+            for y in outputs if narrow and op not in _OWN_TYPE else ():
+                if y and y.dtype == "float32":
+                    y.narrow = narrow
+            return outputs
         except InputError:  # a ValueError too
             raise
         except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
             raise InputError(f"its inputs or attributes are malformed ({error})") from None
 
-    def _attribute(self, attribute: Any) -> Any:
+    def _attribute(self, attribute: Any, scope: _Scope) -> Any:
         value = helper.get_attribute_value(attribute)
+        if isinstance(value, onnx.GraphProto):
+            return partial(self._subgraph, value, scope)
         return (
             self._file.tensor(value)
             if isinstance(value, onnx.TensorProto | onnx.SparseTensorProto)
@@ -178,18 +247,15 @@ class _Walk:
     def _opaque(self, node: Any, name: str, scope: _Scope) -> Sequence[Value]:
         """Finds the shapes beyond a node that we cannot run, so that the layers there can still be tuned."""
         given = {each: tensor for each in structure.reads(node) if (tensor := scope.values.get(each))}
-        inferred, dims = output_types(node, given, scope.opsets), self._graph.dims
+        inferred = output_types(node, given, scope.opsets)
+        dims = scope.graph.dims | {str(size): size for x in given.values() for size in x.shape}
         outputs = [
             tensor_of(each, inferred.get(each), dims) or tensor_of(each, scope.declared.get(each), dims)
             for each in node.output
         ]
         for output in [*filter(None, outputs)] or [Tensor(name, ())]:
-            self._graph.nodes.append(Node("opaque", list(given.values()), output, [name]))
+            scope.graph.nodes.append(Node("opaque", list(given.values()), output, [name]))
         return outputs
-
-
-def _unsupported(op: str) -> InputError:
-    return InputError("this op is not supported" + ", except on constants" * (op in folding.OPS))
 
 
 def _resolved(node: Any, scope: _Scope) -> Any:

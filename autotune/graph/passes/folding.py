@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from autotune.graph.ir import LAYERS, Graph, Links, Node, Tensor, Weights, absorb
+from autotune.graph.sizes import Sizes, is_fixed
 from autotune.ops import Array
 
 
@@ -12,13 +13,11 @@ def fold_padding(graph: Graph, links: Links) -> None:
     for node in graph.nodes:
         if node.op != "conv2d" or not (pad := links.producer(node.inputs[0], "pad")):
             continue
+        if len(pad.inputs) > 1 or not is_fixed(pad.options["widths"]):
+            continue
         batch, channels, (top, bottom), (left, right) = pad.options["widths"]
         added = top, left, bottom, right
-        if (
-            pad.options["mode"] == "constant"
-            and not any([pad.options["fill"], *batch, *channels])
-            and min(added) >= 0
-        ):
+        if pad.options["mode"] == "constant" and not any([pad.options["fill"], *batch, *channels]):
             node.options["padding"] = tuple(map(sum, zip(node.options["padding"], added, strict=True)))
             node.inputs, node.names = list(pad.inputs), pad.names + node.names
 
@@ -54,15 +53,15 @@ def _affine(node: Node, index: int, layer: Node) -> tuple[Array | None, Array | 
             return scale, arrays["bias"] - arrays["mean"] * scale
     if node.op not in ("add", "multiply") or node.output.shape != shape:
         return None
-    values = _by_channel(node.inputs[1 - index], shape, axis)
+    values = by_channel(node.inputs[1 - index], shape, axis)
     return None if values is None else (None, values) if node.op == "add" else (values, 0.0)
 
 
-def _by_channel(constant: Tensor, shape: tuple[int, ...], axis: int) -> Array | None:
+def by_channel(constant: Tensor, shape: Sizes, axis: int) -> Array | None:
     aligned = (1,) * (len(shape) - len(constant.shape)) + constant.shape
     if not constant.is_constant or constant.size != aligned[axis]:
         return None
-    return np.broadcast_to(constant.array.astype(np.float64).reshape(-1), shape[axis])
+    return np.broadcast_to(constant.array.astype(np.float64).reshape(-1), int(shape[axis]))
 
 
 def _scaled(layer: Node, weight: Array, scale: Array) -> Array:

@@ -3,12 +3,13 @@
 import numpy as np
 
 from autotune.core.dtypes import BYTE_TYPES
-from autotune.graph.ir import Graph, Links, Node, Tensor, absorb
+from autotune.graph.ir import LAYERS, Graph, Links, Node, Tensor, absorb
 from autotune.graph.passes.epilogues import activation_of
+from autotune.graph.sizes import typical
 from autotune.ops import FUNCTIONS, activation
 from autotune.ops.quant import Quant
 
-_RENAMES = ("reshape", "transpose")
+_RENAMES = ("reshape", "transpose", "slice")
 _MOVES = (*_RENAMES, "concat", "pad")
 
 
@@ -98,7 +99,7 @@ def quantize_others(graph: Graph, links: Links) -> None:
             if inner.op not in FUNCTIONS and sources[0][1].dtype not in BYTE_TYPES:
                 continue
             if inner.op == "multiply":  # a gate is quicker in second place
-                sources.sort(key=lambda source: -source[0].size)
+                sources.sort(key=lambda source: -typical(source[0].size))
             quants = [*(quant for _, quant in sources), node.options["quant"]]
             node.names = []
             absorb(node, inner, inputs=[x for x, _ in sources], quants=quants)
@@ -113,3 +114,22 @@ def _source(tensor: Tensor, links: Links) -> tuple[Tensor, Quant] | None:
         if quant.dtype in BYTE_TYPES and 0 < quant.scale < np.inf:
             return Tensor.constant(given.values), quant
     return (tensor, Quant()) if tensor.is_constant else None
+
+
+def _is_quantized(node: Node) -> bool:
+    """A cast of bytes to float32, as of an image, is no quantization."""
+    quant = node.options.get("quant")
+    return bool(node.quants or (quant and quant != Quant(quant.dtype)))
+
+
+def float_layer_notes(graph: Graph) -> list[str]:
+    """Falling back to float32 is what makes quantized models slow, so it is never silent."""
+    layers = [node for node in graph.all_nodes() if node.op in (*LAYERS, "matmul")]
+    floats = [node for node in layers if node.inputs[0].dtype == "float32"]
+    if not floats or not any(map(_is_quantized, graph.all_nodes())):
+        return []
+    return [
+        f"{len(floats)} of this quantized model's {len(layers)} layers run in float32, "
+        f"the first of them {floats[0].names[0]!r}. "
+        "For int8, a layer needs a quantized input, and constant weights that are symmetric."
+    ]

@@ -1,29 +1,71 @@
-/* What the tuner writes into steps.c: a model as a list of steps between places in memory. */
+/* What the tuner writes into steps.c: a model as blocks of steps between places in memory. */
 #pragma once
 
-#include "runtime/model/copy.h"
+#include "runtime/model/loops.h"
 #include "runtime/ops/layer/layer.h"
 
 struct place {
-  enum { ARENA, CONSTANT, INPUT, OUTPUT } where;
-  size_t index;  /* of the model's input or output */
-  size_t offset; /* in bytes */
+  enum { REGION, CONSTANT, INPUT, OUTPUT } where;
+  uint32_t index; /* of the region, the input or the output */
+  slot offset;    /* in bytes */
 };
 
-/* A step is either a copy, or an op with all that its plan is created and reshaped from. */
+/* A step is either a loop, or an op with all that its plan is created from.
+ *
+ * An op's arguments are: its output's elements; each shape of its descriptor, as a rank and the dims; the strides of
+ * each input and each output likewise, with none if it is dense; and a number for each of `fields`. */
 struct step {
-  const struct copy *copy;
+  loop_function *loop;
+  row_function *row;
   const struct op *op;
   const void *descriptor;
   const at_layer_desc *layer; /* or NULL. The `data` of its tensors are offsets into the file of weights. */
-  struct reshape reshape;
-  size_t input_count, output_count;
+  const size_t *fields;       /* the offsets of the descriptor's other members that are sizes */
+  uint32_t shape_count, field_count;
+  uint32_t first_argument, argument_count; /* in program.arguments */
+  uint32_t input_count, output_count;
   const struct place *inputs, *outputs;
+};
+
+struct pair {
+  uint32_t target;
+  slot size;
+};
+
+/* Steps that always run together, and whose sizes are all known when the first of them starts. */
+struct block {
+  const char *name;
+  bool is_late;    /* its sizes depend on data, so each run works them out */
+  bool is_certain; /* it is in no branch and no loop */
+  const struct instruction *instructions;
+  const struct requirement *requirements;
+  const struct pair *reservations; /* a region, and its bytes */
+  const struct pair *assignments;  /* a slot, and what it gets after the steps */
+  uint32_t instruction_count, requirement_count, reservation_count, assignment_count;
+  uint32_t first_step, end_step;
+  slot condition; /* on which the next block follows */
+  uint32_t otherwise;
+};
+
+struct port {
+  const char *const *names; /* of its axes; NULL for one that is fixed */
+  const slot *dims;
+  /* Of an output whose size depends on data: upper bounds, which are -1 if there is none, and where it lies. */
+  const slot *bounds;
+  uint32_t region;
 };
 
 extern const struct program {
   at_model_info info; /* a library without a model has no outputs */
+  const struct port *inputs, *outputs;
   const struct step *steps;
-  size_t arena_bytes, weight_bytes;
+  const struct block *blocks;
+  const slot *arguments;
+  const int64_t *sizes; /* the table, with its constants and the free dimensions of the ports' shapes */
+  const char *const *dim_names;
+  const int64_t *largest; /* the free dimensions at the largest tuned size */
+  /* Each block has a region for its arena. Those after them keep their content when they grow. */
+  size_t block_count, region_count, argument_count, size_count, dim_count;
+  size_t most_iterations, weight_bytes;
   uint64_t identity; /* of the files that belong to these steps */
 } program;

@@ -1,15 +1,48 @@
-"""A function for each ONNX op that we run. It adds our nodes to the graph, and gives the op's output."""
+"""A function for each ONNX op that we run. It adds our nodes to the graph, and gives the op's outputs."""
 
-from autotune.graph.onnx.readers import layers, movement, norms, pointwise, quantized, reductions
+from autotune.graph.onnx.readers import (
+    control,
+    convolutions,
+    creation,
+    indexing,
+    logic,
+    movement,
+    norms,
+    pointwise,
+    pools,
+    products,
+    quantized,
+    recurrent,
+    reductions,
+    resizing,
+    sampling,
+    selection,
+    sequences,
+    signals,
+)
 from autotune.graph.onnx.readers.context import Context, Reader
 
-READERS: dict[str, Reader] = {
-    **layers.READERS,
-    **movement.READERS,
-    **norms.READERS,
-    **pointwise.READERS,
-    **quantized.READERS,
-    **reductions.READERS,
-}
+_MODULES = (
+    control,
+    convolutions,
+    creation,
+    indexing,
+    logic,
+    movement,
+    norms,
+    pointwise,
+    pools,
+    products,
+    quantized,
+    recurrent,
+    reductions,
+    resizing,
+    sampling,
+    selection,
+    sequences,
+    signals,
+)
+
+READERS: dict[str, Reader] = {op: reader for module in _MODULES for op, reader in module.READERS.items()}
 
 __all__ = ["READERS", "Context"]

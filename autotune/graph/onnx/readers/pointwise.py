@@ -1,20 +1,21 @@
 """Elementwise ops. One that the library lacks is spelled with several, which are fused again later."""
 
 import math
+from collections.abc import Callable
 from functools import partial, reduce
 
 import numpy as np
 
 from autotune.graph.ir import Tensor
-from autotune.graph.onnx.readers.context import Context, Reader, bytes_too
+from autotune.graph.onnx.readers.context import Context, bytes_too
 
 _SAME_NAME = (
-    "Abs Acos Asin Atan Ceil Cos Cosh Erf Exp Floor HardSwish Log Reciprocal Relu Round Sigmoid Sin Sinh"
+    "Abs Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Erf Exp Floor HardSwish Log Reciprocal Round Sigmoid"
+    " Sign Sin Sinh Softplus Sqrt Tan Tanh"
 )
-_FUNCTIONS = {op: op.lower() for op in f"{_SAME_NAME} Softplus Sqrt Tan Tanh".split()}
+_FUNCTIONS = {op: op.lower() for op in _SAME_NAME.split()}
 _FUNCTIONS |= {"Neg": "negative", "Add": "add", "Sub": "subtract", "Mul": "multiply", "Div": "divide"}
-_FUNCTIONS |= {"PRelu": "leaky_relu"}
-_BINARY = ("add", "subtract", "multiply", "divide", "leaky_relu")
+_BINARY = ("add", "subtract", "multiply", "divide")
 
 
 def _function(name: str, node: Context) -> Tensor:
@@ -22,31 +23,69 @@ def _function(name: str, node: Context) -> Tensor:
 
 
 def _variadic(name: str, node: Context) -> Tensor:
-    return reduce(partial(node.apply, name), map(node.floats, range(len(node.inputs))))
+    return reduce(partial(node.apply, name), node.all_inputs())
 
 
 def mean(node: Context) -> Tensor:
     return node.apply("divide", _variadic("add", node), len(node.inputs))
 
 
+def modulo(node: Context) -> Tensor:
+    a, b = node.input(0), node.input(1)
+    if node.attributes.get("fmod") or "float" not in a.dtype:
+        return node.apply("fmod" if node.attributes.get("fmod") else "mod", a, b)
+    rest = node.apply("fmod", a, b)
+    differs = node.apply("less", node.apply("multiply", node.apply("sign", rest), b), 0)
+    return node.apply("where", differs, node.apply("add", rest, b), rest)
+
+
 def power(node: Context) -> Tensor:
-    exponent = node.input(1) if node.input(1).dtype == node.input(0).dtype else node.as_floats(node.input(1))
-    if exponent.scalar == 2 and len(exponent.shape) <= len(node.input(0).shape):
-        return node.apply("square", node.input(0))
-    return node.apply("pow", node.input(0), exponent)
+    x, exponent = node.input(0), node.input(1)
+    if exponent.scalar == 2 and len(exponent.shape) <= len(x.shape):
+        return node.apply("square", x) if x.dtype == "float32" else node.apply("multiply", x, x)
+    dtype = "float64" if "int" in x.dtype and "float" in exponent.dtype else x.dtype
+    return node.cast(node.apply("pow", node.cast(x, dtype), node.cast(exponent, dtype)), x.dtype)
 
 
 def clip(node: Context) -> Tensor:
-    largest = np.finfo("float64" if node.input(0).dtype == "float64" else "float32").max
-    low = node.optional(1) or Tensor.constant(node.attributes.get("min", -largest))
-    high = node.optional(2) or Tensor.constant(node.attributes.get("max", largest))
-    if (low.scalar, high.scalar) == (0, 6):
-        return node.apply("relu6", node.input(0))
-    return node.apply("clip", node.input(0), node.reshape(low, ()), node.reshape(high, ()))
+    x = node.input(0)
+    limits = np.finfo(x.dtype) if "float" in x.dtype else np.iinfo(x.dtype)
+    low, high = (
+        node.reshape(
+            node.optional(index) or Tensor.constant(np.asarray(node.attributes.get(name, usual), x.dtype)), ()
+        )
+        for index, name, usual in ((1, "min", limits.min), (2, "max", limits.max))
+    )
+    if x.dtype != "float32":
+        return node.apply("minimum", node.apply("maximum", x, low), high)
+    return node.apply("relu6", x) if (low.scalar, high.scalar) == (0, 6) else node.apply("clip", x, low, high)
 
 
-def leaky_relu(node: Context) -> Tensor:
-    return node.apply("leaky_relu", node.input(0), node.attributes.get("alpha", 0.01))
+def relu(node: Context) -> Tensor:
+    x = node.input(0)
+    return node.apply("relu", x) if x.dtype == "float32" else node.apply("maximum", x, 0)
+
+
+def _leaky(node: Context, slope: Tensor | float) -> Tensor:
+    x = node.input(0)
+    if x.dtype == "float32":
+        return node.apply("leaky_relu", x, slope)
+    return _below_zero(node, node.apply("multiply", x, slope))
+
+
+def _below_zero(node: Context, y: Tensor) -> Tensor:
+    """y where the input is negative, and else the input."""
+    return node.apply("where", node.apply("less", node.input(0), 0), y, node.input(0))
+
+
+def _elu(node: Context, alpha: float, scale: float = 1.0) -> Tensor:
+    x = node.input(0) if scale == 1 else node.apply("divide", node.input(0), scale)
+    return _below_zero(node, node.apply("multiply", node.apply("expm1", x), alpha))
+
+
+def selu(node: Context) -> Tensor:
+    y = _elu(node, node.attributes.get("alpha", 1.6732632))
+    return node.apply("multiply", y, node.attributes.get("gamma", 1.050701))
 
 
 def hardsigmoid(node: Context) -> Tensor:
@@ -69,16 +108,47 @@ def swish(node: Context) -> Tensor:
     )
 
 
-READERS: dict[str, Reader] = {
+def mish(node: Context) -> Tensor:
+    x = node.input(0)
+    return node.apply("multiply", x, node.apply("tanh", node.apply("softplus", x)))
+
+
+def softsign(node: Context) -> Tensor:
+    x = node.input(0)
+    return node.apply("divide", x, node.apply("add", node.apply("abs", x), 1))
+
+
+def thresholded_relu(node: Context) -> Tensor:
+    x = node.input(0)
+    return node.apply("where", node.apply("less", node.attributes.get("alpha", 1.0), x), x, 0)
+
+
+def shrink(node: Context) -> Tensor:
+    x, bias, limit = node.input(0), node.attributes.get("bias", 0.0), node.attributes.get("lambd", 0.5)
+    above = node.apply("where", node.apply("less", limit, x), node.apply("subtract", x, bias), 0)
+    return node.apply("where", node.apply("less", x, -limit), node.apply("add", x, bias), above)
+
+
+READERS: dict[str, Callable[[Context], Tensor]] = {
     **{op: partial(_function, name) for op, name in _FUNCTIONS.items()},
-    **{op: partial(_variadic, name) for op, name in (("Sum", "add"), ("Min", "minimum"), ("Max", "maximum"))},
+    "Sum": partial(_variadic, "add"),
+    "Min": bytes_too(partial(_variadic, "minimum")),
+    "Max": bytes_too(partial(_variadic, "maximum")),
     "Mean": mean,
+    "Mod": modulo,
     "Pow": power,
-    "Clip": clip,
-    "LeakyRelu": leaky_relu,
+    "Clip": bytes_too(clip),
+    "Relu": bytes_too(relu),
+    "LeakyRelu": lambda node: _leaky(node, node.attributes.get("alpha", 0.01)),
+    "PRelu": lambda node: _leaky(node, node.input(1)),
+    "Elu": lambda node: _elu(node, node.attributes.get("alpha", 1.0)),
+    "Celu": lambda node: _elu(node, *[node.attributes.get("alpha", 1.0)] * 2),
+    "Selu": selu,
     "HardSigmoid": hardsigmoid,
     "Gelu": gelu,
     "Swish": swish,
+    "Mish": mish,
+    "Softsign": softsign,
+    "ThresholdedRelu": thresholded_relu,
+    "Shrink": shrink,
 }
-READERS |= {op: bytes_too(READERS[op]) for op in ("Min", "Max", "Clip", "Relu")}
-READERS |= {op: bytes_too(READERS[op], wraps=True) for op in ("Add", "Sub", "Mul", "Div", "Abs", "Neg")}

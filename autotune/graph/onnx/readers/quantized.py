@@ -7,16 +7,17 @@ import numpy as np
 from onnx import TensorProto
 
 from autotune.core.dtypes import BYTE_TYPES
-from autotune.core.fields import Shape
+from autotune.graph.builder import axis_of
 from autotune.graph.ir import Integers, Tensor
-from autotune.graph.onnx.inputs import dtype_name
-from autotune.graph.onnx.readers import layers, movement, pointwise, reductions
-from autotune.graph.onnx.readers.context import Context, Reader, axis_of, broadcast_shape
+from autotune.graph.onnx.readers import convolutions, movement, pointwise, pools, products, reductions
+from autotune.graph.onnx.readers.context import Context, Reader
+from autotune.graph.onnx.types import NARROW_TYPES, dtype_name
+from autotune.graph.sizes import Sizes
 from autotune.ops.quant import Quant, require_short_sum
 from autotune.util.errors import InputError
 
 
-def _parameter(node: Context, index: int, shape: Shape, axis: int) -> Tensor:
+def _parameter(node: Context, index: int, shape: Sizes, axis: int) -> Tensor:
     """A scale or a zero point, shaped to broadcast against data of that shape."""
     given, block = node.input(index), node.attributes.get("block_size")
     if given.is_constant and given.size and (given.array == given.array.flat[0]).all():
@@ -25,23 +26,21 @@ def _parameter(node: Context, index: int, shape: Shape, axis: int) -> Tensor:
         return node.reshape(given, ())
     axis = axis_of(axis, len(shape))
     if block:
-        node.graph.budget.spend([*given.shape[:axis], shape[axis], *given.shape[axis + 1 :]], given.dtype)
-        blocks = np.arange(shape[axis]) // block
-        given = Tensor.constant(node.constant(index, "scale and zero point in blocks").take(blocks, axis))
+        given = node.gather(given, node.apply("divide", node.iota(shape[axis]), block), axis)
     elif len(given.shape) == 1:
         given = node.reshape(given, (-1, *[1] * (len(shape) - 1 - axis)))
-    if broadcast_shape(shape, given.shape) != shape:
-        raise InputError(f"its scale or zero point does not suit the shape {list(shape)}")
+    for size, expected in zip(node.broadcast(shape, given.shape), shape, strict=True):
+        node.same(size, expected, "its scale or zero point has a size of {}, which does not suit {}")
     return given
 
 
-def _scale(node: Context, index: int, shape: Shape, axis: int) -> Tensor:
+def _scale(node: Context, index: int, shape: Sizes, axis: int) -> Tensor:
     if (dtype := node.input(index).dtype) != "float32":
         raise InputError(f"it works on {dtype}, but only float32 is supported")
     return _parameter(node, index, shape, axis)
 
 
-def _zero_point(node: Context, index: int, shape: Shape, dtype: str, axis: int) -> Tensor:
+def _zero_point(node: Context, index: int, shape: Sizes, dtype: str, axis: int) -> Tensor:
     if not (given := node.optional(index)):
         return Tensor.constant(np.zeros((), dtype))
     if given.dtype != dtype:
@@ -60,14 +59,17 @@ def _quant(scale: Tensor, zero_point: Tensor) -> Quant | None:
 def _quantize(node: Context, x: Tensor, index: int, usual: str = "uint8", axis: int = 1) -> Tensor:
     """With the scale at that input, and the zero point after it."""
     dtype = given.dtype if (given := node.optional(index + 1)) else usual
-    if dtype not in BYTE_TYPES:
-        raise InputError(f"it gives {dtype}, but only int8 and uint8 are supported")
+    if dtype not in (*BYTE_TYPES, "int16", "uint16"):
+        raise InputError(f"it gives {dtype}, but only integers of 8 and 16 bits are supported")
     scale = _scale(node, index, x.shape, axis)
     zero_point = _zero_point(node, index + 1, x.shape, dtype, axis)
     if quant := _quant(scale, zero_point):
         return node.quantize(x, quant)
     steps = node.apply("round", node.apply("divide", x, scale))
-    return node.quantize(node.apply("add", steps, node.as_floats(zero_point)), Quant(dtype))
+    steps = node.apply("add", steps, node.cast(zero_point, "float32"))
+    if dtype in BYTE_TYPES:
+        return node.quantize(steps, Quant(dtype))
+    return node.cast(node.apply("clip", steps, np.iinfo(dtype).min, np.iinfo(dtype).max), dtype)
 
 
 def _dequantize(node: Context, index: int, axis: int = 1) -> Tensor:
@@ -86,9 +88,9 @@ def _dequantize(node: Context, index: int, axis: int = 1) -> Tensor:
         return Tensor.of_integers(Integers(values, scale.array, offsets), node.name)
     if quant := _quant(scale, zero_point):
         return node.add("dequantize", [x], x.shape, dtype="float32", quant=quant)
-    floats = node.as_floats(x)
+    floats = node.cast(x, "float32")
     if zero_point.scalar != 0:
-        floats = node.apply("subtract", floats, node.as_floats(zero_point))
+        floats = node.apply("subtract", floats, node.cast(zero_point, "float32"))
     return node.apply("multiply", floats, scale)
 
 
@@ -104,43 +106,41 @@ def dequantize(node: Context) -> Tensor:
 
 
 def _require_float32(node: Context, attribute: str) -> None:
-    if (dtype := dtype_name(node.attributes.get(attribute) or TensorProto.FLOAT)) != "float32":
+    if (dtype := dtype_name(node.attributes.get(attribute) or TensorProto.FLOAT)) not in (
+        "float32",
+        *NARROW_TYPES,
+    ):
         raise InputError(f"its {attribute} is {dtype}, but only float32 is supported")
-
-
-def cast(node: Context) -> Tensor:
-    x, to = node.input(0), dtype_name(node.attributes["to"])
-    if to == x.dtype:
-        return x
-    if to != "float32":
-        raise InputError("only casts from int8, uint8 and int32 to float32 are supported")
-    return node.as_floats(x)
 
 
 def _bias(node: Context, index: int, factor: float = 1.0) -> Tensor | None:
     """It counts in units of the scales at inputs 1 and 4."""
     if not node.optional(index):
         return None
-    unit = node.constant(1, "scale").astype(np.float64).reshape(()) * node.constant(4, "scale").reshape(-1)
-    node.graph.budget.spend(broadcast_shape(node.input(index).shape, unit.shape), "float64")
-    return Tensor.constant((node.constant(index, "bias") * unit * factor).astype(np.float32))
+    first, second = (node.cast(node.input(each), "float64") for each in (1, 4))
+    unit = node.apply("multiply", node.reshape(first, ()), node.reshape(second, [second.size]))
+    bias = node.apply("multiply", node.cast(node.input(index), "float64"), unit)
+    return node.cast(node.apply("multiply", bias, factor), "float32")
 
 
 def qlinear_conv(node: Context) -> Tensor:
     floats = node.with_inputs(_dequantize(node, 0), _dequantize(node, 3, axis=0), _bias(node, 8))
-    return _quantize(node, layers.conv(floats), 6)
+    return _quantize(node, convolutions.conv(floats), 6)
 
 
 def qlinear_matmul(node: Context) -> Tensor:
     return _quantize(
-        node, layers.matmul(node.with_inputs(_dequantize(node, 0, -2), _dequantize(node, 3, -1))), 6, axis=-2
+        node,
+        products.matmul(node.with_inputs(_dequantize(node, 0, -2), _dequantize(node, 3, -1))),
+        6,
+        axis=-2,
     )
 
 
 def qgemm(node: Context) -> Tensor:
     weights = _dequantize(node, 3, axis=0 if node.attributes.get("transB") else 1)
     bias = _bias(node, 6, node.attributes.get("alpha", 1.0))
-    product = layers.gemm(node.with_inputs(_dequantize(node, 0), weights, bias))
+    product = products.gemm(node.with_inputs(_dequantize(node, 0), weights, bias))
     if node.optional(8):
         return _quantize(node, product, 7)
     # Without a zero point the output is float32, but it is still divided by any scale.
@@ -155,7 +155,7 @@ def _qlinear_pointwise(op: str, arity: int, node: Context) -> Tensor:
 def qlinear_global_average(node: Context) -> Tensor:
     x = _dequantize(node, 0)
     axes = range(1, len(x.shape) - 1) if node.attributes.get("channels_last") else range(2, len(x.shape))
-    return _quantize(node, node.mean(x, axes), 3, node.input(0).dtype)
+    return _quantize(node, node.reduce("mean", x, axes), 3, node.input(0).dtype)
 
 
 def qlinear_average_pool(node: Context) -> Tensor:
@@ -163,7 +163,7 @@ def qlinear_average_pool(node: Context) -> Tensor:
     order = [*range(len(x.shape))]
     if node.attributes.get("channels_last"):
         order.insert(1, order.pop())
-    y = reductions.READERS["AveragePool"](node.with_inputs(node.transpose(x, order)))
+    y = pools.average_pool(node.with_inputs(node.transpose(x, order)))
     return node.transpose(_quantize(node, y, 3, node.input(0).dtype), np.argsort(order).tolist())
 
 
@@ -183,24 +183,24 @@ def matmul_integer(node: Context) -> Tensor:
     a, b = node.input(0), node.input(1)
     if a.dtype not in BYTE_TYPES or b.dtype not in BYTE_TYPES:
         raise InputError(f"it works on {a.dtype} and {b.dtype}, but only int8 and uint8 are supported")
-    shape = layers.product_shape(a.shape, b.shape)
-    first, second = _sole_quant(node, 0, -2), _sole_quant(node, 1, -1)
-    require_short_sum(a.shape[-1], first.reach * second.reach)
+    shape = products.product_shape(node, a.shape, b.shape)
+    offsets = [_zero_point(node, i + 2, x.shape, x.dtype, i - 2) for i, x in enumerate((a, b))]
+    if offsets[0].scalar is None or offsets[1].scalar is None:  # the kernel takes one constant each
+        sides = (
+            node.apply("subtract", *(node.cast(each, "int32") for each in pair))
+            for pair in zip((a, b), offsets, strict=True)
+        )
+        return products.multiply(node, *sides)  # type: ignore[arg-type]
+    first, second = Quant(a.dtype, 1.0, int(offsets[0].scalar)), Quant(b.dtype, 1.0, int(offsets[1].scalar))
+    if isinstance(terms := node.same(a.shape[-1], b.shape[-min(len(b.shape), 2)]), int):
+        require_short_sum(terms, first.reach * second.reach)
     zero_points = {"a_zero_point": first.zero_point, "b_zero_point": second.zero_point}
     return node.add("matmul", [a, b], shape, dtype="int32", zero_points=zero_points)
-
-
-def _sole_quant(node: Context, index: int, axis: int) -> Quant:
-    x = node.input(index)
-    if (zero_point := _zero_point(node, index + 2, x.shape, x.dtype, axis).scalar) is None:
-        raise InputError("each of its zero points must be one constant")
-    return Quant(x.dtype, 1.0, int(zero_point))
 
 
 READERS: dict[str, Reader] = {
     "QuantizeLinear": quantize,
     "DequantizeLinear": dequantize,
-    "Cast": cast,
     "QLinearConv": qlinear_conv,
     "QLinearMatMul": qlinear_matmul,
     "MatMulInteger": matmul_integer,

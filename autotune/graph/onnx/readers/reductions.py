@@ -1,100 +1,102 @@
-"""Pools, means and softmax."""
+"""Reductions, running sums and softmax."""
 
-import math
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 
+from autotune.graph.builder import Builder, axis_of
 from autotune.graph.ir import Tensor
-from autotune.graph.onnx.readers.context import Context, Reader, axis_of, bytes_too
-from autotune.graph.onnx.readers.dilation import dilated_pool
-from autotune.graph.onnx.readers.windows import as_given, as_images, auto_pad, window_of
+from autotune.graph.onnx.readers.context import Context, Reader
+from autotune.graph.onnx.readers.movement import without
+from autotune.graph.sizes import equal, is_fixed, less, product, select
+
+_Reduction = Callable[[Builder, Tensor, Sequence[int]], Tensor]  # it keeps the axes
 
 
-def _pool(op: str, node: Context) -> Tensor:
-    if len(node.input(0).shape) > 4:
-        return _pool_by_parts(op, node)
-    x = as_images(node)
-    window = window_of(node, x, node.attributes["kernel_shape"])
-    ceil_mode = bool(node.attributes.get("ceil_mode")) and auto_pad(node) == "NOTSET"
-    if window.dilation != (1, 1):
-        return as_given(node, dilated_pool(op, node, x, window, ceil_mode))
-    options: dict[str, Any] = {
-        "kernel": window.kernel,
-        "stride": window.stride,
-        "padding": window.padding,
-        "ceil_mode": ceil_mode,
-    }
-    if op == "avg_pool2d":
-        options["count_include_pad"] = bool(node.attributes.get("count_include_pad"))
-    shape = *x.shape[:2], *window.output_size(x.shape[2], x.shape[3], ceil_mode)
-    return as_given(node, node.add(op, [x], shape, **options))
+def _plain(op: str) -> _Reduction:
+    return lambda node, x, axes: node.reduce(op, x, axes)
 
 
-def _pool_by_parts(op: str, node: Context) -> Tensor:
-    """A box is pooled along its first axis and then along the rest, which gives the same."""
-    batch, channels, depth, *rest = node.input(0).shape
-    first, later = dict(node.attributes), dict(node.attributes)
-    for name in first.keys() & {"kernel_shape", "strides", "dilations"}:
-        first[name], later[name] = [first[name][0], 1], first[name][1:]
-    if pads := first.get("pads"):
-        before, after = pads[: len(pads) // 2], pads[len(pads) // 2 :]
-        first["pads"], later["pads"] = [before[0], 0, after[0], 0], [*before[1:], *after[1:]]
-    x = node.reshape(node.input(0), (batch, channels, depth, math.prod(rest)))
-    x = _pool(op, replace(node, inputs=[x], attributes=first))
-    planes = node.reshape(x, (batch, channels * x.shape[2], *rest))
-    y = _pool(op, replace(node, inputs=[planes], attributes=later))
-    return node.reshape(y, (*x.shape[:3], *y.shape[2:]))
+def _sum_of_squares(node: Builder, x: Tensor, axes: Sequence[int]) -> Tensor:
+    return node.reduce("sum", node.apply("multiply", x, x), axes)
 
 
-def global_max(node: Context) -> Tensor:
-    whole = {"kernel_shape": node.input(0).shape[2:]}
-    return _pool("max_pool2d", replace(node, attributes=whole))
+def _in_floats(function: str, node: Builder, x: Tensor) -> Tensor:
+    return node.cast(node.apply(function, x if "float" in x.dtype else node.cast(x, "float64")), x.dtype)
 
 
-def _mean(node: Context, axes: Sequence[int], keeps: bool) -> Tensor:
-    x = node.floats(0)
-    axes = sorted({axis_of(axis, len(x.shape)) for axis in axes})
-    if not axes:
-        return x
-    if not x.size:  # the mean of nothing
-        shape = [
-            1 if axis in axes else size for axis, size in enumerate(x.shape) if keeps or axis not in axes
-        ]
-        return node.filled(shape, np.full((), np.nan, x.dtype))
-    mean, others = node.mean(x, axes), [size for axis, size in enumerate(x.shape) if axis not in axes]
-    return mean if keeps else node.reshape(mean, others)
+def _log_sum_exp(node: Builder, x: Tensor, axes: Sequence[int]) -> Tensor:
+    """The largest is taken off first, so that no power overflows. An infinite one would give a NaN."""
+    largest = node.reduce("max", x, axes)
+    largest = node.apply("where", node.apply("less", node.apply("abs", largest), np.inf), largest, 0)
+    powers = node.apply("exp", node.apply("subtract", x, largest))
+    return node.apply("add", node.apply("log", node.reduce("sum", powers, axes)), largest)
 
 
-def reduce_mean(node: Context) -> Tensor:
-    axes = node.integers(1, "axes")
-    if not axes and node.attributes.get("noop_with_empty_axes"):
-        return node.input(0)
-    return _mean(node, axes or range(len(node.input(0).shape)), node.attributes.get("keepdims", 1))
+REDUCTIONS: dict[str, _Reduction] = {
+    **{name: _plain(name.lower()) for name in ("Mean", "Sum", "Prod", "Max", "Min")},
+    "SumSquare": _sum_of_squares,
+    "L1": lambda node, x, axes: node.reduce("sum", node.apply("abs", x), axes),
+    "L2": lambda node, x, axes: _in_floats("sqrt", node, _sum_of_squares(node, x, axes)),
+    "LogSum": lambda node, x, axes: _in_floats("log", node, node.reduce("sum", x, axes)),
+    "LogSumExp": _log_sum_exp,
+}
 
 
-def global_average(node: Context) -> Tensor:
-    return _mean(node, range(2, len(node.input(0).shape)), True)
+def _reduce(reduction: _Reduction, node: Context) -> Tensor:
+    x, given = node.input(0), node.sizes(1, "axes")
+    rank = len(x.shape)
+    axes = node.axes(given or ([] if node.attributes.get("noop_with_empty_axes") else range(rank)), rank)
+    marked = node.marked(axes, rank)
+    if is_fixed(marked):
+        y = reduction(node, x, [axis for axis in range(rank) if marked[axis]])
+    else:
+        # Each axis becomes two, of which the first is reduced. A run decides which gets the size.
+        pairs = [(select(m, size, 1), select(m, 1, size)) for m, size in zip(marked, x.shape, strict=True)]
+        y = reduction(node, node.reshape(x, [size for pair in pairs for size in pair]), range(0, 2 * rank, 2))
+        y = node.reshape(y, [kept for _, kept in pairs])
+    return (
+        y if node.attributes.get("keepdims", 1) else node.reshape(y, without(y.shape, marked, len(set(axes))))
+    )
 
 
-def softmax(node: Context) -> Tensor:
+def _cumulative(function: str, node: Context) -> Tensor:
+    x = node.input(0)
+    (axis,) = node.axes(node.sizes_of(node.input(1)), len(x.shape))
+    outer, length, inner = (
+        product(select(is_in(each), size, 1) for each, size in enumerate(x.shape))
+        for is_in in (lambda each: less(each, axis), partial(equal, axis), partial(less, axis))
+    )
+    y, is_reversed = node.reshape(x, (outer, length, inner)), node.attributes.get("reverse")
+    y = node.flip(y, 1) if is_reversed else y
+    if node.attributes.get("exclusive"):
+        y = node.slice(node.pad(y, [(1, 0), (0, 0)], function == "multiply"), 1, 0, length)
+    y = node.add("scan", [y], y.shape, function=function, axis=1)
+    return node.reshape(node.flip(y, 1) if is_reversed else y, x.shape)
+
+
+def along_rows(function: Callable[[Context, Tensor, int], Tensor], node: Context) -> Tensor:
+    """Before opset 13, the axis takes all later ones with it."""
     x = node.floats(0)
     axis = axis_of(node.attributes.get("axis", -1 if node.opset >= 13 else 1), len(x.shape))
-    if node.opset >= 13:
-        return node.add("softmax", [x], x.shape, axis=axis)
-    # Older opsets take all later axes too.
-    rows = node.reshape(x, (*x.shape[:axis], math.prod(x.shape[axis:])))
-    return node.reshape(node.add("softmax", [rows], rows.shape, axis=axis), x.shape)
+    rows = x if node.opset >= 13 else node.reshape(x, (*x.shape[:axis], product(x.shape[axis:])))
+    return node.reshape(function(node, rows, axis), x.shape)
 
+
+def _log_softmax(node: Context, x: Tensor, axis: int) -> Tensor:
+    shifted = node.apply("subtract", x, node.reduce("max", x, [axis]))
+    return node.apply(
+        "subtract", shifted, node.apply("log", node.reduce("sum", node.apply("exp", shifted), [axis]))
+    )
+
+
+softmax = partial(along_rows, lambda node, x, axis: node.add("softmax", [x], x.shape, axis=axis))
 
 READERS: dict[str, Reader] = {
-    "MaxPool": bytes_too(partial(_pool, "max_pool2d")),
-    "AveragePool": partial(_pool, "avg_pool2d"),
-    "GlobalMaxPool": global_max,
-    "GlobalAveragePool": global_average,
-    "ReduceMean": reduce_mean,
+    **{f"Reduce{name}": partial(_reduce, reduction) for name, reduction in REDUCTIONS.items()},
+    "CumSum": partial(_cumulative, "add"),
+    "CumProd": partial(_cumulative, "multiply"),
     "Softmax": softmax,
+    "LogSoftmax": partial(along_rows, _log_softmax),
 }

@@ -1,0 +1,67 @@
+/* A model owns the weights. An instance owns shapes, plans and the memory between the steps. */
+#pragma once
+
+#include <pthread.h>
+
+#include "runtime/model/files.h"
+
+enum { CACHED_SHAPINGS = 16 };
+
+/* How a step's weights are packed. Its first plan chooses, and those for other sizes keep to that. */
+struct packing_choice {
+  struct weight_layout layout;
+  struct choice choice;
+};
+
+struct at_model {
+  _Atomic size_t references; /* the caller's, and one for each instance but its own */
+  struct context context;
+  struct mapping weights, packed;
+  at_layer **layers; /* for each step, or NULL */
+  struct packing_choice *packings;
+  at_instance *instance; /* for at_model_run */
+  pthread_mutex_t mutex; /* of that instance */
+  uint64_t forks;        /* when the mutex was made */
+};
+
+/* All that follows from one set of input shapes. */
+struct shaping {
+  int64_t *sizes, *arguments;
+  at_plan **plans;
+  bool *is_prepared; /* for each block */
+  uint64_t last_use; /* 0 while it is not valid */
+};
+
+struct region {
+  char *memory;
+  size_t bytes;
+};
+
+struct at_instance {
+  at_model *model;
+  struct packing_choice *packings;
+  struct shaping shapings[CACHED_SHAPINGS], *shaping; /* the last is NULL until a reshape succeeds */
+  uint64_t reshapes, random;
+  struct region *regions, scratch; /* all shapings share these, so they only grow */
+  size_t *port_bytes;              /* of the inputs, then of the outputs */
+
+  /* Where the run is. */
+  size_t block, step, iterations;
+  bool has_run;
+};
+
+at_status instance_new(at_model *model, at_instance **instance);
+void instance_delete(at_instance *instance);
+
+/* Reshapes to the largest tuned size, which settles the packings and the memory, and then to the ports' shapes. */
+at_status reshape_as_tuned(at_instance *instance);
+at_status require_shaped(const at_instance *instance);
+
+/* Makes the shaping for those free dimensions the instance's own. */
+at_status use_shaping(at_instance *instance, const int64_t *dims);
+void free_shaping(struct shaping *shaping);
+
+/* Works out the block's sizes, finds it memory, and plans those of its steps whose sizes have changed. */
+at_status prepare_block(at_instance *instance, struct shaping *shaping, size_t block);
+
+at_shape shape_from(const int64_t *sizes, const slot *dims, size_t rank);

@@ -1,0 +1,140 @@
+/* Runs an instance: one loop over the steps, which follows the jumps between their blocks. */
+#include <time.h>
+
+#include "runtime/model/model.h"
+
+enum { MAX_STEP_OUTPUTS = 3 };
+
+struct arrays {
+  const void *const *inputs;
+  void *const *outputs;
+};
+
+static at_status check_array(const at_port *port, const void *data, size_t bytes) {
+  if (!data && bytes) return invalid("the array for %s is NULL", port->name);
+  return (uintptr_t)data & (dtype_bytes(port->dtype) - 1) ? invalid("the array for %s is misaligned", port->name) : AT_OK;
+}
+
+static bool overlap(const void *a, size_t a_bytes, const void *b, size_t b_bytes) {
+  const uintptr_t x = (uintptr_t)a, y = (uintptr_t)b;
+  return a && b && a_bytes && b_bytes && x < y + b_bytes && y < x + a_bytes;
+}
+
+static at_status check_arrays(const at_instance *instance, struct arrays arrays) {
+  const at_model_info *info = &program.info;
+  const size_t *input_bytes = instance->port_bytes, *output_bytes = input_bytes + info->input_count;
+  if (!arrays.outputs || (!arrays.inputs && info->input_count))
+    return invalid("the list of %s is NULL", arrays.outputs ? "inputs" : "outputs");
+  for (size_t i = 0; i < info->input_count; i++) TRY(check_array(&info->inputs[i], arrays.inputs[i], input_bytes[i]));
+  for (size_t i = 0; i < info->output_count; i++) {
+    const void *output = arrays.outputs[i];
+    if (!output && program.outputs[i].bounds) continue;
+    if (output_bytes[i] == SIZE_MAX)
+      return invalid("the size of %s has no bound, so its array must be NULL; an instance keeps it", info->outputs[i].name);
+    TRY(check_array(&info->outputs[i], output, output_bytes[i]));
+    bool overlaps = false;
+    for (size_t j = 0; j < info->input_count; j++) overlaps |= overlap(output, output_bytes[i], arrays.inputs[j], input_bytes[j]);
+    for (size_t j = 0; j < i; j++) overlaps |= overlap(output, output_bytes[i], arrays.outputs[j], output_bytes[j]);
+    if (overlaps) return invalid("the array for %s overlaps another", info->outputs[i].name);
+  }
+  return AT_OK;
+}
+
+/* An empty array may be NULL, to which C lets nothing be added. */
+static char *address(const at_instance *instance, struct place place, struct arrays arrays) {
+  const void *start = place.where == REGION  ? instance->regions[place.index].memory
+                      : place.where == INPUT  ? arrays.inputs[place.index]
+                      : place.where == OUTPUT ? arrays.outputs[place.index]
+                                              : instance->model->weights.data;
+  return (char *)((uintptr_t)start + instance->shaping->sizes[place.offset]);
+}
+
+static at_status run_step(at_instance *instance, size_t index, struct arrays arrays) {
+  const struct step *step = &program.steps[index];
+  const struct shaping *shaping = instance->shaping;
+  const int64_t *arguments = shaping->arguments + step->first_argument;
+  const void *from[AT_MAX_INPUTS];
+  void *to[MAX_STEP_OUTPUTS] = {0};
+  for (size_t i = 0; i < step->input_count; i++) from[i] = address(instance, step->inputs[i], arrays);
+  for (size_t i = 0; i < step->output_count; i++) to[i] = address(instance, step->outputs[i], arrays);
+  at_status status = AT_OK;
+  if (step->loop)
+    status = step->loop(&(struct loop_call){arguments, from, to, step->input_count, step->row, &instance->model->context,
+                                            shaping->sizes, &instance->random});
+  else if (arguments[0])
+    status = plan_compute(shaping->plans[index], from, to, (struct range){0, shaping->plans[index]->rows}, instance->scratch.memory);
+  return status == AT_OK ? AT_OK : blame_node(status, program.info.steps[index].name);
+}
+
+static at_status enter_block(at_instance *instance, size_t block) {
+  instance->block = block, instance->step = program.blocks[block].first_step;
+  return instance->shaping->is_prepared[block] ? AT_OK : prepare_block(instance, instance->shaping, block);
+}
+
+/* Goes on to a block that has a step left. After the last step, `step` is the number of steps. */
+static at_status find_step(at_instance *instance) {
+  int64_t *sizes = instance->shaping->sizes;
+  for (const struct block *block; instance->step == (block = &program.blocks[instance->block])->end_step;) {
+    for (size_t i = 0; i < block->assignment_count; i++) sizes[block->assignments[i].target] = sizes[block->assignments[i].size];
+    const size_t next = sizes[block->condition] ? instance->block + 1 : block->otherwise;
+    if (next == program.block_count) return instance->has_run = true, AT_OK;
+    if (next < instance->block && ++instance->iterations > program.most_iterations)
+      return blame_node(invalid("the run passes the limit of %zu iterations", program.most_iterations), program.blocks[next].name);
+    TRY(enter_block(instance, next));
+  }
+  return AT_OK;
+}
+
+static at_status start(at_instance *instance, struct arrays arrays) {
+  TRY(require_shaped(instance));
+  TRY(check_arrays(instance, arrays));
+  instance->has_run = false, instance->iterations = 0;
+  TRY(enter_block(instance, 0));
+  return find_step(instance);
+}
+
+static void copy_varying_outputs(const at_instance *instance, void *const *outputs) {
+  for (size_t i = 0; i < program.info.output_count; i++) {
+    const at_port *port = &program.info.outputs[i];
+    if (!outputs[i] || !program.outputs[i].bounds) continue;
+    const at_shape shape = shape_from(instance->shaping->sizes, program.outputs[i].dims, port->shape.rank);
+    const size_t room = instance->port_bytes[program.info.input_count + i];
+    memcpy(outputs[i], at_instance_output(instance, i), min_size(room, shape_elements(&shape) * dtype_bytes(port->dtype)));
+  }
+}
+
+static double now(void) {
+  struct timespec time;
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
+}
+
+at_status at_instance_profile(at_instance *instance, const void *const *inputs, void *const *outputs, double *seconds) {
+  const struct arrays arrays = {inputs, outputs};
+  TRY(start(instance, arrays));
+  for (size_t i = 0; seconds && i < program.info.step_count; i++) seconds[i] = 0;
+  while (!instance->has_run) {
+    const size_t index = instance->step++;
+    const double before = seconds ? now() : 0;
+    TRY(run_step(instance, index, arrays));
+    if (seconds) seconds[index] += now() - before;
+    TRY(find_step(instance));
+  }
+  copy_varying_outputs(instance, outputs);
+  return AT_OK;
+}
+
+at_status at_instance_run(at_instance *instance, const void *const *inputs, void *const *outputs) {
+  return at_instance_profile(instance, inputs, outputs, NULL);
+}
+
+at_status at_instance_step(at_instance *instance, const void *const *inputs, void *const *outputs, int64_t *index,
+                           const void **written, const int64_t **sizes) {
+  const struct arrays arrays = {inputs, outputs};
+  TRY(*index < 0 ? start(instance, arrays) : find_step(instance));
+  *sizes = instance->shaping->sizes;
+  if (instance->has_run) return *index = -1, AT_OK;
+  const struct step *step = &program.steps[*index = instance->step++];
+  for (size_t i = 0; i < step->output_count; i++) written[i] = address(instance, step->outputs[i], arrays);
+  return run_step(instance, *index, arrays);
+}
