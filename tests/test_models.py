@@ -12,5 +12,6 @@ def test_a_model_from_a_cross_compiler_is_recorded_without_being_run(tmp_path):
     other = "aarch64" if host().architecture == "x86_64" else "x86_64"
     compiler = Compiler(f"{other}-linux-gnu-gcc", "12", f"{other}-linux-gnu")
     (tmp_path / "model").mkdir()
-    model_record.record_model(tmp_path, program, compiler, ISAS["portable"], [1])
+    model_record.record_model(tmp_path, program, compiler, ISAS["portable"], [1], (notes := []).append)
+    assert "was not checked" in notes[0]
     assert [(step.label, step.seconds) for step in read_model_record(tmp_path).steps] == [("relu 4", {})]

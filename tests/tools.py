@@ -20,7 +20,7 @@ needs_two_cores = pytest.mark.only_if(host().cores >= 2, reason="needs two cores
 
 # The fields of a problem that are keywords of the Python API.
 _OPTIONS = ("activation", "axis", "ceil_mode", "count_include_pad", "dilation", "groups", "kernel", "layout")
-_OPTIONS += ("output_padding", "padding", "stride", "winograd")
+_OPTIONS += ("output_padding", "padding", "stride", "winograd", "size", "mode", "align_corners")
 
 
 def target(threads=1, isa=None):

@@ -106,7 +106,7 @@ def _load_model(job: ModelJob, library: str) -> Any:
 
 def _require_same_file(model: Any, job: ModelJob) -> None:
     record = read_model_record(Path(job.library))
-    program = read_model(Path(job.file), job.dims, ops=record and record.ops)
+    program = read_model(Path(job.file), job.dims, ops=record.ops if record else None)
     _require_same_inputs(model, program.inputs, job.file)
     ours, theirs = [port.name for port in model.outputs], [name for name, _ in program.outputs]
     if ours != theirs:

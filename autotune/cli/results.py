@@ -18,6 +18,7 @@ from autotune.core.manifest import (
     read_manifest,
     read_model_record,
 )
+from autotune.graph.dimensions import spelled
 from autotune.graph.program import printable
 from autotune.util import units
 from autotune.util.console import UNLIMITED_WIDTH, plain_console
@@ -114,5 +115,5 @@ def _model_total(model: ModelRecord) -> str:
         f"{units.call_time(model.seconds(count))} on {units.plural(count, 'thread')}"
         for count in model.thread_counts
     )
-    sizes = ", ".join(f"{name} = {size}" for name, size in model.dims.items())
-    return f"The whole model takes {', '.join(times)}{f', with {printable(sizes)}' * bool(sizes)}."
+    size = f" That is with {printable(spelled(model.dims))}." * bool(model.dims)
+    return f"The whole model takes {', '.join(times)}.{size}"

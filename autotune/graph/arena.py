@@ -64,7 +64,7 @@ def _top(slots: Sequence[_Slot]) -> Size:
     for slot in reversed(slots):
         if not any(map(slot.meets, highest)):
             highest.append(slot)
-    return reduce(maximum, dict.fromkeys(slot.start + slot.bytes for slot in highest), 0)
+    return reduce(maximum, dict.fromkeys(slot.start + slot.bytes for slot in highest) or [0])
 
 
 def _stack(slots: Sequence[_Slot], end: Size) -> Size:

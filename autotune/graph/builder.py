@@ -10,7 +10,7 @@ import numpy as np
 from autotune.core.c_types import MAX_RANK
 from autotune.core.dtypes import BYTE_TYPES, DTYPES
 from autotune.graph import sizes
-from autotune.graph.evaluation import MOVES, compute, from_sizes, is_quick
+from autotune.graph.evaluation import LOOPS, MOVES, compute, from_sizes, is_quick
 from autotune.graph.ir import Graph, Node, Requirement, Tensor, Weights
 from autotune.graph.scalars import SCALARS
 from autotune.graph.sizes import Expr, Size, Sizes, is_fixed, product
@@ -44,7 +44,9 @@ class Builder:
         output = self.tensor(shape, dtype or inputs[0].dtype)
         if output.size == 0 and is_fixed(output.shape):
             return self.filled(output.shape, np.zeros((), output.dtype))
-        return self.add_node(Node(op, list(inputs), output, [self.name], options, weights))[0]
+        (y,) = self.add_node(Node(op, list(inputs), output, [self.name], options, weights))
+        y.narrow = inputs[0].narrow if op in MOVES else ""
+        return y
 
     def add_node(self, node: Node) -> list[Tensor]:
         if is_fixed([y.shape for y in node.outputs], node.options):
@@ -60,10 +62,10 @@ class Builder:
         for x in (*node.inputs, *node.outputs):
             if x.dtype not in DTYPES:
                 raise InputError(f"it works on {x.dtype}, which is not supported")
-        if node.op in FUNCTIONS or node.op in REDUCTIONS or node.weights or node.op in ("matmul", "softmax"):
+        if node.op == "nms" or (node.op not in MOVES and node.op not in LOOPS):
             for x in (*node.inputs, node.weights.weight) if node.weights else node.inputs:
-                if "float" in x.dtype:
-                    require_floats(x)
+                if x.dtype == "float64":
+                    raise InputError("it works on float64, but only float32 is supported")
         self.graph.nodes.append(node)
         return node.outputs
 
@@ -123,7 +125,7 @@ class Builder:
         symbols: list[Size] = [sizes.late_symbol(self.name, least, most, bound) for _ in range(x.size)]
         read = Node("read", [self.cast(x, "int64")], Tensor(self.name, ()), [self.name], {"symbols": symbols})
         self.graph.nodes.append(read)
-        return symbols
+        return [*symbols]
 
     # ---- Values ----
 
@@ -321,12 +323,6 @@ def axis_of(axis: int, rank: int) -> int:
     if not -rank <= axis < rank:
         raise InputError(f"axis {axis} is out of range for {rank} dimensions")
     return axis % rank
-
-
-def require_floats(tensor: Tensor) -> Tensor:
-    if tensor.dtype != "float32":
-        raise InputError(f"it works on {tensor.dtype}, but only float32 is supported")
-    return tensor
 
 
 def _identity(op: str, dtype: str) -> Array:

@@ -30,7 +30,7 @@ def _emit(
     overwritable: Sequence[int] = (),
     relabel: Callable[[str], str] = str,
 ) -> None:
-    """All operands are in that order, unless `inputs` says otherwise. `descriptor` has all the call's sizes."""
+    """All operands are in that order, unless `inputs` says otherwise. `descriptor` has all the sizes."""
     entry = {"op": node.op, **entry}
     problem = problem_from_entry(_stand_in(entry))
     call = problem.call()

@@ -1,7 +1,8 @@
-"""Chooses the sizes to tune a model for: from `--dim`, from the samples, from other dimensions, or by a guess."""
+"""Chooses the sizes to tune a model for: from `--dim`, the samples, other dimensions, or a guess."""
 
 import itertools
 import math
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -64,19 +65,18 @@ def guesses(inputs: Sequence[Declared], samples: Sequence[Sample]) -> Dims:
 
 def _guess(x: Declared, axis: int, name: str) -> int:
     is_float, rank = "float" in x.dtype or x.dtype == "uint8", len(x.dims)
-    if "batch" in name or (axis == 0 and not any(word in name for word in ("seq", "len", "time"))):
+    words = f"{name} {x.name.lower()}"
+    if "batch" in name or (axis == 0 and not re.search("seq|len|time", name)):
         return 1
-    if "past" in name or "past" in x.name.lower():
+    if re.fullmatch(r".*state|[hc]0?", x.name) and (axis, rank) == (1, 3):  # a recurrent layer's batch
+        return 1
+    if "past" in words:
         return 32
     if is_float and rank == 4:
         return 3 if axis == 1 and x.dims[3] not in (1, 3) else 224
-    return (
-        16000
-        if is_float
-        and rank == 2
-        and ("sampl" in name or any(word in x.name.lower() for word in ("audio", "wav", "values")))
-        else 128
-    )
+    if is_float and (axis, rank) == (1, 2):  # sound, by the second or by the frame
+        return 16000 if re.search("sampl|audio|wav|values", words) else 512
+    return 128
 
 
 class Validity:
@@ -130,7 +130,8 @@ class Validity:
             except InputError:  # which made-up values may cause at any size
                 return None
             if indices.max(initial=-1) >= size:
-                return f"the node {node.names[0]!r}: the index {indices.max()} is out of range for a size of {size}"
+                cause = f"the index {indices.max()} is out of range for a size of {size}"
+                return f"the node {node.names[0]!r}: {cause}"
         return None
 
     def implied(self, name: str, dims: Mapping[str, int], open_names: Sequence[str]) -> Iterator[int]:
@@ -184,7 +185,7 @@ def completed(
     for name in missing:
         if len(taken := Counter(each[name] for each in found)) == 1:
             notes.append(
-                f"The dimension {name} is taken as {next(iter(taken))} for tuning; --dim {name}=N sets another size."
+                f"The dimension {name} is taken as {next(iter(taken))}; --dim {name}=N tunes another size."
             )
     return list({tuple(each.values()): each for each in found}.values()), notes
 

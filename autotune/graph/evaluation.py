@@ -36,8 +36,8 @@ def compute(node: Node, *arrays: Array) -> list[Array]:
         return [_in_chunks(function, arrays, node.output.dtype)]
     if node.op in MOVES:
         return [np.asarray(MOVES[node.op](node, *arrays))]
-    if node.op in _LOOPS:
-        results = _LOOPS[node.op](node, *arrays)
+    if node.op in LOOPS:
+        results = LOOPS[node.op](node, *arrays)
     else:
         results = _KERNELS[node.op](node, *(array.astype(np.float64) for array in arrays))
     return [
@@ -88,7 +88,7 @@ def _in_chunks(function: Callable[..., Any], arrays: tuple[Array, ...], dtype: s
 # ---- Nodes that move data. These take arrays of symbolic sizes too. ----
 
 
-def _slice(node: Node, x: Array) -> Any:
+def _slice(node: Node, x: Any) -> Any:
     """Each axis has a start and a step, and the output's shape gives the counts."""
     parts = zip(node.options["starts"], node.options["steps"], strict=True)
     stepped = x[(*(slice(start, None, step) for start, step in parts), ...)]
@@ -119,7 +119,7 @@ def _wrapped(indices: Array, size: int) -> Array:
     return np.where(indices < 0, indices + size, indices)
 
 
-MOVES: dict[str, Callable[..., Any]] = {
+MOVES: dict[str, Any] = {
     "identity": lambda node, x: x,
     "reshape": lambda node, x: x.reshape(node.output.shape),
     "transpose": lambda node, x: x.transpose(node.options["axes"]),
@@ -156,7 +156,7 @@ def _fold(node: Node, x: Array) -> Any:
     return function.reduce(x, tuple(node.options["axes"]), x.dtype, initial=node.options["initial"].item())
 
 
-_LOOPS: dict[str, Callable[..., Any]] = {
+LOOPS: dict[str, Callable[..., Any]] = {
     "map": _map,
     "fold": _fold,
     "scan": lambda node, x: getattr(np, node.options["function"]).accumulate(

@@ -62,7 +62,7 @@ class Recipes:
             return FeedRecord(values=[1])
         if "len" in name and "int" in x.dtype and self._inputs[0].shape[1:]:
             return FeedRecord(values=[values(self._inputs[0].shape[1])])
-        if is_setting and given is not None and np.isfinite(given).all():
+        if is_setting and given is not None and given.dtype.kind in "biuf" and np.isfinite(given).all():
             return FeedRecord(values=given.astype(float).ravel().tolist())
         is_data = x.dtype in BYTE_TYPES or ("float" in x.dtype and not (is_setting and len(self._inputs) > 1))
         return FeedRecord() if is_data else FeedRecord(values=[1])

@@ -10,7 +10,7 @@ from autotune.graph.memory import Buffer, View, merged
 from autotune.graph.sizes import Size
 from autotune.graph.steps import Block, Step
 
-_MOST_USES = 256  # of a part; a long chain of Concats would take time in the square of its length
+_MOST_USES = 96  # of a part; a long chain of Concats would take time in the square of its length
 
 _Use = tuple[Step, Literal["input", "output"], int]
 

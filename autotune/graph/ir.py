@@ -72,7 +72,7 @@ class Tensor:
         """A constant, reshaped or transposed. It keeps its integers, so that its layer stays in int8."""
         if self.integers:
             return Tensor.of_integers(self.integers.moved(move), self.name)
-        return Tensor.constant(move(self.array), self.name)
+        return replace(Tensor.constant(move(self.array), self.name), narrow=self.narrow)
 
     @property
     def size(self) -> Size:

@@ -116,7 +116,7 @@ class Lowering:
             self._refusals.append((name, f"an input or output: {error}"))
 
     def _output(self, index: int, name: str, y: Tensor) -> Buffer:
-        """One whose size depends on data stays in a variable, since the caller cannot know how much room it takes."""
+        """One whose size depends on data stays in a variable, since the caller cannot know its size."""
         if self._inputs.get(name) is not y:
             self._check_port(name, y)
         if y.dtype not in DTYPES:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -60,7 +60,7 @@ class Program:
         return [(name, self._at_first_size(y)) for name, y in self.graph.outputs]
 
     def _at_first_size(self, x: Tensor) -> Tensor:
-        return Tensor(x.name, self.sizes[0].values(x.shape), x.dtype)
+        return replace(x, shape=self.sizes[0].values(x.shape))
 
     @property
     def largest(self) -> TunedSize:

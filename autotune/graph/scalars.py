@@ -123,7 +123,9 @@ SCALARS: dict[str, Scalar] = {
     "minimum": Scalar(np.minimum, "a < b || a != a ? a : b", "a < b ? a : b", on_sizes=sizes.minimum),
     "maximum": Scalar(np.maximum, "a > b || a != a ? a : b", "a > b ? a : b", on_sizes=sizes.maximum),
     "negative": Scalar(np.negative, "-a", "0 - (uint64_t)a", on_sizes=lambda a: -a),
-    "abs": Scalar(np.abs, "fabs(a)", "a < 0 ? 0 - (uint64_t)a : (uint64_t)a", "a", lambda a: sizes.maximum(a, -a)),
+    "abs": Scalar(
+        np.abs, "fabs(a)", "a < 0 ? 0 - (uint64_t)a : (uint64_t)a", "a", lambda a: sizes.maximum(a, -a)
+    ),
     "sign": Scalar(np.sign, "a > 0 ? 1 : a < 0 ? -1 : a", "(a > 0) - (a < 0)", "a > 0"),
     "equal": _comparison(np.equal, "a == b", sizes.equal),
     "not_equal": _comparison(np.not_equal, "a != b", lambda a, b: 1 - sizes.equal(a, b)),
@@ -135,9 +137,16 @@ SCALARS: dict[str, Scalar] = {
     "bitwise_or": Scalar(np.bitwise_or, "", "a | b"),
     "bitwise_xor": Scalar(np.bitwise_xor, "", "a ^ b"),
     "left_shift": Scalar(np.left_shift, "", "(uint64_t)b < 64 ? (uint64_t)a << b : 0"),
-    "right_shift": Scalar(np.right_shift, "", "(int64_t)a >> ((uint64_t)b < 63 ? b : 63)", "(uint64_t)b < 64 ? (uint64_t)a >> b : 0"),
+    "right_shift": Scalar(
+        np.right_shift,
+        "",
+        "(int64_t)a >> ((uint64_t)b < 63 ? b : 63)",
+        "(uint64_t)b < 64 ? (uint64_t)a >> b : 0",
+    ),
+    "square": Scalar(np.square, "a * a"),
+    "reciprocal": Scalar(np.reciprocal, "1 / a"),
     "round": Scalar(np.rint, "nearbyint(a)"),
     "round_to_bfloat16": Scalar(_round_to_bfloat16, "round_to_bfloat16(a)"),
     **{name: Scalar(getattr(np, name), f"{name}(a)") for name in ("asinh", "acosh", "atanh")},
     **{name: Scalar(FUNCTIONS[name].reference, f"{name}(a)") for name in _IN_LIBM.split()},
-}  # fmt: skip
+}

@@ -1,8 +1,8 @@
 """Sizes that depend on a model's free dimensions, or on its data.
 
-A size is an int, or a polynomial over atoms: symbols, and operations that are no polynomial. Equal polynomials
-are one object, so `a == b` means that two sizes are equal whatever the dimensions are. Conditions are sizes
-too, with the value 0 or 1.
+A size is an int, or a polynomial over atoms: symbols, and operations that are no polynomial. Equal
+polynomials are one object, so `a == b` means that two sizes are equal whatever the dimensions are. Conditions
+are sizes too, with the value 0 or 1.
 """
 
 import itertools
@@ -78,7 +78,7 @@ class UnfollowedError(Exception):
 
 
 class Expr:
-    """Make one with `symbol` and arithmetic. Asking it for a number or for its truth raises UnfollowedError."""
+    """Make one with `symbol` and arithmetic. Asking for its number or its truth raises UnfollowedError."""
 
     def __init__(self, terms: Mapping[_Monomial, int]) -> None:
         self.terms = terms

@@ -1,6 +1,6 @@
 """Where each tensor lies, and with its axes in which order.
 
-A transpose, a slice and most reshapes only give a new view, and elementwise work takes whatever order it finds.
+A transpose, a slice and most reshapes only give a new view, and elementwise work takes the order it finds.
 Data moves when a step needs another order, which in a convolutional network is at its input alone.
 """
 

@@ -1,7 +1,7 @@
 """Compares a library's model with the unfused graph, which NumPy runs.
 
-Each step is given the library's own earlier results. So a rounding that falls the other way does not grow into a
-false alarm further on, and a real fault is found at the step that has it.
+Each step is given the library's own earlier results. So a rounding that falls the other way does not grow
+into a false alarm further on, and a real fault is found at the step that has it.
 """
 
 import itertools
@@ -29,7 +29,7 @@ class ModelCheck:
     def __init__(self, program: Program, process: ModelProcess) -> None:
         self._program, self._process, self._dependencies = program, process, Dependencies(program.graph)
         repeated = {step for block in program.blocks if block.is_repeated for step in block.steps}
-        # For each step that can be compared by itself, its outputs that are whole tensors of the unfused graph.
+        # The steps to compare, with those of their outputs that are whole tensors of the unfused graph.
         self._stops = {
             index: held
             for index, step in enumerate(program.steps)
@@ -80,7 +80,8 @@ class ModelCheck:
                         printable(f"the model cannot take {size.sample.name}: {error}")
                     ) from None
                 return printable(
-                    f"The model was not checked{where}, since it refuses made-up inputs ({error}); --samples gives it real ones."
+                    f"The model was not checked{where}, since it refuses made-up inputs ({error}); "
+                    "--samples gives it real ones."
                 )
         if fault:
             raise AutotuneError(
@@ -153,7 +154,7 @@ class ModelCheck:
         ):  # only some of its rows are filled, which later steps show
             return None
         wrong = _far_apart(found, expected, steps=sum(node.op == "quantize" for node in cone))
-        # Where the step is badly conditioned, as at a pole or a tie, a few roundings move the reference as far.
+        # Where a step is badly conditioned, as at a pole, a few roundings move the reference as far.
         for seed, sign in itertools.product(range(3), (1, -1)):
             if not len(wrong):
                 return None
@@ -175,7 +176,10 @@ class ModelCheck:
         if not len(wrong):
             return None
         place = [*map(int, np.unravel_index(wrong[0], found.shape))]
-        return f"differs in {len(wrong):,} of {found.size:,} elements; at {place} it gives {found.flat[wrong[0]]}, expected {expected.flat[wrong[0]]}"
+        return (
+            f"differs in {len(wrong):,} of {found.size:,} elements; "
+            f"at {place} it gives {found.flat[wrong[0]]}, expected {expected.flat[wrong[0]]}"
+        )
 
 
 def _far_apart(found: Array, expected: Array, steps: int) -> Array:
@@ -195,4 +199,4 @@ def _far_apart(found: Array, expected: Array, steps: int) -> Array:
 def _with_noise(generator: np.random.Generator, sign: int, node: Node, array: Array) -> Array:
     if array.dtype != np.float32 or node.op in MOVES or not array.size:
         return array
-    return np.asarray(array * (1 + sign * _NOISE * generator.choice((-1, 1), array.shape)), np.float32)
+    return np.asarray(array * (1 + sign * _NOISE * generator.standard_normal(array.shape)), np.float32)

@@ -53,7 +53,7 @@ def record_model(
     thread_counts: Sequence[int],
     say: Callable[[str], None],
 ) -> None:
-    """If this machine cannot run the library, nothing is checked or timed, and the weights are packed on load."""
+    """If this machine cannot run the library, nothing is checked or timed, and it packs when loaded."""
     runs = host().runs(isa, compiler.architecture) and is_native(library)
     found = (
         _try_out(library, program, thread_counts)

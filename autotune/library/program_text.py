@@ -1,4 +1,4 @@
-"""A program's parts as templates/package/steps.c.j2 takes them. templates/runtime/model/steps.h explains each."""
+"""A program's parts as steps.c.j2 takes them. templates/runtime/model/steps.h explains each."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -62,7 +62,7 @@ class ProgramText:
         self.blocks = [self._block(block) for block in program.blocks]
         self.inputs = [self._port(x.name, x, (), None) for x in program.graph.inputs]
         outputs = zip(program.graph.outputs, program.output_dims, program.output_buffers, strict=True)
-        self.outputs = [self._port(*output, *rest) for output, *rest in outputs]  # type: ignore[call-arg]
+        self.outputs = [self._port(name, y, dims, buffer) for (name, y), dims, buffer in outputs]
         self.blocks[-1].is_late |= self.table.reads_late
         for symbol in program.symbols[len(program.graph.free_dims) :]:
             self.table.preset(

@@ -9,7 +9,7 @@ _INT64_MAX = 2**63 - 1
 
 
 class SizeTable:
-    """The symbols come first. The first block works out all that is not late, and each block its own late sizes."""
+    """The symbols come first. Block 0 works out all that is not late, and each block its late sizes."""
 
     def __init__(self, symbols: Sequence[Atom], numbers: Sequence[int]) -> None:
         self.numbers = list(numbers)
@@ -30,10 +30,10 @@ class SizeTable:
     def slot(self, size: Size) -> int:
         for atom in atoms_in([size], self._is_worked_out):
             self._slots[atom] = (
-                self._symbols.get(atom)
+                self._symbols[atom]
                 if atom.op == "symbol"
                 else self._instruction(atom.op, *map(self._sum, atom.operands))
-            )  # type: ignore[assignment]
+            )
             self._in_block.add(atom)
         self.reads_late |= (slot := self._sum(size)) in self._late_slots
         return slot

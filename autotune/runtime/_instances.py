@@ -42,7 +42,7 @@ class Instance:
         for index in indices:
             if index in self.varying:
                 raise ValueError(
-                    f"the size of {self.ports[index].name} depends on the inputs' values, so {subject} cannot take it"
+                    f"the size of {self.ports[index].name} depends on data, so {subject} cannot take it"
                 )
 
 

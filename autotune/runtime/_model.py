@@ -52,7 +52,7 @@ class _Creator:
 
 
 class BoundModel:
-    """A run whose checks are made. It reads what its arrays hold at the time, and serves one thread at a time."""
+    """A run whose checks are made. It reads what its arrays hold then, and serves one thread at a time."""
 
     def __init__(self, run: Run) -> None:
         self._run = run
@@ -67,7 +67,7 @@ class BoundModel:
 
 
 class Model:
-    """It takes any size that its graph does, and runs from several threads at once. Models share their weights."""
+    """It takes any size that its graph does, and several threads may run it at once."""
 
     def __init__(self) -> None:
         self._open()
@@ -111,7 +111,7 @@ class Model:
             idle.append(instance)
 
     def bind(self, inputs: Mapping[str, Any], *, out: Sequence[Any] | None = None) -> BoundModel:
-        """Checks and plans once. Each call of the result runs on the same arrays, and gives the same outputs."""
+        """Checks and plans once. Each call of the result runs on the same arrays, inputs and outputs."""
         instance = self._new_instance()
         for port, array in zip(self.inputs, self._arrays(inputs), strict=True):
             require_shared(port.name, inputs[port.name], array, "later changes would not reach the bound run")

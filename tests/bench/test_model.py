@@ -10,10 +10,10 @@ from onnx import TensorProto, helper, numpy_helper
 import autotune
 from autotune.bench import bench, command, model_race
 from autotune.bench.job import ModelJob
-from autotune.bench.model_race import UNRELATED, relative_error
 from autotune.bench.peers import ONNX_RUNTIME, is_installed, peer_module
 from autotune.bench.problem_races import race_problems
 from autotune.core.bench_results import Start, read_bench
+from autotune.library.distance import UNRELATED, relative_error
 from autotune.util.errors import AutotuneError, InputError
 from tests.report.folders import write_example
 from tests.tools import normal

@@ -8,7 +8,7 @@ from onnx import helper, numpy_helper
 
 import autotune
 from autotune.graph import read_model
-from autotune.graph.onnx.reading import read_graph
+from autotune.graph.onnx.reading import OnnxModel
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 import onnxruntime
@@ -22,7 +22,7 @@ class Builder:
     def __init__(self, opset=21, seed=0, prefix=""):
         self.opset, self.prefix, self.random = opset, prefix, np.random.default_rng(seed)
         self.nodes, self.constants, self.inputs, self.outputs, self.feeds = [], [], [], [], {}
-        self.functions, self._count = [], 0
+        self.functions, self._count, self.arrays_are_inputs = [], 0, False
 
     def values(self, *shape, dtype="float32"):
         if dtype == "float32":
@@ -43,7 +43,7 @@ class Builder:
         return self.constants[-1].name
 
     def __call__(self, op, *inputs, name=None, output=None, **attributes):
-        names = [x if isinstance(x, str) else self.constant(x) for x in inputs]
+        names = [x if isinstance(x, str) else self._operand(x) for x in inputs]
         domain, _, op = op.rpartition(".")
         output = output or self._name()
         self.nodes.append(helper.make_node(op, names, [output], name, domain=domain, **attributes))
@@ -80,6 +80,11 @@ class Builder:
     def expected(self):
         return reference(self.model().SerializeToString()).run(None, self.feeds)
 
+    def _operand(self, value):
+        if not self.arrays_are_inputs:
+            return self.constant(value)
+        return self.input(value=np.array(value, np.float32 if isinstance(value, float) else None, order="C"))
+
     def _name(self):
         self._count += 1
         return f"{self.prefix}t{self._count}"
@@ -99,7 +104,8 @@ def folded(builder, folder):
     model.graph.initializer.extend(numpy_helper.from_array(x, name) for name, x in builder.feeds.items())
     onnx.save(model, path := folder / "constant.onnx")
     with np.errstate(all="ignore"):
-        graph = read_graph(path, {})
+        graph = OnnxModel(path).read({})
+    graph.prune()
     assert (graph.refusals, graph.nodes) == ([], [])
     return [y.array for _, y in graph.outputs]
 

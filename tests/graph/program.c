@@ -1,31 +1,14 @@
 /* Runs the model of test_library.py: reads its input from standard input, and writes its first output.
  * It is linked with --wrap, which sends the library's allocations here. */
-#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "allocations.h"
 #include "net.h"
 
 #define REQUIRE(condition) \
   if (!(condition)) return fprintf(stderr, "line %d: %s\n", __LINE__, net_last_error()), 1
-
-static atomic_int allocations;
-
-#define COUNT(type, name, parameters, arguments) \
-  type __real_##name parameters;                 \
-  type __wrap_##name parameters {                \
-    allocations++;                               \
-    return __real_##name arguments;              \
-  }
-
-COUNT(void *, malloc, (size_t a), (a))
-COUNT(void *, calloc, (size_t a, size_t b), (a, b))
-COUNT(void *, realloc, (void *a, size_t b), (a, b))
-COUNT(void *, aligned_alloc, (size_t a, size_t b), (a, b))
-COUNT(int, posix_memalign, (void **a, size_t b, size_t c), (a, b, c))
-COUNT(void *, mmap, (void *a, size_t b, int c, int d, int e, long f), (a, b, c, d, e, f))
-COUNT(int, pthread_create, (void *a, void *b, void *c, void *d), (a, b, c, d))
 
 static size_t floats(const net_port *port) {
   size_t count = 1;

@@ -54,14 +54,14 @@ def transformer():
 
 def test_all_unsupported_nodes_are_listed_before_any_tuning(command, tmp_path):
     b = Builder()
-    x = b("Hardmax", b.input(1, 2, 6, 6), name="first")
-    x = b("Conv", x, b.input(2, 2, 1, 1), name="second")
+    x = b("Det", b.input(1, 2, 6, 6, 3, 3), name="first")
+    x = b("Conv", x, b.input(2, 2, 1, 1), name="second", auto_pad="ROUND")
     x = b("Dropout", x, 0.5, True, name="third")
     x = b("AveragePool", x, kernel_shape=[2, 2], pads=[2] * 4, name="fourth")
-    x = b("Elu", b("Relu", b("com.microsoft.Unheard", x, name="fifth")), name="sixth\x1b[2J")
+    x = b("Unique", b("Relu", b("com.microsoft.Unheard", x, name="fifth")), name="sixth\x1b[2J")
     status, out, err = command("tune", b.output(x).save(tmp_path))
     assert (status, out) == (2, "")
-    for part in ("6 of its nodes", "first", "second", "third", "fourth", "fifth", "sixth", "constant"):
+    for part in ("6 of its nodes", "first", "second", "third", "fourth", "fifth", "sixth", "auto_pad"):
         assert part in err
     assert "\x1b" not in err
     assert not (tmp_path / "generated").exists()
@@ -70,14 +70,14 @@ def test_all_unsupported_nodes_are_listed_before_any_tuning(command, tmp_path):
 @pytest.mark.parametrize(
     ("make", "cause"),
     [
-        (lambda b: b("Relu", b.input(3, dtype="int64")), "Relu: it works on int64"),
-        (lambda b: b.input(3, dtype="int16"), "it is int16"),
+        (lambda b: b("Exp", b.input(3, dtype="int64")), "Exp: it works on int64"),
+        (lambda b: b.input(value=np.complex64([1])), "it is complex64"),
         (lambda b: b.input(3, name="a\0b"), "NUL"),
         (lambda b: b.input(3, declared=[1] * 65), "65 dimensions"),
         (lambda b: b.input(3, declared=[2**62, 4]), "GiB"),
         (lambda b: b("Pad", b.input(3), [2**40, 0]), "GiB"),
         (lambda b: b("Add", b.input(3), b.input(4)), "does not broadcast"),
-        (lambda b: b("Reshape", b.input(3), [2, 2]), "malformed"),
+        (lambda b: b("Reshape", b.input(3), [2, 2]), "3 elements do not fill a shape of 4"),
         (lambda b: b("Conv", b.input(1, 2, 4, 4), b.values(3, 2, 1)), "does not suit"),
         (lambda b: b("ConvTranspose", b.input(1, 3, 4, 4), b.values(3, 1, 1, 1), group=2), "does not divide"),
         (lambda b: b("ConvTranspose", b.input(1, 1, 2, 2), b.values(1, 1, 1, 1), pads=[3] * 4), "shape"),
@@ -93,8 +93,8 @@ def test_all_unsupported_nodes_are_listed_before_any_tuning(command, tmp_path):
         (lambda b: b("Flatten", b.input(3), axis=2), "out of range"),
         (lambda b: b("Add", b.input(3), np.float64([1])), "float64"),
         (lambda b: b("Div", [1], [0]), "by zero"),
-        (lambda b: b("Gather", b.values(3), [3]), "out of bounds"),
-        (lambda b: b("RandomNormal", shape=[2]), "not supported"),
+        (lambda b: b("Gather", b.values(3), [3]), "index 3 is out of range"),
+        (lambda b: b("Multinomial", b.input(2, 2)), "not supported"),
         (
             lambda b: b(
                 "MatMulInteger", *(b.input(40000, dtype="int8") for _ in "ab"), np.int8(127), np.int8(127)
@@ -206,16 +206,15 @@ def test_a_lone_batch_dimension_is_one_and_says_so(tmp_path):
     assert "N is taken as 1" in usual.notes[0]
 
 
-def test_other_dimensions_must_be_fixed(tmp_path):
+def test_other_dimensions_are_guessed(tmp_path):
     path = small(["N", 8, "H", None]).save(tmp_path)
-    with pytest.raises(InputError, match="--dim N=N --dim H=N --dim x_3=N"):
-        read_model(path)
+    assert read_model(path).inputs[0].shape == (1, 8, 224, 224)
     with pytest.raises(InputError, match="no such dimension; it has N, H, x_3"):
         read_model(path, {"W": 3})
     assert read_model(path, {"H": 4, "x_3": 9}).outputs[0][1].shape == (1, 8, 4, 9)
 
 
-@pytest.mark.parametrize("given", [["N"], ["N=0"], ["=3"], ["N=1.5"], ["N=1", "N=2"], {"N": -1}])
+@pytest.mark.parametrize("given", [["N"], ["N=1,"], ["=3"], ["N=1.5"], ["N=1", "N=2"], {"N": -1}])
 def test_a_bad_dim_option_is_refused(given):
     with pytest.raises(InputError, match="--dim"):
         dimensions(given)
@@ -224,7 +223,7 @@ def test_a_bad_dim_option_is_refused(given):
 def test_extract_gives_the_layers_of_a_transformer(command, tmp_path):
     status, out, err = command("extract", transformer().save(tmp_path), "--dim", "length=6")
     assert status == 0
-    assert all(part in err for part in ("Gather", "batch is taken as 1"))
+    assert "batch is taken as 1" in err
     (tmp_path / "layers.toml").write_text(out)
     counts = read_workload(str(tmp_path / "layers.toml")).counts
     linears = {(x.m, x.n, x.k, x.activation, x.residual): n for x, n in counts.items() if x.op == "linear"}
@@ -236,12 +235,12 @@ def test_extract_gives_the_layers_of_a_transformer(command, tmp_path):
 def test_extract_gives_a_layer_that_only_a_branch_reads(tmp_path):
     b = small()
     result = helper.make_tensor_value_info("y", onnx.TensorProto.FLOAT, None)
-    body = helper.make_graph([helper.make_node("Neg", [b.outputs.pop()], ["y"])], "body", [], [result])
+    body = helper.make_graph([helper.make_node("Det", [b.outputs.pop()], ["y"])], "body", [], [result])
     program = b.output(b("If", b.input(value=np.array(True)), then_branch=body, else_branch=body)).read(
         tmp_path
     )
     assert [problem.op for problem in program.counts()] == ["conv2d"]
-    assert program.refusals[0][1] == "If: this op is not supported"
+    assert [cause for _, cause in program.refusals] == ["Det: this op is not supported"] * 2
 
 
 def test_whatever_extract_prints_reads_back(command, tmp_path):

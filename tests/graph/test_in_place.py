@@ -69,7 +69,7 @@ CASES = {
     into_an_output: 0,
     a_part_is_read_after_the_result_could_be_overwritten: 0,
     a_part_that_is_used_twice: 1,
-    parts_that_need_dense_rows: 3,
+    parts_that_need_dense_rows: 2,
 }
 
 
@@ -82,7 +82,7 @@ def build(case):
 def test_the_copies_that_are_left(case, copies, tmp_path):
     program = build(case).read(tmp_path)
     assert not program.refusals
-    assert sum(step.label.startswith("concat") for step in program.steps) == copies
+    assert sum(step.verb == "concat" for step in program.steps) == copies
 
 
 def test_the_results_are_right(tmp_path):

@@ -115,11 +115,17 @@ def test_a_child_runs_a_model_that_was_busy_at_the_fork(folder):
     run_python(folder, code)
 
 
-def check_c_program(folder, tmp_path, tools):
-    source, b = Path(__file__).with_name("program.c"), network()
+def link(source, folder, tmp_path, tools):
+    """With its allocations counted."""
     wrapped = ("malloc", "calloc", "realloc", "aligned_alloc", "posix_memalign", "mmap", "pthread_create")
     flags = f"-I{folder}/include", *(f"-Wl,--wrap={name}" for name in wrapped)
-    program = tools.link(tmp_path / "program", "-std=c11", source, folder / "lib/libnet.a", *flags)
+    return tools.link(
+        tmp_path / "program", "-std=c11", Path(__file__).with_name(source), folder / "lib/libnet.a", *flags
+    )
+
+
+def check_c_program(folder, tmp_path, tools):
+    program, b = link("program.c", folder, tmp_path, tools), network()
     given = b.feeds[f"x{AWKWARD}"].tobytes()
     done = subprocess.run([*program, folder / "model"], input=given, capture_output=True)
     assert not done.returncode, done.stderr

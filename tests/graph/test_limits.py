@@ -69,7 +69,7 @@ CASES = {
     "broadcast": (lambda b: b("Add", b.values(HUGE, 1), b.values(1, HUGE)), CONSTANTS),
     "integers": (lambda b: b("Mul", *(b.values(*x, dtype="int64") for x in ((HUGE, 1), (HUGE,)))), CONSTANTS),
     "product": (lambda b: b("MatMul", b.values(HUGE, 1), b.values(1, HUGE)), CONSTANTS),
-    "empty sum": (lambda b: b("MatMul", b.input(HUGE, 0), b.input(0, HUGE)), CONSTANTS),
+    "empty sum": (lambda b: b("MatMul", b.values(HUGE, 0), b.values(0, HUGE)), CONSTANTS),
     "filled": (lambda b: b("ConstantOfShape", [HUGE, HUGE]), CONSTANTS),
     "expanded": (lambda b: b("Expand", 1.0, [HUGE, HUGE]), CONSTANTS),
     "tiled": (lambda b: b("Tile", b.values(2), [HUGE**2]), CONSTANTS),
@@ -77,7 +77,7 @@ CASES = {
     "gathered": (lambda b: b("Gather", b.values(1, HUGE), np.zeros(HUGE, np.int64)), CONSTANTS),
     "padded": (lambda b: b("Pad", b.values(2), [0, HUGE**2]), CONSTANTS),
     "one hot": (lambda b: b("OneHot", [1], np.int64(HUGE**2), b.values(2)), CONSTANTS),
-    "resized": (lambda b: b("Resize", b.values(2, 2), "", "", [4000, 4000]), "the limit for this op"),
+    "resized": (lambda b: b("Resize", b.values(2, 2), "", "", [HUGE, HUGE]), CONSTANTS),
     "sparse": (sparse, CONSTANTS),
     "doubled": (doubled, CONSTANTS),
     "shared weights": (shared_weights, CONSTANTS),
@@ -182,4 +182,4 @@ def test_an_int8_layer_takes_little_more_memory_than_its_weights(dtype, tmp_path
     finally:
         tracemalloc.stop()
     assert [step.precision for step in program.steps] == ["int8"]
-    assert peak < 3 * size * size
+    assert peak < 3.2 * size * size

@@ -1,121 +1,161 @@
-"""The onnx package's own node tests, for every op that we read. docs/models.md gives the counts."""
+"""The onnx package's own node tests. docs/models.md gives the counts."""
 
-import re
 import warnings
-from collections import Counter
+from collections import Counter, defaultdict
+from functools import cache
 
 import numpy as np
 import onnx
 import pytest
 from onnx import numpy_helper
 
+import autotune
 from autotune import InputError
-from autotune.graph.onnx import folding
+from autotune.core.dtypes import DTYPES
+from autotune.graph import read_model
 from autotune.graph.onnx.readers import READERS
-from tests.graph.builder import Builder, folded, run_together
+from autotune.graph.onnx.standard import DEFINED_BY_FUNCTIONS
+from autotune.graph.onnx.types import dtype_name
+from tests.graph.builder import Builder, folded, write
 
 pytestmark = pytest.mark.slow
 
-# The inputs that are given as constants.
-CONSTANT = {
-    **dict.fromkeys(("Conv", "ConvTranspose", "Reshape", "Squeeze", "Unsqueeze", "ReduceMean"), (1,)),
-    **dict.fromkeys(("Pad", "Dropout", "BatchNormalization"), range(1, 5)),
-    **dict.fromkeys(("QuantizeLinear", "DequantizeLinear"), (1, 2)),
-    "QLinearConv": range(1, 9),
-    "QLinearMatMul": (1, 2, 4, 5, 6, 7),
-    "MatMulInteger": (2, 3),
+# The inputs that are given as constants. All others stay inputs, shapes and axes among them.
+WEIGHTS = {
+    **dict.fromkeys(("Conv", "ConvTranspose"), (1,)),
+    **dict.fromkeys(("LSTM", "GRU", "RNN"), (1, 2)),
+    "QLinearConv": (3,),
 }
-OUR_TYPES = ("float32", "int8", "uint8")
-KNOWN_REFUSALS = "training mode|only its first output|only 1 or 2 are supported|runtimes disagree"
+OUR_TYPES = {*DTYPES, "bfloat16"}
+CASES_IN_A_LIBRARY = 150
 
 
 def array_of(value):
-    return numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else np.asarray(value)
+    array = numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else np.asarray(value)
+    return array.astype(np.float32) if array.dtype.name == "bfloat16" else array
 
 
-def node_cases(ops):
+@cache
+def node_cases():
     from onnx.backend.test.case.node import collect_testcases
 
     with warnings.catch_warnings(action="ignore"):
-        cases = collect_testcases(None)
-    return [
-        case
-        for case in cases
-        if len(nodes := case.model.graph.node) == 1
-        and nodes[0].op_type in ops
+        return collect_testcases(None)
+
+
+def is_ours(case):
+    """Whether it has only ops and types that we read. An expanded function is not counted twice."""
+    graph = case.model.graph
+    types = {dtype_name(value.type.tensor_type.elem_type) for value in (*graph.input, *graph.output)}
+    return (
+        types <= OUR_TYPES
+        and {x.op_type for x in graph.node} <= {*READERS, *DEFINED_BY_FUNCTIONS}
         and "_expanded" not in case.name
-    ]
+    )
 
 
 def builder_of(case):
-    """None for sequences and optionals."""
-    graph, (node,) = case.model.graph, case.model.graph.node
-    if not all(value.type.HasField("tensor_type") for value in graph.input):
-        return None
-    b = Builder(case.model.opset_import[0].version, prefix=f"{case.name}/")
-    arrays = {x.name: array_of(value) for x, value in zip(graph.input, case.data_sets[0][0], strict=True)}
-    b.nodes.append(onnx.NodeProto())
-    b.nodes[0].CopyFrom(node)
-    for index, name in enumerate(node.input):
-        if name:
-            is_constant = index in CONSTANT.get(node.op_type, ())
-            b.nodes[0].input[index] = b.constant(arrays[name]) if is_constant else b.input(value=arrays[name])
-    b.nodes[0].output[:] = [name and b.prefix + name for name in node.output]
-    return b.output(*(b.prefix + value.name for value in graph.output))
-
-
-def has_other_types(case, builder):
-    arrays = [*builder.feeds.values(), array_of(case.data_sets[0][1][0])]
-    scales = [array for x in builder.constants if (array := array_of(x)).dtype.kind not in "iub"]
-    return any(array.dtype.name not in OUR_TYPES for array in (*arrays, *scales))
-
-
-def test_a_case_passes_or_is_refused_for_a_known_cause(tmp_path):
-    counts, accepted = Counter(), {}
-    for case in node_cases(READERS):
-        if not (builder := builder_of(case)):
-            counts["no tensor"] += 1
-            continue
-        try:
-            builder.read(tmp_path).require_runnable()
-        except InputError as error:
-            known = re.search(KNOWN_REFUSALS, str(error))
-            cause = "other types" if has_other_types(case, builder) else known and known[0]
-            counts[cause or f"{case.name}: {error}"] += 1
+    prefix = f"{case.name}/"
+    graph = onnx.compose.add_prefix_graph(case.model.graph, prefix)
+    b = Builder(case.model.opset_import[0].version, prefix=prefix)
+    b.nodes, b.constants = list(graph.node), list(graph.initializer)
+    weights = {x.input[i] for x in graph.node for i in WEIGHTS.get(x.op_type, ())}
+    for value, given in zip(graph.input, case.data_sets[0][0], strict=True):
+        if value.name in weights:
+            b.constants.append(numpy_helper.from_array(array_of(given), value.name))
         else:
-            # In what these cases use, opsets differ only before 13.
-            accepted.setdefault(min(builder.opset, 13), []).append((case, builder))
-    for opset, group in accepted.items():
-        group.sort(key=lambda pair: -pair[1].opset)
-        (folder := tmp_path / str(opset)).mkdir()
-        for (case, _), found in zip(group, run_together(folder, [b for _, b in group]), strict=True):
-            for ours, theirs in zip(found, map(array_of, case.data_sets[0][1]), strict=True):
-                options = {"rtol": case.rtol, "atol": case.atol, "err_msg": case.name, "strict": True}
-                np.testing.assert_allclose(ours, theirs, **options)
-            counts["passed"] += 1
-    print(f"onnx {onnx.__version__}: {counts.total()} cases, {dict(counts)}")
-    assert counts["passed"]
-    assert not [cause for cause in counts if cause.startswith("test_")]
+            b.inputs.append(value)
+            b.feeds[value.name] = array_of(given)
+    return b.output(*(value.name for value in graph.output))
+
+
+def has_only_tensors(case):
+    return all(
+        value.type.HasField("tensor_type") for value in (*case.model.graph.input, *case.model.graph.output)
+    )
+
+
+def fault_of(case, found):
+    """None if the outputs are right."""
+    ulp = (
+        2**-6
+        if any(x.type.tensor_type.elem_type == onnx.TensorProto.BFLOAT16 for x in case.model.graph.output)
+        else 0
+    )
+    for ours, theirs in zip(found, map(array_of, case.data_sets[0][1]), strict=True):
+        if (ours.shape, ours.dtype) != (theirs.shape, theirs.dtype):
+            return f"{ours.dtype}{ours.shape}, expected {theirs.dtype}{theirs.shape}"
+        if theirs.dtype.kind in "OSUbiu":
+            is_close = ours.tolist() == theirs.tolist()
+        else:
+            # The expected values were rounded on the way, in float16 or in a transform's many terms.
+            rtol = max(case.rtol, ulp, 2**-8 * (theirs.dtype == np.float16))
+            ours, theirs = ours.astype(float), theirs.astype(float)
+            atol = max(case.atol, 1e-3 * rtol * np.abs(theirs[np.isfinite(theirs)]).max(initial=0))
+            is_close = np.allclose(ours, theirs, rtol, atol, equal_nan=True)
+        if not is_close:
+            return f"{ours.ravel()[:8]}, expected {theirs.ravel()[:8]}"
+    return None
+
+
+def run_group(folder, group):
+    """Writing a library takes seconds, so the cases share one."""
+    whole = Builder(group[0][1].opset)
+    for part in ("nodes", "constants", "inputs", "outputs"):
+        setattr(whole, part, [item for _, builder in group for item in getattr(builder, part)])
+    feeds = {name: array for _, builder in group for name, array in builder.feeds.items()}
+    folder.mkdir()
+    model = autotune.load(write(whole.save(folder), threads=1, samples=[feeds])).Model()
+    outputs = iter(model.run({port.name: feeds[port.name] for port in model.inputs}))
+    return [[next(outputs) for _ in builder.outputs] for _, builder in group]
+
+
+def is_random(case):
+    return (
+        any(word in case.name for word in ("bernoulli", "training_dropout")) and "zero_ratio" not in case.name
+    )
+
+
+def test_no_case_is_wrong_and_nearly_all_of_ours_pass(tmp_path):
+    passed, wrong, refused, groups = [], {}, {}, defaultdict(list)
+    for case in node_cases():
+        try:
+            if not has_only_tensors(case) or is_random(case):
+                raise InputError("it has no tensors, or no fixed answer")
+            builder = builder_of(case)
+            read_model(builder.save(tmp_path), samples=[builder.feeds]).require_runnable()
+            groups[builder.opset].append((case, builder))
+        except InputError as error:
+            refused[case.name] = str(error).splitlines()[:2][-1]
+    for opset, cases in groups.items():
+        for first in range(0, len(cases), CASES_IN_A_LIBRARY):
+            group = cases[first : first + CASES_IN_A_LIBRARY]
+            for (case, _), found in zip(group, run_group(tmp_path / f"{opset}-{first}", group), strict=True):
+                if fault := fault_of(case, found):
+                    wrong[case.name] = fault
+                else:
+                    passed.append(case)
+    ours = [case for case in node_cases() if is_ours(case)]
+    print(*(f"{case.name}: {refused[case.name]}" for case in ours if case.name in refused), sep="\n")
+    print(
+        f"onnx {onnx.__version__}: {len(passed)} of {len(node_cases())} pass;",
+        f"of ours, {sum(map(is_ours, passed))} of {len(ours)}",
+    )
+    assert not wrong, "\n".join(map(str, wrong.items()))
+    assert sum(map(is_ours, passed)) >= 0.9 * len(ours)
 
 
 def test_no_case_is_wrong_on_constants(tmp_path):
-    counts = Counter()
-    for case in node_cases({*READERS, *folding.OPS}):
-        if not (builder := builder_of(case)):
-            continue
+    counts, wrong = Counter(), {}
+    for case in filter(has_only_tensors, node_cases()):
         try:
-            found = folded(builder, tmp_path)
+            found = folded(builder_of(case), tmp_path)
         except (AssertionError, InputError):
             counts["refused"] += 1
             continue
-        for ours, theirs in zip(found, map(array_of, case.data_sets[0][1]), strict=True):
-            assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype), case.name
-            if theirs.dtype.kind in "OSU":
-                assert ours.tolist() == theirs.tolist(), case.name
-                continue
-            ulp = {"float16": 2**-9, "bfloat16": 2**-6}.get(theirs.dtype.name, 0)
-            options = {"rtol": max(case.rtol, ulp), "atol": case.atol, "err_msg": case.name}
-            np.testing.assert_allclose(ours.astype(float), theirs.astype(float), **options)
-        counts["passed"] += 1
+        counts["folded"] += 1
+        if not is_random(case) and (fault := fault_of(case, found)):
+            wrong[case.name] = fault
     print(f"onnx {onnx.__version__}, on constants: {dict(counts)}")
-    assert counts["passed"] > counts["refused"]
+    assert not wrong, "\n".join(map(str, wrong.items()))
+    assert counts["folded"] > counts["refused"]

@@ -62,7 +62,7 @@ def test_data_moves_only_at_the_ends_of_a_network(tmp_path):
     gate = b("Sigmoid", b.conv(b("GlobalAveragePool", x), 8, 8))
     y = b.conv(b("Mul", x, gate), 8, 4)
     steps = b.output(y).read(tmp_path).steps
-    assert [index for index, step in enumerate(steps) if step.copy] == [0, len(steps) - 1]
+    assert [index for index, step in enumerate(steps) if step.loop] == [0, len(steps) - 1]
 
 
 def test_a_chain_reuses_the_arena(tmp_path):

@@ -192,9 +192,9 @@ def test_inputs_that_nothing_reads_may_have_any_type(tmp_path):
     b = Builder()
     ids = b.input(2, 3, dtype="int64", name="ids")
     b.input(value=np.array([True]), name="flag")
-    b.input(value=np.float64([1]), name="double")
+    b.input(value=np.array(["a"], object), name="text")
     b.output(b("Reshape", b("Relu", b.input(6, name="x")), b("Shape", ids)))
-    assert "'double' is left out" in b.read(tmp_path).notes[0]
+    assert "'text' is left out" in b.read(tmp_path).notes[0]
     model = autotune.load(write(b.save(tmp_path))).Model()
     assert [(x.name, x.dtype) for x in model.inputs] == [("ids", np.int64), ("flag", bool), ("x", np.float32)]
     assert_close(model.run({x.name: b.feeds[x.name] for x in model.inputs}), b.expected())

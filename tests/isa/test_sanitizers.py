@@ -28,6 +28,11 @@ SUITES = [
     "tests/library/test_c_api.py::test_a_program_links_and_runs",
     "tests/graph/test_library.py::test_a_c_program_runs_it_without_allocating",
     "tests/graph/test_library.py::test_damaged_and_foreign_files_are_refused",
+    "tests/graph/test_free_dimensions.py::test_random_graphs_at_many_sizes",
+    "tests/graph/test_free_dimensions.py::test_a_c_program_reshapes_and_runs",
+    "tests/graph/test_free_dimensions.py::test_bad_input_is_named_and_the_model_goes_on",
+    "tests/graph/test_control_flow.py::test_each_runs_as_in_onnx_runtime",
+    "tests/graph/test_folding.py::test_a_family_runs_as_in_onnx_runtime",
     "tests/custom/test_library.py::test_the_function_follows_the_rules_for_arrays",
     "tests/custom/test_library.py::test_the_threads_cover_every_row",
 ]

@@ -287,6 +287,27 @@ static void norms(void) {
   HOLDS(y, -2, 3);
   desc.residual.rank = 1;
   REFUSED(kernels__rms_norm_plan(&desc, &plan), "residual has shape (1,), expected (1, 2)");
+  const kernels_group_norm_desc groups = {sizeof groups, .input = {3, {1, 2, 1}}, .groups = 1};
+  RUN(kernels_group_norm_plan(&groups, &plan), y, x);
+  HOLDS(y, -1, 1);
+}
+
+static void reductions_and_resize(void) {
+  const float x[] = {-5, 3};
+  const kernels_sum_desc desc = {sizeof desc, .input = {1, {2}}, .axis_count = 1};
+  kernels_plan *plan;
+  float y[1], wide[4];
+  RUN(kernels_sum_plan(&desc, &plan), y, x);
+  HOLDS(y, -2);
+  RUN(kernels_max_plan(&desc, &plan), y, x);
+  HOLDS(y, 3);
+  RUN(kernels_min_plan(&desc, &plan), y, x);
+  HOLDS(y, -5);
+  RUN(kernels_max_abs_plan(&desc, &plan), y, x);
+  HOLDS(y, 5);
+  const kernels_resize_desc resize = {sizeof resize, .input = {4, {1, 1, 2, 1}}, .size_of_output = {1, 4}};
+  RUN(kernels_resize_plan(&resize, &plan), wide, x);
+  HOLDS(wide, -5, -5, 3, 3);
 }
 
 /* This library has no op of its own and no model. tests/custom and tests/graph call those that have. */
@@ -301,6 +322,14 @@ static void what_is_absent(void) {
   REFUSED(kernels_model_run(NULL, NULL, NULL), "NULL");
   REFUSED(kernels_model_profile(NULL, NULL, NULL, NULL), "NULL");
   kernels_model_free(NULL);
+  kernels_instance *instance;
+  REFUSED(kernels_instance_create(NULL, &instance), "NULL");
+  REFUSED(kernels_instance_reshape(instance, NULL), "NULL");
+  REFUSED(kernels_instance_output_shape(instance, 0, NULL), "NULL");
+  REFUSED(kernels_instance_run(instance, NULL, NULL), "NULL");
+  REFUSED(kernels_instance_profile(instance, NULL, NULL, NULL), "NULL");
+  EXPECT(!kernels_instance_output(instance, 0) && !kernels_model_output_varies(0) && !kernels_model_dim_name(NULL, 0));
+  kernels_instance_free(instance);
 }
 
 int main(void) {
@@ -318,6 +347,7 @@ int main(void) {
   pools();
   reductions();
   norms();
+  reductions_and_resize();
   what_is_absent();
   EXPECT(kernels_set_num_threads(1) == KERNELS_OK && kernels_get_num_threads() == 1);
   puts("ok");

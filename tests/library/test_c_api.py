@@ -50,7 +50,8 @@ def test_the_manual_names_every_function_constant_and_field(library):
     records = "".join(re.findall(r"typedef struct \{(.*?)\}", header, re.DOTALL))
     fields = re.findall(r"(\w+)(?:\[\w+\])?[,;]", records)
     own = {f"kernels_{problem.name}" for problem in PROBLEMS if isinstance(problem, Expression)}
-    names = {*declared_functions(library), *re.findall(r"KERNELS_\w+", header), *fields} - own
+    plain = {name.replace("__", "_") for name in declared_functions(library)}
+    names = {*plain, *re.findall(r"KERNELS_\w+", header), *fields} - own
     code = " ".join(text for _, text in re.findall(r"(`+)(.+?)\1", MANUAL, re.DOTALL))
     assert names - set(re.findall(r"\w+", code)) == set()
 
@@ -61,7 +62,7 @@ def test_the_program_calls_every_function_but_the_typed_forms(library):
         *dict.fromkeys(problem.name for problem in PROBLEMS if isinstance(problem, Expression)),
     ]
     uncalled = declared_functions(library) - set(re.findall(r"kernels_\w+(?=\()", PROGRAM.read_text()))
-    assert uncalled == {f"kernels_{name}" for name in names}
+    assert {name for name in uncalled if "__" not in name} == {f"kernels_{name}" for name in names}
 
 
 def test_each_typed_form_computes_its_function(library, tmp_path):

@@ -6,7 +6,7 @@ A function's body is walked where it is called, so it keeps its own opset and it
 from collections import ChainMap
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -24,12 +24,18 @@ from autotune.graph.onnx.loading import ModelFile
 from autotune.graph.onnx.readers import READERS, Context
 from autotune.graph.onnx.readers.control import BlindError
 from autotune.graph.onnx.readers.custom import read_custom
+from autotune.graph.onnx.standard import (
+    DEFINED_BY_FUNCTIONS,
+    LEAST_OPSET,
+    NEWEST_OPSET,
+    function_of,
+    last_change,
+)
 from autotune.graph.onnx.types import NARROW_TYPES
 from autotune.graph.sizes import UnfollowedError
 from autotune.ops.custom import Definition
 from autotune.util.errors import InputError
 
-LEAST_OPSET = 7
 _NODES_EACH = 4  # of ours, that a node of the file may become on average
 _OWN_TYPE = ("Cast", "CastLike", "Constant", "If", "Loop", "Scan", "SequenceAt")  # not that of their inputs
 
@@ -148,15 +154,19 @@ class _Walk:
             return self._call(function, node, inputs, wanted, inner)
         op = ".".join(filter(None, (structure.domain_of(node), node.op_type)))
         opset = scope.opsets.get("", 0)
-        if opset < LEAST_OPSET and opset < _last_change(op):
+        if opset < LEAST_OPSET and opset < last_change(op, LEAST_OPSET):
             raise InputError(
                 f"has opset {opset}, expected {LEAST_OPSET} or newer; onnx.version_converter upgrades it"
             )
         is_blind = any(each and not tensor for each, tensor in zip(node.input, inputs, strict=True))
-        if is_blind and op in self._readers:  # another refusal is the cause
+        if is_blind and (op in self._readers or op in DEFINED_BY_FUNCTIONS):  # another refusal is the cause
             return self._opaque(node, name, scope)
         graph, mark = scope.graph, len(scope.graph.nodes)
         try:
+            if last_change(op, opset) > NEWEST_OPSET:
+                raise InputError(f"it has changed since opset {NEWEST_OPSET}, the newest that is supported")
+            if op in DEFINED_BY_FUNCTIONS and op not in self._readers:
+                return self._call(function_of(node, inputs, opset), node, inputs, wanted, inner)
             if op not in self._readers:
                 raise InputError("this op is not supported")
             context = Context(graph, name, inputs, {}, opset, sum(map(bool, node.output)), wanted)
@@ -271,9 +281,3 @@ def _resolved(node: Any, scope: _Scope) -> Any:
             copy.attribute.append(given)
             copy.attribute[-1].name = attribute.name
     return copy
-
-
-@cache
-def _last_change(op: str) -> int:
-    """An opset from this one on will do, since the op stayed the same up to the oldest that we read."""
-    return int(onnx.defs.get_schema(op, LEAST_OPSET).since_version) if onnx.defs.has(op, LEAST_OPSET) else 0

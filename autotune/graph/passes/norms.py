@@ -8,7 +8,7 @@ from autotune.ops.norm.norm import NORMS
 
 
 def recognise_group_norms(graph: Graph, links: Links) -> None:
-    """Exporters write one as an instance norm between reshapes, and then a factor and a sum for each channel."""
+    """Exporters write one as an instance norm between reshapes, and then each channel's factor and sum."""
     for node in graph.nodes:
         if node.op == "reshape" and (norm := links.sole_producer(node.inputs[0], "group_norm")):
             (x, *parameters), shape = norm.inputs, node.output.shape

@@ -94,7 +94,7 @@ class GroupNorm(Problem):
 
     def reference(self, *arrays: Array) -> Array:
         x, weight, bias = arrays
-        return np.moveaxis(self._normalized(x) * weight + bias, -1, self.channel_axis)
+        return np.asarray(np.moveaxis(self._normalized(x) * weight + bias, -1, self.channel_axis))
 
     def allowed_error(self, variant: Variant, arrays: Sequence[Array], expected: Array) -> Array | float:
         size = (np.abs(self._normalized(arrays[0])) + 1) * np.abs(arrays[1])

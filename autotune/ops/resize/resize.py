@@ -99,7 +99,7 @@ class Resize(Images):
         places = np.maximum((index + half) * step - half, 0) if is_centered else index * step
         first = np.minimum(places.astype(np.int64), length - 1)
         if self.mode == "nearest":
-            return x.take(first, axis)
+            return np.asarray(x.take(first, axis))
         weights = np.minimum(places - first, 1).reshape(-1, *[1] * (3 - axis))
         return np.asarray(
             x.take(first, axis) * (1 - weights) + x.take(first + 1, axis, mode="clip") * weights

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from autotune.core.dtypes import BYTE_TYPES
-from autotune.graph.builder import Builder, axis_of, require_floats
+from autotune.graph.builder import Builder, axis_of
 from autotune.graph.ir import Tensor
 from autotune.graph.sizes import Size, equal, less, total
 from autotune.ops import Array
@@ -33,9 +33,9 @@ class Context(Builder):
         return [self.input(index) for index in range(max(len(self.inputs), 1))]
 
     def floats(self, index: int) -> Tensor:
-        """A constant may be float64, in the hope that its node is folded."""
-        x = self.input(index)
-        return x if x.is_constant and x.dtype == "float64" else require_floats(x)
+        if "float" not in (x := self.input(index)).dtype:
+            raise InputError(f"it works on {x.dtype}, but only floats are supported")
+        return x
 
     def constant(self, index: int, what: str) -> Array:
         if not self.input(index).is_constant:

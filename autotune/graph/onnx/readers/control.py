@@ -59,7 +59,7 @@ def if_(node: Context) -> Outputs:
 def loop_(node: Context) -> Outputs:
     body: Body = node.attributes["body"]
     initial = [node.input(index) for index in range(2, len(node.inputs))]
-    (trips,), (starts,) = node.sizes(0) or [None], node.sizes(1) or [1]
+    trips, (starts,) = next(iter(node.sizes(0) or []), None), node.sizes(1) or [1]
 
     def iterate(inner: Context, index: Expr, carried: Sequence[Tensor]) -> Iteration:
         goes_on, *rest = _known(

@@ -1,6 +1,7 @@
 """Convolutions. One in 3-D, or whose weights are computed, is a matrix product with its input's windows."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -120,7 +121,7 @@ def conv_transpose(node: Context) -> Tensor:
     shape = x.shape[0], weight.shape[1] * groups, *two(counts, 1)
     node.graph.budget.spend(shape[1:2])
     filters = weights_of(node, as_images(node, weight)).weight
-    options = kernel_options(window) | {"output_padding": two(extra, 0), "groups": groups}
+    options: dict[str, Any] = kernel_options(window) | {"output_padding": two(extra, 0), "groups": groups}
     weights = Weights(filters, np.zeros(int(shape[1]), np.float32))
     return _with_bias(
         node, node.add("conv_transpose2d", [as_images(node, x)], shape, weights=weights, **options), counts

@@ -60,9 +60,12 @@ def without(shape: Sequence[Size], marked: Sequence[Size], count: int) -> list[S
 def squeeze(node: Context) -> Tensor:
     x, axes = node.input(0), node.sizes(1, "axes")
     if axes is None:
-        for size in x.shape:
-            node.require(int(size == 1) or 1 - equal(size, 1), "it would drop an axis that is free")
-        return node.reshape(x, [size for size in x.shape if size != 1])
+        # The rank would depend on the sizes, so it is that at the tuned ones.
+        likely = sizes.Values(lambda symbol: node.graph.example.get(symbol, 2))(x.shape)
+        for size, is_dropped in zip(x.shape, (number == 1 for number in likely), strict=True):
+            text = f"it was tuned to {'drop' if is_dropped else 'keep'} an axis whose size is now {{}}"
+            node.require(equal(equal(size, 1), int(is_dropped)), text, size)
+        return node.reshape(x, [size for size, number in zip(x.shape, likely, strict=True) if number != 1])
     marked = node.marked(axes, len(x.shape))
     for size, is_marked in zip(x.shape, marked, strict=True):
         node.require(select(is_marked, equal(size, 1), 1), "it drops an axis of size {}", size)
@@ -185,7 +188,7 @@ def pad(node: Context) -> Tensor:
             fits = sizes.any_of(equal(longest, 0), at_most(longest, kept - (mode == "reflect")))
             if fits == 0 and mode != "edge":
                 node.graph.budget.spend([whole], "int64")
-                places = np.pad(np.arange(kept), (int(before), int(after)), mode)  # type: ignore[call-overload]
+                places = np.pad(np.arange(int(kept)), (int(before), int(after)), mode)  # type: ignore[call-overload]
                 x, before, after = node.gather(x, Tensor.constant(places), axis), 0, 0
             elif mode != "edge":
                 node.require(fits, "padding of {} is too much for an axis of {}", longest, kept)

@@ -100,9 +100,11 @@ def lp_norm(node: Context) -> Tensor:
 
 def mean_variance_norm(node: Context) -> Tensor:
     x = node.floats(0)
-    mean, variance = _moments(node, x, node.attributes.get("axes", (0, 2, 3)))
+    mean, variance = _moments(node, x, node.attributes.get("axes", (0, 2, 3)) or range(len(x.shape)))
     return node.apply(
-        "divide", node.apply("subtract", x, mean), node.apply("add", node.apply("sqrt", variance), 1e-9)
+        "divide",
+        node.apply("subtract", x, mean),
+        node.apply("add", node.apply("sqrt", variance), node.attributes.get("epsilon", 1e-9)),
     )
 
 

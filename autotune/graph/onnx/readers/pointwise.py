@@ -11,7 +11,7 @@ from autotune.graph.onnx.readers.context import Context, bytes_too
 
 _SAME_NAME = (
     "Abs Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Erf Exp Floor HardSwish Log Reciprocal Round Sigmoid"
-    " Sign Sin Sinh Softplus Sqrt Tan Tanh"
+    " Expm1 Log1p Sign Sin Sinh Softplus Sqrt Tan Tanh"
 )
 _FUNCTIONS = {op: op.lower() for op in _SAME_NAME.split()}
 _FUNCTIONS |= {"Neg": "negative", "Add": "add", "Sub": "subtract", "Mul": "multiply", "Div": "divide"}

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -66,7 +67,7 @@ def _divisors(node: Context, window: Sequence[Axis], counts: Sequence[Size]) -> 
 def _pool(op: str, node: Context) -> Tensor:
     x, (window, counts, ceil_mode) = node.floats(0), _geometry(node)
     widths = [width for axis in window for width in (axis.before - axis.kernel, axis.after - axis.kernel)]
-    options = (
+    options: dict[str, Any] = (
         {"count_include_pad": bool(node.attributes.get("count_include_pad"))} if op == "avg_pool2d" else {}
     )
     has_kernel = len(window) <= 2 and all(axis.dilation == 1 for axis in window)

@@ -105,6 +105,22 @@ def dequantize(node: Context) -> Tensor:
     return _dequantize(node, 0, node.attributes.get("axis", 1))
 
 
+def dynamic_quantize(node: Context) -> list[Tensor]:
+    x = node.floats(0)
+    least, most = (
+        node.apply(function, node.reduce(op, x, range(len(x.shape)), keeps=False), 0)
+        for function, op in (("minimum", "min"), ("maximum", "max"))
+    )
+    scale = node.apply(
+        "where",
+        node.apply("equal", least, most),
+        1,
+        node.apply("divide", node.apply("subtract", most, least), 255),
+    )
+    zero_point = node.quantize(node.apply("divide", node.apply("negative", least), scale), Quant("uint8"))
+    return [_quantize(node.with_inputs(x, scale, zero_point), x, 1), scale, zero_point]
+
+
 def _require_float32(node: Context, attribute: str) -> None:
     if (dtype := dtype_name(node.attributes.get(attribute) or TensorProto.FLOAT)) not in (
         "float32",
@@ -201,6 +217,7 @@ def matmul_integer(node: Context) -> Tensor:
 READERS: dict[str, Reader] = {
     "QuantizeLinear": quantize,
     "DequantizeLinear": dequantize,
+    "DynamicQuantizeLinear": dynamic_quantize,
     "QLinearConv": qlinear_conv,
     "QLinearMatMul": qlinear_matmul,
     "MatMulInteger": matmul_integer,

@@ -9,7 +9,7 @@ from autotune.graph.builder import Builder, axis_of
 from autotune.graph.ir import Tensor
 from autotune.graph.onnx.readers.context import Context, Reader
 from autotune.graph.onnx.readers.movement import without
-from autotune.graph.sizes import equal, is_fixed, less, product, select
+from autotune.graph.sizes import clamp, equal, is_fixed, product, select
 
 _Reduction = Callable[[Builder, Tensor, Sequence[int]], Tensor]  # it keeps the axes
 
@@ -65,8 +65,8 @@ def _cumulative(function: str, node: Context) -> Tensor:
     x = node.input(0)
     (axis,) = node.axes(node.sizes_of(node.input(1)), len(x.shape))
     outer, length, inner = (
-        product(select(is_in(each), size, 1) for each, size in enumerate(x.shape))
-        for is_in in (lambda each: less(each, axis), partial(equal, axis), partial(less, axis))
+        product(select(equal(clamp(each - axis, -1, 1), side), size, 1) for each, size in enumerate(x.shape))
+        for side in (-1, 0, 1)
     )
     y, is_reversed = node.reshape(x, (outer, length, inner)), node.attributes.get("reverse")
     y = node.flip(y, 1) if is_reversed else y
@@ -85,13 +85,23 @@ def along_rows(function: Callable[[Context, Tensor, int], Tensor], node: Context
 
 
 def _log_softmax(node: Context, x: Tensor, axis: int) -> Tensor:
+    """The largest power, 1, is kept out of the sum, so that a likely class keeps its small logarithm."""
     shifted = node.apply("subtract", x, node.reduce("max", x, [axis]))
+    is_largest = node.apply("equal", shifted, 0)
+    others = node.reduce("sum", node.apply("where", is_largest, 0, node.apply("exp", shifted)), [axis])
+    ties = node.reduce("sum", node.apply("where", is_largest, node.apply("add", shifted, 1), 0), [axis])
     return node.apply(
-        "subtract", shifted, node.apply("log", node.reduce("sum", node.apply("exp", shifted), [axis]))
+        "subtract", shifted, node.apply("log1p", node.apply("add", others, node.apply("subtract", ties, 1)))
     )
 
 
-softmax = partial(along_rows, lambda node, x, axis: node.add("softmax", [x], x.shape, axis=axis))
+def _softmax(node: Context, x: Tensor, axis: int) -> Tensor:
+    if x.dtype == "float32":
+        return node.add("softmax", [x], x.shape, axis=axis)
+    return node.apply("exp", _log_softmax(node, x, axis))
+
+
+softmax = partial(along_rows, _softmax)
 
 READERS: dict[str, Reader] = {
     **{f"Reduce{name}": partial(_reduce, reduction) for name, reduction in REDUCTIONS.items()},

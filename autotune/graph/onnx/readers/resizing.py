@@ -168,7 +168,7 @@ def _is_pytorchs_nearest(node: Context, change: _Change, transform: str) -> bool
         return is_alike and sizes.quotient(change.new, change.old) in (2, 4, 8, 16, 32)
     ours = _nearest(node, change, transform).array
     theirs = Resize((1, 1, int(change.old), 1), (1, len(ours))).reference(
-        np.arange(change.old).reshape(1, 1, -1, 1)
+        np.arange(int(change.old)).reshape(1, 1, -1, 1)
     )
     return bool((ours == theirs.ravel()).all())
 

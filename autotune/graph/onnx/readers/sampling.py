@@ -67,7 +67,7 @@ def grid_sample(node: Context) -> Tensor:
 
 
 def roi_align(node: Context) -> Tensor:
-    """Places have the axes box, row, sample, column and sample. Each box gets as many samples as the largest."""
+    """Places have the axes box, row, sample, column and sample. All have the largest box's samples."""
     apply, x, boxes, ratio = (
         node.apply,
         node.floats(0),

@@ -82,7 +82,7 @@ def non_max_suppression(node: Context) -> Tensor:
         boxes = node.concat([node.apply("subtract", centers, half), node.apply("add", centers, half)], 2)
     limits = [
         node.reshape(node.cast(node.optional(index) or Tensor.constant(usual), usual.dtype.name), ())
-        for index, usual in enumerate((np.int64(0), np.float32(0), np.float32(np.nan)), start=2)
+        for index, usual in enumerate([np.array(0, "int64"), *np.array([0, np.nan], "float32")], start=2)
     ]
     most = sizes.clamp(node.sizes_of(limits[0])[0], 0, count) if limits[0].is_constant else count
     return _found(node, "nms", [boxes, scores, *limits], [batch * classes * most, 3])

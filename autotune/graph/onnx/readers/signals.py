@@ -82,10 +82,15 @@ def _cosine_window(factors: Sequence[float], node: Context) -> Tensor:
     return converted(node, y, dtype_name(node.attributes.get("output_datatype", 1)))
 
 
+def hamming_window(node: Context) -> Tensor:
+    alpha, beta = (0.54, 0.46) if node.opset >= 29 else (25 / 46, 21 / 46)
+    return _cosine_window((node.attributes.get("alpha", alpha), -node.attributes.get("beta", beta)), node)
+
+
 READERS: dict[str, Reader] = {
     "DFT": dft,
     "STFT": stft,
     "HannWindow": partial(_cosine_window, (0.5, -0.5)),
-    "HammingWindow": partial(_cosine_window, (25 / 46, -21 / 46)),
+    "HammingWindow": hamming_window,
     "BlackmanWindow": partial(_cosine_window, (0.42, -0.5, 0.08)),
 }

@@ -13,7 +13,7 @@ void broadcast_init(struct broadcast *b, const at_plan *plan, const at_shape *in
     if (size == 1) continue;
     /* An axis merges into the one inside it if every array steps through both as through one. */
     size_t strides[MAX_ARRAYS];
-    bool merges = b->rank, has_gaps = false;
+    bool merges = b->rank, has_gaps = false, all_repeat = true;
     for (size_t i = 0; i <= count; i++) {
       const at_shape *shape = i < count ? &inputs[i] : output;
       const int64_t *given = i == count ? plan->outputs[0].strides : i < plan->input_count ? plan->inputs[i].strides : NULL;
@@ -21,8 +21,10 @@ void broadcast_init(struct broadcast *b, const at_plan *plan, const at_shape *in
       dense[i] *= dim_from_end(shape, back);
       merges = merges && strides[i] == b->strides[b->rank - 1][i] * b->dims[b->rank - 1];
       has_gaps |= strides[i] > 1;
+      all_repeat &= i == count || !strides[i];
     }
-    if (!b->rank && has_gaps) b->rank = 1; /* kernels need dense rows, so these have one column */
+    /* Kernels need dense rows, in one input at least, so these have one column. */
+    if (!b->rank && (has_gaps || all_repeat)) b->rank = 1;
     if (!merges) {
       for (size_t i = 0; i <= count; i++) b->strides[b->rank][i] = strides[i];
       b->dims[b->rank++] = 1;
