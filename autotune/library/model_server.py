@@ -29,7 +29,7 @@ class _Server:
         """Begins a run that goes step by step."""
         self._kernels.set_num_threads(threads)
         self._model = self._model or self._kernels.Model()
-        self._call, ffi = self._model._call(self._model._new_instance(), feed, None), self._module.ffi
+        self._call, ffi = self._model._prepared(feed), self._module.ffi
         self._state = ffi.new("int64_t *", -1), ffi.new("void *[]", _MOST_OUTPUTS), ffi.new("int64_t **")
 
     def stop_at(self, stops: Container[int], symbols: int) -> None:

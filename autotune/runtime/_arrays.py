@@ -66,7 +66,7 @@ def _has_only_dlpack(value: Any) -> bool:
 
 
 def as_input(name: str, value: Any, dtype: DType = FLOAT32) -> Array:
-    array = view(name, value)
+    array = value if type(value) is np.ndarray else view(name, value)
     if array.dtype != dtype:
         raise TypeError(f"{name} has dtype {array.dtype}, expected {dtype}")
     return array

@@ -104,4 +104,5 @@ class Run:
 
 
 def _is_usable(array: Array) -> bool:
-    return array.flags.c_contiguous and array.flags.aligned
+    flags = array.flags
+    return flags.c_contiguous and flags.aligned

@@ -106,7 +106,7 @@ class Model:
         except IndexError:
             instance = self._new_instance()
         try:
-            return self._call(instance, inputs, out)()
+            return Run(instance, self._arrays(inputs), out)()
         finally:
             idle.append(instance)
 
@@ -117,7 +117,7 @@ class Model:
             require_shared(port.name, inputs[port.name], array, "later changes would not reach the bound run")
             require_bindable(port.name, array)
         instance.require_steady_sizes(instance.varying, "bind")
-        run = self._call(instance, inputs, out)
+        run = Run(instance, self._arrays(inputs), out)
         if run.copies:
             raise ValueError(
                 "bind expects each array of out to be C-contiguous, aligned, and apart from the inputs"
@@ -128,7 +128,7 @@ class Model:
         """Each step's median time within a whole run, after one run to warm up."""
         if runs < 1:
             raise ValueError(f"runs is {runs}, expected at least 1")
-        run = self._call(self._new_instance(), inputs, None)
+        run = self._prepared(inputs)
         seconds = np.zeros((1 + runs, self._info.step_count))
         for row in seconds:
             check(
@@ -145,11 +145,11 @@ class Model:
     def _new_instance(self) -> Instance:
         return Instance(self._handles[()][0], self.outputs)
 
-    def _call(self, instance: Instance, inputs: Mapping[str, Any], out: Sequence[Any] | None) -> Run:
-        return Run(instance, self._arrays(inputs), out)
+    def _prepared(self, inputs: Mapping[str, Any]) -> Run:
+        return Run(self._new_instance(), self._arrays(inputs), None)
 
     def _arrays(self, inputs: Mapping[str, Any]) -> list[Array]:
-        if not isinstance(inputs, Mapping):
+        if not isinstance(inputs, (dict, Mapping)):  # the first is the quicker test
             raise TypeError(
                 f"inputs is a {type(inputs).__name__}, expected a dict with the keys {[*self._names]}"
             )

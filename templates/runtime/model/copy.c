@@ -25,6 +25,15 @@ static inline void copy_elements(struct axis rows, struct axis columns, char *to
       memcpy(to + row * rows.to + i * columns.to, from + row * rows.from + i * columns.from, bytes);
 }
 
+/* What a shuffle of two groups of channels comes to. A transposing kernel would use two of its lanes. */
+static void interleave(uint32_t *restrict to, const uint32_t *first, const uint32_t *second, int64_t count) {
+  enum { BLOCK = 8 }; /* a fixed count, which compilers vectorize */
+  int64_t i = 0;
+  for (; i + BLOCK <= count; i += BLOCK)
+    for (int64_t j = 0; j < BLOCK; j++) to[2 * (i + j)] = first[i + j], to[2 * (i + j) + 1] = second[i + j];
+  for (; i < count; i++) to[2 * i] = first[i], to[2 * i + 1] = second[i];
+}
+
 static void copy_matrix(const struct copy *c, struct axis rows, struct axis columns, char *to, const char *from) {
   const int64_t bytes = c->bytes;
   const bool transposes = columns.to == bytes && rows.from == bytes && columns.from > bytes && rows.to > 0;
@@ -32,6 +41,8 @@ static void copy_matrix(const struct copy *c, struct axis rows, struct axis colu
     copy_elements(rows, (struct axis){1, 0, 0}, to, from, columns.size * bytes);
   else if (transposes && bytes == 1)
     transpose_bytes((uint8_t *)to, rows.to, (const uint8_t *)from, columns.from, columns.size, rows.size);
+  else if (transposes && bytes == sizeof(float) && columns.size == 2 && rows.to == 2 * bytes)
+    interleave((uint32_t *)to, (const uint32_t *)from, (const uint32_t *)(from + columns.from), rows.size);
   else if (transposes && bytes == sizeof(float))
     c->isa->reorder->transpose((float *)to, rows.to / bytes, (const float *)from, columns.from / bytes, columns.size,
                                rows.size, columns.size);
