@@ -6,6 +6,7 @@ import numpy as np
 
 from autotune.ops import (
     FUNCTIONS,
+    Attention,
     BatchNorm,
     Conv2d,
     Conversion,
@@ -103,6 +104,10 @@ PROBLEMS = [
     Resize((2, 5, 19, 23), (7, 50), "bilinear", align_corners=True, layout="nchw"),
     Resize((2, 9, 11, 19), (31, 7)),
     Resize((1, 3, 13, 11), 26, layout="nchw"),
+    Attention((2, 3, 53, 19), 301, mask_shape=(2, 1, 1, 301)),
+    Attention((1, 6, 75, 40), 139, 2, causal=True),
+    Attention((1, 1, 90, 16), 37, mask_shape=(90, 37), causal=True),
+    Attention((2, 4, 1, 32), 531, 2),
     Softmax((67, 1301)),
     Softmax((2, 21, 1100), 1),
     Norm("layer_norm", (3, 67, 211)),

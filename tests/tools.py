@@ -107,6 +107,8 @@ def bind(k, problem):
     options = {name: value for name in _OPTIONS if (value := getattr(problem, name, None)) is not None}
     if problem.op == "batchnorm":
         return k.BatchNorm(*arrays[1:], **options).bind(arrays[0]), expected
+    if problem.op == "attention":
+        return k.attention.bind(*arrays[:3], mask=[*arrays, None][3], causal=problem.causal), expected
     if problem.op == "group_norm":
         return k.group_norm.bind(arrays[0], problem.groups, *arrays[1:], layout=problem.layout), expected
     if isinstance(problem, Conversion):

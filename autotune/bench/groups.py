@@ -91,6 +91,8 @@ _FLOAT32_GROUPS = (
     Group("batch norm alone", ops.BatchNorm, lambda p: not p.activation, (("PyTorch",),)),
     Group("all batch norms", ops.BatchNorm),
     Group("mean and softmax", ops.Mean | ops.Softmax),
+    Group("attention, from 64 queries", ops.Attention, lambda p: p.shape[2] >= 64),
+    Group("attention with few queries", ops.Attention, lambda p: p.shape[2] < 64),
     Group("your own ops", ops.Custom),
     Group("functions and expressions", ops.Function | ops.Expression, rows=((ONE_THREAD,),)),
     _functions(

@@ -46,6 +46,8 @@ def _bind(problem: Problem, arrays: Arrays, out: Array, kernels: ModuleType) -> 
             return function.bind(x, problem.kernel, **options, out=out)
         case ops.Softmax():
             return function.bind(x, problem.axis, out=out)
+        case ops.Attention():
+            return function.bind(*operands[:3], mask=arrays.get("mask"), causal=problem.causal, out=out)
         case ops.GroupNorm():
             return function.bind(x, problem.groups, *others, layout=problem.layout, out=out)
     return function.bind(*operands, **problem.keywords(), out=out)

@@ -19,6 +19,7 @@ from autotune.ops import CATALOG, FUNCTIONS, Expression, Problem, ScalarFunction
 
 # The public names that runtime/ defines by hand, by module.
 _HAND_WRITTEN = {
+    "_attention": ["attention"],
     "_layers": ["BatchNorm", "Conv2d", "ConvTranspose2d", "Linear", "QConv2d", "QLinear", "load_layer"],
     "_matmul": ["matmul"],
     "_plans": ["Bound"],

@@ -5,6 +5,7 @@ from autotune.core.fields import BROADCAST_SIZE
 from autotune.core.op import Op
 from autotune.core.problem import Array, Call, Claim, Operand, Problem
 from autotune.core.space import Space, Variant
+from autotune.ops.attention.attention import Attention
 from autotune.ops.conv.conv2d import Conv2d
 from autotune.ops.conv.transposed import TRANSPOSED_OUTPUTS, ConvTranspose2d
 from autotune.ops.custom import Custom
@@ -41,6 +42,7 @@ FAMILIES: tuple[type[Problem], ...] = (
     Norm,
     GroupNorm,
     Resize,
+    Attention,
     Function,
     Conversion,
     Custom,
@@ -64,6 +66,7 @@ __all__ = [
     "FUNCTIONS",
     "OPS",
     "Array",
+    "Attention",
     "BatchNorm",
     "Call",
     "Claim",

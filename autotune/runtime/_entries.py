@@ -68,6 +68,7 @@ def _activation(key: Any, member: str) -> Any:
 _READERS: dict[str, Callable[[Any, str], Any]] = {
     "plain": getattr,
     "dims": lambda key, name: read_shape(getattr(key, name)),
+    "optional_dims": lambda key, name: read_shape(getattr(key, name)) or None,
     "items": lambda key, name: tuple(getattr(key, name)),
     "word": _word,
     "axes": _axes,

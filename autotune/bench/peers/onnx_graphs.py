@@ -7,8 +7,8 @@ import numpy as np
 
 from autotune import ops
 from autotune.bench.case import Arrays, aligned, output_for
-from autotune.bench.peers.onnx_builder import OPS, Builder, Graph
-from autotune.bench.peers.operands import Layer, Windowed, layouts_for, viewed_as
+from autotune.bench.peers.onnx_builder import MICROSOFT, OPS, Builder, Graph
+from autotune.bench.peers.operands import Layer, Windowed, attention_bias, layouts_for, viewed_as
 from autotune.bench.peers.programs import Program
 from autotune.ops import Array, Problem
 from autotune.ops.elementwise.batchnorm import EPS
@@ -38,6 +38,8 @@ def graphs(problem: Problem, arrays: Arrays) -> Iterator[Graph]:
             yield from _mean(problem, arrays["x"])
         case ops.Softmax():
             yield graph.build("Softmax", graph.node("Softmax", graph.input(arrays["x"]), axis=problem.axis))
+        case ops.Attention():
+            yield from _attention(problem, arrays)
         case ops.Resize():
             yield _resize(problem, arrays["x"])
         case _ if node := problem.onnx_node():
@@ -46,6 +48,30 @@ def graphs(problem: Problem, arrays: Arrays) -> Iterator[Graph]:
             # In a model these are constants, which lets a runtime prepare them.
             names = [(graph.constant if x in ("weight", "bias") else graph.input)(arrays[x]) for x in arrays]
             yield graph.build(op, graph.node(op, *names, **attributes))
+
+
+def _attention(problem: ops.Attention, arrays: Arrays) -> Iterator[Graph]:
+    """The standard's op, and ONNX Runtime's own, which takes each position's heads side by side."""
+    (bias, causal), (batch, heads, length, depth) = attention_bias(problem, arrays), problem.shape
+    if bias is not None:  # neither op broadcasts along the last two axes
+        shape = (*(1, 1, 1, *bias.shape)[-4:-2], length, arrays["k"].shape[2])
+        bias = aligned(np.broadcast_to(bias, shape))
+    graph = Builder(problem, 23)
+    inputs = [graph.input(x) for x in (arrays["q"], arrays["k"], arrays["v"], bias) if x is not None]
+    yield graph.build("Attention", graph.node("Attention", *inputs, is_causal=int(causal)))
+    if problem.kv_heads != heads:
+        return
+    graph, out = Builder(problem), output_for(problem).reshape(batch, length, -1)
+    inputs = [
+        graph.input(aligned(arrays[name].swapaxes(1, 2)).reshape(batch, -1, heads * depth)) for name in "qkv"
+    ]
+    inputs += [] if bias is None else ["", "", graph.input(bias)]
+    y = graph.node(
+        "MultiHeadAttention", *inputs, domain=MICROSOFT, num_heads=heads, unidirectional=int(causal)
+    )
+    yield graph.build(
+        "MultiHeadAttention", y, out, lambda y: y.reshape(batch, length, heads, depth).swapaxes(1, 2)
+    )
 
 
 def _resize(problem: ops.Resize, x: Array) -> Graph:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from autotune.bench.case import Arrays, aligned
-from autotune.ops import Array, BatchNorm, Conv2d, ConvTranspose2d, Linear, Matmul, Pool
+from autotune.ops import Array, Attention, BatchNorm, Conv2d, ConvTranspose2d, Linear, Matmul, Pool
 from autotune.ops.activation import Activation
 from autotune.ops.elementwise.batchnorm import EPS
 
@@ -75,3 +75,12 @@ def permutation(source: str, target: str) -> list[int]:
 
 def viewed_as(image: Array, source: str, target: str) -> Array:
     return image.transpose(permutation(source, target))
+
+
+def attention_bias(problem: Attention, arrays: Arrays) -> tuple[Array | None, bool]:
+    """A mask to add, and whether a peer's own causal flag does the rest. That flag suits only a square."""
+    queries, keys, mask = problem.shape[2], arrays["k"].shape[2], arrays.get("mask")
+    if not problem.causal or queries == 1 or (queries == keys and mask is None):
+        return mask, problem.causal and queries > 1
+    triangle = np.triu(np.full((queries, keys), -np.inf, np.float32), keys - queries + 1)
+    return triangle if mask is None else triangle + mask, False

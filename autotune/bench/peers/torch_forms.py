@@ -8,7 +8,7 @@ import torch
 
 from autotune import ops
 from autotune.bench.case import Arrays, Form, aligned, output_for
-from autotune.bench.peers.operands import Layer, factors, folded_statistics, is_linear
+from autotune.bench.peers.operands import Layer, attention_bias, factors, folded_statistics, is_linear
 from autotune.bench.peers.programs import Program
 from autotune.bench.peers.torch_functions import EAGER, NO_POST_OP, Call, finished, post_op
 from autotune.bench.peers.torch_windows import window_forms
@@ -54,6 +54,14 @@ def forms(problem: Problem, arrays: Arrays, threads: int) -> Iterator[Form]:
             yield Form("eager", EAGER.in_buffers(program, output_for(problem)))
         case ops.BatchNorm():
             yield from _batchnorm_forms(problem, arrays)
+        case ops.Attention():
+            bias, causal = attention_bias(problem, arrays)
+            q, k, v = (torch.from_numpy(arrays[name]) for name in "qkv")
+            mask = None if bias is None else torch.from_numpy(bias.reshape((1, 1, 1, *bias.shape)[-4:]))
+            attend = torch.nn.functional.scaled_dot_product_attention
+            yield Form(
+                "sdpa", partial(attend, q, k, v, mask, is_causal=causal, enable_gqa=q.shape[1] != k.shape[1])
+            )
         case ops.GroupNorm() | ops.Resize():
             yield _image_form(problem, *map(torch.from_numpy, arrays.values()))
         case _ if problem.op in OPS:
