@@ -29,8 +29,12 @@ def _emit(
     arrays: Mapping[str, Array] | None = None,
     overwritable: Sequence[int] = (),
     relabel: Callable[[str], str] = str,
+    shown: Order | None = None,
 ) -> None:
-    """All operands are in that order, unless `inputs` says otherwise. `descriptor` has all the sizes."""
+    """All operands are in that order, unless `inputs` says otherwise. `descriptor` has all the sizes.
+
+    With `shown`, the kernel sees its output with the axes in that other order, through strides.
+    """
     entry = {"op": node.op, **entry}
     problem = problem_from_entry(_stand_in(entry))
     call = problem.call()
@@ -54,11 +58,17 @@ def _emit(
         overwritable=overwritable,
         relabel=relabel,
     )
+    if shown:
+        step.outputs = [replace(views.of(node.output).view.permuted(shown), holds=(node.output, shown))]
     views.emit(step)
 
 
 def _stand_in(entry: Mapping[str, Any]) -> Any:
     """The entry at some small size that it is sure to take."""
+    if is_fixed(entry):
+        return entry
+    if entry["op"] == "attention":  # whose sizes must agree, though only some may be fixed
+        return {"op": "attention", "shape": (1, 1, 1, 1), "causal": entry["causal"]}
     if "kernel" not in entry:
         return replaced(entry, lambda _: 1)
     spans = [
@@ -144,6 +154,34 @@ def matmul(node: Node, views: Views) -> None:
         entry |= {"dtype": a.dtype, "other_dtype": b.dtype}
     fields = {"a": a.shape, "b": b.shape, **transposed, **node.options.get("zero_points", {})}
     _emit(node, views, entry, plain(len(node.output.shape)), fields, inputs=inputs)
+
+
+def attention(node: Node, views: Views) -> None:
+    q, k, _, *mask = node.inputs
+    entry = {
+        "shape": q.shape,
+        "kv_length": k.shape[2],
+        "kv_heads": k.shape[1],
+        "causal": node.options["causal"],
+    }
+    descriptor = {
+        **node.options,
+        "has_scale": True,
+        **dict(zip("qkv", (x.shape for x in node.inputs), strict=False)),
+    }
+    if mask:
+        entry["mask_shape"] = descriptor["mask"] = mask[0].shape
+        descriptor["mask_dtype"] = mask[0].dtype
+    # The heads of a position go side by side, as the next product wants them.
+    _emit(
+        node,
+        views,
+        entry,
+        (0, 2, 1, 3),
+        descriptor,
+        inputs=[(x, plain(4)) for x in node.inputs],
+        shown=plain(4),
+    )
 
 
 def pool(node: Node, views: Views) -> None:

@@ -14,6 +14,7 @@ from autotune.graph.ir import Graph, Requirement
 from autotune.graph.lowering import LIMIT_TEXT, Lowering
 from autotune.graph.onnx.reading import FixedDimensionsError, OnnxModel
 from autotune.graph.passes import fuse
+from autotune.graph.passes.attention import attention_notes
 from autotune.graph.passes.integers import float_layer_notes
 from autotune.graph.program import Program, TunedSize, largest, printable
 from autotune.graph.samples import Sample
@@ -57,11 +58,15 @@ def compile_model(
         blocks,
         lowering.views.variables,
         lowering.outputs,
+        lowering.appendings,
         model.output_dims(),
         {node: f"{each.path}:{each.class_name}" for node, each in model.own_ops.items()},
         problems,
         graph.refusals,
-        [printable(note) for note in (*graph.notes, *notes, *float_layer_notes(graph))],
+        [
+            printable(note)
+            for note in (*graph.notes, *notes, *attention_notes(graph), *float_layer_notes(graph))
+        ],
     )
 
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from autotune.graph.ir import Node, Tensor
-from autotune.graph.memory import View
+from autotune.graph.memory import View, plain
 from autotune.graph.sizes import Size
 from autotune.graph.views import Views, copy_step
 
@@ -41,8 +41,12 @@ def unfold(node: Node, views: Views) -> None:
 
 
 def concat(node: Node, views: Views) -> None:
-    order = views.leading_order(node.inputs, len(node.output.shape))
-    target, axis = views.define(node.output, order), order.index(node.options["axis"])
+    if target := views.targets.get(node.output):
+        views.alias(node.output, target, order := plain(len(target.shape)))
+    else:
+        order = views.leading_order(node.inputs, len(node.output.shape))
+        target = views.define(node.output, order)
+    axis = order.index(node.options["axis"])
     start: Size = 0
     for x in node.inputs:
         source = views.stored(x, order) if x.is_constant else views.of(x).view.permuted(order)

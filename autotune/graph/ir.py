@@ -99,8 +99,8 @@ class Weights:
 class Node:
     """`op` is one of the library's, a built-in function's name among them, or one that evaluation.py defines.
 
-    Passes add elementwise, a fused expression, and lookup, a table of bytes. An opaque node stands for one
-    that we cannot run.
+    Passes add attention; elementwise, a fused expression; and lookup, a table of bytes. An opaque node stands
+    for one that we cannot run.
     """
 
     op: str
@@ -192,6 +192,9 @@ class Links:
         """If it is one of those ops, or none are named."""
         node = self._producers.get(tensor)
         return node if node and (not ops or node.op in ops) else None
+
+    def uses(self, tensor: Tensor) -> int:
+        return self._uses[tensor]
 
     def sole_producer(self, tensor: Tensor, *ops: str) -> Node | None:
         """The same, if the tensor has just one use."""

@@ -6,6 +6,7 @@ from dataclasses import replace
 from autotune.core.c_types import MAX_RANK
 from autotune.core.dtypes import DTYPES
 from autotune.graph import calls, copies, loops, sizes
+from autotune.graph.appending import find_appendings
 from autotune.graph.in_place import write_in_place
 from autotune.graph.ir import LAYERS, Graph, Node, Requirement, Tensor
 from autotune.graph.memory import Buffer, View, element_bytes, plain
@@ -30,6 +31,7 @@ _LOWERINGS: dict[str, Callable[[Node, Views], None]] = {
     "batchnorm": calls.batchnorm,
     "group_norm": calls.group_norm,
     "matmul": calls.matmul,
+    "attention": calls.attention,
     "resize": calls.resize,
     "lookup": calls.lookup,
     "custom": calls.custom,
@@ -61,9 +63,18 @@ class Lowering:
         self.views, self._refusals = Views(), graph.refusals
         self._lowerings = _LOWERINGS | {"elementwise": calls.Expressions()}
         self._inputs = {x.name: x for x in graph.inputs}
+        self.appendings = find_appendings(graph)
+        by_input = {each.input: each for each in self.appendings.values()}
         for index, x in enumerate(graph.inputs):
             self._check_port(x.name, x)
-            self.views.define(x, plain(len(x.shape)), Buffer(x.size * element_bytes(x.dtype), "input", index))
+            buffer = Buffer(x.size * element_bytes(x.dtype), "input", index)
+            view = (
+                by_input[index].view(x, buffer) if index in by_input else View.dense(buffer, x.dtype, x.shape)
+            )
+            self.views.alias(x, view, plain(len(x.shape)))
+        for index, each in self.appendings.items():
+            y = graph.outputs[index][1]
+            self.views.targets[y] = each.view(y, Buffer(y.size * element_bytes(y.dtype), "output", index))
         self._nodes(graph)
         self.outputs = [self._output(index, *each) for index, each in enumerate(graph.outputs)]
         write_in_place(self.views.blocks)
@@ -121,6 +132,8 @@ class Lowering:
             self._check_port(name, y)
         if y.dtype not in DTYPES:
             return Buffer(0, "output", index)
+        if index in self.appendings:
+            return self.views.targets[y].buffer
         if is_late(*y.shape):
             self._assign(name, variable := self.views.new_variable(), self.views.of(y).view)
             return variable

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from autotune.core.manifest import FeedRecord
+from autotune.graph.appending import Appending
 from autotune.graph.feeds import made_up
 from autotune.graph.interpreter import symbols_of
 from autotune.graph.ir import Graph, Tensor
@@ -44,6 +45,7 @@ class Program:
     blocks: Sequence[Block]
     variables: Sequence[Buffer]
     output_buffers: Sequence[Buffer]
+    appendings: Mapping[int, Appending]  # by the output's index
     output_dims: Sequence[Sequence[str]]  # as the file names them
     own_ops: Mapping[str, str]
     problems: Mapping[Step, Sequence[Problem]]  # of each call, at the tuned sizes
@@ -68,8 +70,12 @@ class Program:
 
     @cached_property
     def symbols(self) -> list[Atom]:
-        """The free dimensions, and then the late symbols."""
-        free = [size.atom for size in self.graph.free_dims.values() if size.atom]
+        """The free dimensions, the rooms, and then the late symbols."""
+        free = [
+            x.atom
+            for x in (*self.graph.free_dims.values(), *(each.room for each in self.appendings.values()))
+            if x.atom
+        ]
         return free + [symbol for node in self.graph.all_nodes() for symbol in symbols_of(node)]
 
     @cached_property

@@ -52,6 +52,7 @@ class Views:
     def __init__(self) -> None:
         self.blocks = [Block()]
         self.variables: list[Buffer] = []
+        self.targets: dict[Tensor, View] = {}  # where a Concat must put its result
         self._places: ChainMap[Tensor, tuple[Placed, ...]] = ChainMap()
         self._unmoved: dict[Tensor, _Unmoved] = {}
 

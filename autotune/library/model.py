@@ -34,21 +34,26 @@ class _Weights:
     def __init__(self) -> None:
         self.size = _ALIGNMENT  # for the header
         self._arrays: list[Array] = []
-        self._offsets: dict[int, int] = {}
+        self._offsets: dict[object, int] = {}
 
     def add(self, array: Array) -> int:
-        if id(array) not in self._offsets:
-            self._offsets[id(array)] = self.size
+        """Two views of the same elements, as of a tied embedding table, are stored once."""
+        if (key := _identity(array)) not in self._offsets:
+            self._offsets[key] = self.size
             self._arrays.append(array)
             self.size += array.nbytes + -array.nbytes % _ALIGNMENT
-        return self._offsets[id(array)]
+        return self._offsets[key]
 
     def content(self) -> bytearray:
         """Each array is copied once, straight to its place, since they may be large."""
         data = bytearray(self.size)
         for array in self._arrays:
-            np.ndarray(array.shape, array.dtype, data, self._offsets[id(array)])[...] = array
+            np.ndarray(array.shape, array.dtype, data, self._offsets[_identity(array)])[...] = array
         return data
+
+
+def _identity(array: Array) -> object:
+    return array.ctypes.data, array.shape, array.strides, array.dtype
 
 
 def model_files(program: Program) -> tuple[Source, Mapping[str, bytes]]:
@@ -69,6 +74,7 @@ def model_files(program: Program) -> tuple[Source, Mapping[str, bytes]]:
         table=parts.table.numbers,
         dims=[*program.graph.free_dims],
         largest=[program.largest.dims[name] for name in program.graph.free_dims],
+        room_count=len(program.appendings),
         region_count=len(program.blocks) + len(program.variables),
         most_iterations=MAX_ITERATIONS,
         dtypes=DTYPES,

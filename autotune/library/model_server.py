@@ -29,7 +29,7 @@ class _Server:
         """Begins a run that goes step by step."""
         self._kernels.set_num_threads(threads)
         self._model = self._model or self._kernels.Model()
-        self._call, ffi = self._model._prepared(feed), self._module.ffi
+        self._call, ffi = self._module.Run(self._model.instance(), feed, None), self._module.ffi
         self._state = ffi.new("int64_t *", -1), ffi.new("void *[]", _MOST_OUTPUTS), ffi.new("int64_t **")
 
     def stop_at(self, stops: Container[int], symbols: int) -> None:
@@ -40,7 +40,7 @@ class _Server:
         index, _, sizes = self._state
         call, step = self._call, self._module.lib.tuned_instance_step
         while True:
-            self._module.check(step(call.instance.handle, call.inputs, call.outputs, *self._state))
+            self._module.check(step(*call.arguments, *self._state))
             if index[0] < 0 or index[0] in self._stops:
                 return index[0], list(sizes[0][0 : self._symbols])
 

@@ -50,6 +50,7 @@ class _PortText:
     dims: list[int]
     bounds: list[int]
     region: int
+    appending: Sequence[int]
 
 
 class ProgramText:
@@ -64,7 +65,7 @@ class ProgramText:
         outputs = zip(program.graph.outputs, program.output_dims, program.output_buffers, strict=True)
         self.outputs = [self._port(name, y, dims, buffer) for (name, y), dims, buffer in outputs]
         self.blocks[-1].is_late |= self.table.reads_late
-        for symbol in program.symbols[len(program.graph.free_dims) :]:
+        for symbol in (each for each in program.symbols if each.is_late):
             self.table.preset(
                 symbol, program.largest.numbers.get(symbol, 1) if symbol.bound is None else symbol.bound
             )
@@ -146,6 +147,7 @@ class ProgramText:
             else "NULL"
             for axis, size in enumerate(tensor.shape)
         ]
+        each = self._program.appendings.get(buffer.index) if buffer and buffer.place == "output" else None
         varies = is_late(*tensor.shape)
         return _PortText(
             name,
@@ -155,6 +157,7 @@ class ProgramText:
             [*map(self.table.slot, tensor.shape)],
             [*map(self.table.slot, bounds)] if varies else [],
             self._region(buffer) if buffer and varies else 0,
+            [1, each.input, each.axis, self._symbol(each.room)] if each else [0] * 4,
         )
 
     def _axis_name(self, port: str, axis: int, size: Expr, declared: Sequence[str]) -> str:

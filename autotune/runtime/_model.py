@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
-from ._arrays import DTYPES, Array, DType, Shape, as_input, require_bindable, require_shared
+from ._arrays import DTYPES, Array, DType, Shape, require_bindable, require_shared
 from ._instances import Instance, Run
 from ._native import check, construct, ffi, lib, read_shape, text
 from ._plans import Plans
@@ -74,7 +74,7 @@ class Model:
 
     def __getstate__(self) -> tuple[Any, dict[str, Any]]:
         """The steps and weights stay in the library, so a pickle only records which model it was."""
-        derived = ("_info", "inputs", "outputs", "_names", "_handles")
+        derived = ("_info", "inputs", "outputs", "_handles")
         return self._identity(), {name: value for name, value in vars(self).items() if name not in derived}
 
     def __setstate__(self, state: tuple[Any, dict[str, Any]]) -> None:
@@ -93,7 +93,6 @@ class Model:
         self._info = lib.tuned_model_describe()
         self.inputs = _ports(self._info.inputs, self._info.input_count)
         self.outputs = _ports(self._info.outputs, self._info.output_count)
-        self._names = dict.fromkeys(port.name for port in self.inputs).keys()
         # As any plans are, the model's are made again after set_num_threads.
         self._handles = Plans(_Creator())
         self._handles[()]
@@ -104,20 +103,20 @@ class Model:
         try:
             instance = idle.pop()
         except IndexError:
-            instance = self._new_instance()
+            instance = self.instance()
         try:
-            return Run(instance, self._arrays(inputs), out)()
+            return Run(instance, inputs, out)()
         finally:
             idle.append(instance)
 
     def bind(self, inputs: Mapping[str, Any], *, out: Sequence[Any] | None = None) -> BoundModel:
         """Checks and plans once. Each call of the result runs on the same arrays, inputs and outputs."""
-        instance = self._new_instance()
-        for port, array in zip(self.inputs, self._arrays(inputs), strict=True):
+        instance = self.instance()
+        for port, array in zip(self.inputs, instance._arrays(inputs), strict=True):
             require_shared(port.name, inputs[port.name], array, "later changes would not reach the bound run")
             require_bindable(port.name, array)
-        instance.require_steady_sizes(instance.varying, "bind")
-        run = Run(instance, self._arrays(inputs), out)
+        instance._require_steady_sizes(range(len(self.outputs)), "bind")
+        run = Run(instance, inputs, out)
         if run.copies:
             raise ValueError(
                 "bind expects each array of out to be C-contiguous, aligned, and apart from the inputs"
@@ -128,34 +127,19 @@ class Model:
         """Each step's median time within a whole run, after one run to warm up."""
         if runs < 1:
             raise ValueError(f"runs is {runs}, expected at least 1")
-        run = self._prepared(inputs)
+        run = Run(self.instance(), inputs, None)
         seconds = np.zeros((1 + runs, self._info.step_count))
         for row in seconds:
-            check(
-                lib.tuned_instance_profile(
-                    run.instance.handle, run.inputs, run.outputs, ffi.from_buffer("double[]", row)
-                )
-            )
+            check(lib.tuned_instance_profile(*run.arguments, ffi.from_buffer("double[]", row)))
         steps = (self._info.steps[index] for index in range(self._info.step_count))
         return [
             StepTime(text(step.name), text(step.op), text(step.precision), float(median))
             for step, median in zip(steps, np.median(seconds[1:], axis=0), strict=True)
         ]
 
-    def _new_instance(self) -> Instance:
-        return Instance(self._handles[()][0], self.outputs)
-
-    def _prepared(self, inputs: Mapping[str, Any]) -> Run:
-        return Run(self._new_instance(), self._arrays(inputs), None)
-
-    def _arrays(self, inputs: Mapping[str, Any]) -> list[Array]:
-        if not isinstance(inputs, (dict, Mapping)):  # the first is the quicker test
-            raise TypeError(
-                f"inputs is a {type(inputs).__name__}, expected a dict with the keys {[*self._names]}"
-            )
-        if inputs.keys() != self._names:
-            raise ValueError(f"inputs has the keys {list(inputs)}, expected {[*self._names]}")
-        return [as_input(name, inputs[name], dtype) for name, _, dtype in self.inputs]
+    def instance(self, state: Mapping[str, str] | None = None) -> Instance:
+        """One for a single thread. `state` names inputs, each with the output that is fed back as it."""
+        return Instance(self._handles[()][0], self.inputs, self.outputs, state or {})
 
 
 def pack(thread_counts: Sequence[int]) -> None:

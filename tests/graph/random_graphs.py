@@ -85,9 +85,11 @@ class RandomGraph:
         return self._function(self.pick(["Relu", "Tanh", "Neg", "Sigmoid"]), x), shape
 
     def _function(self, op, *operands):
-        """Each distinct chain is compiled, so without `functions` a reshape ends it at once."""
+        """Each distinct chain is compiled, so without `functions` two flips end it at once."""
         y = self.b(op, *operands)
-        return y if self.functions else self.b("Squeeze", self.b("Unsqueeze", y, [0]), [0])
+        for _ in range(0 if self.functions else 2):
+            y = self.b("Slice", y, [-1], [-(2**63)], [0], [-1])
+        return y
 
     def conv(self, x, shape):
         if len(shape) == 4:

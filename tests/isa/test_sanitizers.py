@@ -22,6 +22,8 @@ SUITES = [
     "tests/kernels/test_algorithms.py",
     "tests/kernels/test_arrays.py",
     "tests/kernels/test_edge_cases.py",
+    "tests/kernels/test_attention.py",
+    "tests/graph/test_transformers.py::test_a_decoder_appends_to_its_cache",
     "tests/quantized/test_layers.py",
     "tests/library/test_saved_layers.py",
     "tests/library/test_damaged_layouts.py",

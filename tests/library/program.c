@@ -292,6 +292,16 @@ static void norms(void) {
   HOLDS(y, -1, 1);
 }
 
+static void attention(void) {
+  const float q[] = {0, 0}, v[] = {1, 2, 3, 6};
+  const kernels_attention_desc desc = {
+      sizeof desc, .q = {4, {1, 1, 2, 1}}, .k = {4, {1, 1, 4, 1}}, .v = {4, {1, 1, 4, 1}}, .causal = true};
+  kernels_plan *plan;
+  float y[2];
+  RUN(kernels_attention_plan(&desc, &plan), y, q, v, v);
+  HOLDS(y, 2, 3);
+}
+
 static void reductions_and_resize(void) {
   const float x[] = {-5, 3};
   const kernels_sum_desc desc = {sizeof desc, .input = {1, {2}}, .axis_count = 1};
@@ -329,6 +339,8 @@ static void what_is_absent(void) {
   REFUSED(kernels_instance_run(instance, NULL, NULL), "NULL");
   REFUSED(kernels_instance_profile(instance, NULL, NULL, NULL), "NULL");
   EXPECT(!kernels_instance_output(instance, 0) && !kernels_model_output_varies(0) && !kernels_model_dim_name(NULL, 0));
+  REFUSED(kernels_instance_keep(instance, 0, 0), "NULL");
+  kernels_instance_reset(instance);
   kernels_instance_free(instance);
 }
 
@@ -347,6 +359,7 @@ int main(void) {
   pools();
   reductions();
   norms();
+  attention();
   reductions_and_resize();
   what_is_absent();
   EXPECT(kernels_set_num_threads(1) == KERNELS_OK && kernels_get_num_threads() == 1);

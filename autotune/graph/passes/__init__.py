@@ -2,18 +2,30 @@
 
 from autotune.graph.ir import Graph, Links
 from autotune.graph.passes import (
+    activations,
     aliases,
+    attention,
     epilogues,
     expressions,
     folding,
     integers,
+    movement,
     norms,
+    products,
     selections,
+    spelled_norms,
     tables,
 )
 
 PASSES = (
-    aliases.drop_identities,
+    aliases.drop_repeats,
+    attention.fuse_attention,
+    activations.recognise_spelled_activations,
+    spelled_norms.recognise_norms,
+    spelled_norms.fold_norm_affines,
+    movement.hoist_functions,
+    movement.reshape_before_products,
+    aliases.drop_repeats,
     norms.recognise_group_norms,
     folding.fold_padding,
     folding.fold_channel_affines,
@@ -25,6 +37,8 @@ PASSES = (
     integers.quantize_others,
     epilogues.fuse_epilogues,
     norms.fuse_residuals,
+    products.merge_products,
+    movement.split_at_concats,
     selections.vectorize_selections,
     expressions.fuse_expressions,
 )

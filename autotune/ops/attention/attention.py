@@ -79,8 +79,8 @@ class Attention(Problem):
         planner="attention",
         files=("attention/attention.c", "attention/blocks.c"),
         descriptor=Descriptor(
-            "softmax(q * transposed k * scale + mask) * v, on (batch, heads, length, depth). Inputs: q, k, v, "
-            "and the mask if its rank is not 0.",
+            "softmax(q * transposed k * scale + mask) * v, on (batch, heads, length, depth). "
+            "Inputs: q, k, v, and the mask if its rank is not 0.",
             (
                 Member("q", SHAPE),
                 Member("k", SHAPE, "each of its heads serves a run of neighbouring ones of q"),

@@ -15,7 +15,8 @@ at_status instance_new(at_model *model, at_instance **result) {
   instance->packings = calloc(program.info.step_count, sizeof *instance->packings);
   instance->regions = calloc(program.region_count, sizeof *instance->regions);
   instance->port_bytes = calloc(program.info.input_count + program.info.output_count, sizeof(size_t));
-  if (instance->packings && instance->regions && instance->port_bytes) return AT_OK;
+  instance->is_kept = calloc(program.info.input_count + program.info.output_count, sizeof(bool));
+  if (instance->packings && instance->regions && instance->port_bytes && instance->is_kept) return AT_OK;
   instance_delete(instance);
   *result = NULL;
   return out_of_memory(program.info.step_count * sizeof(struct packing_choice));
@@ -29,6 +30,8 @@ void instance_delete(at_instance *instance) {
   free(instance->packings);
   free(instance->regions);
   free(instance->port_bytes);
+  free(instance->is_kept);
+  free_states(instance);
   free(instance);
 }
 
@@ -79,22 +82,19 @@ static at_status wrong_shape(size_t input, const at_shape *shape) {
   return invalid("%s has shape %s, expected (%s%s)", port->name, SHAPE_TEXT(shape), expected, port->shape.rank == 1 ? "," : "");
 }
 
-static at_status find_dims(const at_shape *shapes, int64_t *dims) {
-  const at_port *ports = program.info.inputs, *sources[program.dim_count + 1];
-  memset(sources, 0, sizeof sources);
-  for (size_t i = 0; i < program.info.input_count; i++) {
-    TRY(shape_check(&shapes[i], ports[i].name));
-    if (shapes[i].rank != ports[i].shape.rank) return wrong_shape(i, &shapes[i]);
-    for (size_t axis = 0; axis < shapes[i].rank; axis++) {
-      const slot dim = program.inputs[i].dims[axis];
-      const int64_t size = shapes[i].dims[axis];
-      if (dim >= program.dim_count ? size != ports[i].shape.dims[axis] : size > LARGEST_SIZE) return wrong_shape(i, &shapes[i]);
-      if (dim >= program.dim_count) continue;
-      if (sources[dim] && dims[dim] != size)
-        return invalid("%s has shape %s, so %s = %" PRId64 ", but %s has %s = %" PRId64, ports[i].name, SHAPE_TEXT(&shapes[i]),
-                       program.dim_names[dim], size, sources[dim]->name, program.dim_names[dim], dims[dim]);
-      sources[dim] = &ports[i], dims[dim] = size;
-    }
+at_status add_dims(const struct dims_found *found, size_t input, const at_shape *shape) {
+  const at_port *port = &program.info.inputs[input];
+  TRY(shape_check(shape, port->name));
+  if (shape->rank != port->shape.rank) return wrong_shape(input, shape);
+  for (size_t axis = 0; axis < shape->rank; axis++) {
+    const slot dim = program.inputs[input].dims[axis];
+    const int64_t size = shape->dims[axis];
+    if (dim >= program.dim_count ? size != port->shape.dims[axis] : size > LARGEST_SIZE) return wrong_shape(input, shape);
+    if (dim >= program.dim_count) continue;
+    if (found->sources[dim] && found->dims[dim] != size)
+      return invalid("%s has shape %s, so %s = %" PRId64 ", but %s has %s = %" PRId64, port->name, SHAPE_TEXT(shape),
+                     program.dim_names[dim], size, found->sources[dim]->name, program.dim_names[dim], found->dims[dim]);
+    found->sources[dim] = port, found->dims[dim] = size;
   }
   return AT_OK;
 }
@@ -135,11 +135,23 @@ at_status reshape_as_tuned(at_instance *instance) {
 
 at_status at_instance_reshape(at_instance *instance, const at_shape *shapes) {
   if (!instance) return invalid("the instance is NULL");
-  instance->shaping = NULL, instance->has_run = false;
+  instance->shaping = NULL, instance->has_run = instance->needs_reshape = false;
   if (!shapes && program.info.input_count) return invalid("the list of shapes is NULL");
-  int64_t dims[program.dim_count + 1];
-  TRY(find_dims(shapes, dims));
-  return reshape_to(instance, dims);
+  int64_t dims[program.dim_count + program.room_count + 1];
+  const at_port *sources[program.dim_count + 1];
+  memset(dims, 0, sizeof dims), memset(sources, 0, sizeof sources);
+  const struct dims_found found = {dims, sources};
+  for (size_t i = 0; i < program.info.input_count; i++) {
+    if (instance->is_kept[i]) continue;
+    TRY(add_dims(&found, i, &shapes[i]));
+    if (instance->states) memmove(&instance->shapes[i], &shapes[i], sizeof *shapes);
+  }
+  if (!instance->states) return reshape_to(instance, dims);
+  TRY(add_state_dims(instance, &found));
+  TRY(reshape_to(instance, dims));
+  const at_status status = reserve_states(instance, dims);
+  instance->shaping = NULL;
+  return status == AT_OK ? reshape_to(instance, dims) : status;
 }
 
 at_status require_shaped(const at_instance *instance) {

@@ -37,6 +37,14 @@ struct region {
   size_t bytes;
 };
 
+/* An output that is fed back as an input. If it appends to that, `now` holds both, and `next` is not used. */
+struct state {
+  size_t input, output;
+  bool is_empty;
+  int64_t room;
+  struct region now, next;
+};
+
 struct at_instance {
   at_model *model;
   struct packing_choice *packings;
@@ -44,6 +52,13 @@ struct at_instance {
   uint64_t reshapes, random;
   struct region *regions, scratch; /* all shapings share these, so they only grow */
   size_t *port_bytes;              /* of the inputs, then of the outputs */
+  bool *is_kept;                   /* likewise */
+
+  struct state *states;
+  size_t state_count;
+  at_shape *shapes; /* of all the inputs, if there are states */
+  void **pointers;  /* the arrays of a run, with the states among them */
+  bool needs_reshape;
 
   /* Where the run is. */
   size_t block, step, iterations;
@@ -57,7 +72,9 @@ void instance_delete(at_instance *instance);
 at_status reshape_as_tuned(at_instance *instance);
 at_status require_shaped(const at_instance *instance);
 
-/* Makes the shaping for those free dimensions the instance's own. */
+at_status reserve(struct region *region, size_t bytes, bool keeps_content);
+
+/* Makes the shaping for those free dimensions and rooms the instance's own. */
 at_status use_shaping(at_instance *instance, const int64_t *dims);
 void free_shaping(struct shaping *shaping);
 
@@ -65,3 +82,19 @@ void free_shaping(struct shaping *shaping);
 at_status prepare_block(at_instance *instance, struct shaping *shaping, size_t block);
 
 at_shape shape_from(const int64_t *sizes, const slot *dims, size_t rank);
+
+/* The free dimensions that the inputs have given so far, each with the port that gave it. */
+struct dims_found {
+  int64_t *dims;
+  const at_port **sources;
+};
+
+at_status add_dims(const struct dims_found *found, size_t input, const at_shape *shape);
+
+/* ---- States: the first two are for a reshape, and the next two for the start and the end of a run ---- */
+
+at_status add_state_dims(at_instance *instance, const struct dims_found *found);
+at_status reserve_states(at_instance *instance, int64_t *dims); /* it may change the rooms */
+void point_at_states(const at_instance *instance);
+void advance_states(at_instance *instance);
+void free_states(at_instance *instance);

@@ -23,18 +23,22 @@ static bool overlap(const void *a, size_t a_bytes, const void *b, size_t b_bytes
 static at_status check_arrays(const at_instance *instance, struct arrays arrays) {
   const at_model_info *info = &program.info;
   const size_t *input_bytes = instance->port_bytes, *output_bytes = input_bytes + info->input_count;
+  const bool *is_kept = instance->is_kept, *is_kept_output = is_kept + info->input_count;
   if (!arrays.outputs || (!arrays.inputs && info->input_count))
     return invalid("the list of %s is NULL", arrays.outputs ? "inputs" : "outputs");
-  for (size_t i = 0; i < info->input_count; i++) TRY(check_array(&info->inputs[i], arrays.inputs[i], input_bytes[i]));
+  for (size_t i = 0; i < info->input_count; i++)
+    if (!is_kept[i]) TRY(check_array(&info->inputs[i], arrays.inputs[i], input_bytes[i]));
   for (size_t i = 0; i < info->output_count; i++) {
     const void *output = arrays.outputs[i];
-    if (!output && program.outputs[i].bounds) continue;
+    if (is_kept_output[i] || (!output && program.outputs[i].bounds)) continue;
     if (output_bytes[i] == SIZE_MAX)
       return invalid("the size of %s has no bound, so its array must be NULL; an instance keeps it", info->outputs[i].name);
     TRY(check_array(&info->outputs[i], output, output_bytes[i]));
     bool overlaps = false;
-    for (size_t j = 0; j < info->input_count; j++) overlaps |= overlap(output, output_bytes[i], arrays.inputs[j], input_bytes[j]);
-    for (size_t j = 0; j < i; j++) overlaps |= overlap(output, output_bytes[i], arrays.outputs[j], output_bytes[j]);
+    for (size_t j = 0; j < info->input_count; j++)
+      overlaps |= !is_kept[j] && overlap(output, output_bytes[i], arrays.inputs[j], input_bytes[j]);
+    for (size_t j = 0; j < i; j++)
+      overlaps |= !is_kept_output[j] && overlap(output, output_bytes[i], arrays.outputs[j], output_bytes[j]);
     if (overlaps) return invalid("the array for %s overlaps another", info->outputs[i].name);
   }
   return AT_OK;
@@ -85,9 +89,18 @@ static at_status find_step(at_instance *instance) {
   return AT_OK;
 }
 
-static at_status start(at_instance *instance, struct arrays arrays) {
+/* It adds any states to the arrays. */
+static at_status start(at_instance *instance, struct arrays *arrays) {
+  if (instance && instance->needs_reshape) TRY(at_instance_reshape(instance, instance->shapes));
   TRY(require_shaped(instance));
-  TRY(check_arrays(instance, arrays));
+  TRY(check_arrays(instance, *arrays));
+  if (instance->states) {
+    void **outputs = instance->pointers + program.info.input_count;
+    memcpy(instance->pointers, arrays->inputs, program.info.input_count * sizeof(void *));
+    memcpy(outputs, arrays->outputs, program.info.output_count * sizeof(void *));
+    point_at_states(instance);
+    *arrays = (struct arrays){(const void *const *)instance->pointers, outputs};
+  }
   instance->has_run = false, instance->iterations = 0;
   TRY(enter_block(instance, 0));
   return find_step(instance);
@@ -110,8 +123,8 @@ static double now(void) {
 }
 
 at_status at_instance_profile(at_instance *instance, const void *const *inputs, void *const *outputs, double *seconds) {
-  const struct arrays arrays = {inputs, outputs};
-  TRY(start(instance, arrays));
+  struct arrays arrays = {inputs, outputs};
+  TRY(start(instance, &arrays));
   for (size_t i = 0; seconds && i < program.info.step_count; i++) seconds[i] = 0;
   while (!instance->has_run) {
     const size_t index = instance->step++;
@@ -121,6 +134,7 @@ at_status at_instance_profile(at_instance *instance, const void *const *inputs, 
     TRY(find_step(instance));
   }
   copy_varying_outputs(instance, outputs);
+  if (instance->states) advance_states(instance);
   return AT_OK;
 }
 
@@ -130,8 +144,8 @@ at_status at_instance_run(at_instance *instance, const void *const *inputs, void
 
 at_status at_instance_step(at_instance *instance, const void *const *inputs, void *const *outputs, int64_t *index,
                            const void **written, const int64_t **sizes) {
-  const struct arrays arrays = {inputs, outputs};
-  TRY(*index < 0 ? start(instance, arrays) : find_step(instance));
+  struct arrays arrays = {inputs, outputs};
+  TRY(*index < 0 ? start(instance, &arrays) : find_step(instance));
   *sizes = instance->shaping->sizes;
   if (instance->has_run) return *index = -1, AT_OK;
   const struct step *step = &program.steps[*index = instance->step++];

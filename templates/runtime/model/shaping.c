@@ -4,7 +4,7 @@
 #include "runtime/model/model.h"
 
 /* It grows by at least a half, so that sizes that creep up cost few copies and page faults. */
-static at_status reserve(struct region *region, size_t bytes, bool keeps_content) {
+at_status reserve(struct region *region, size_t bytes, bool keeps_content) {
   if (region->memory && bytes <= region->bytes) return AT_OK;
   bytes = max_size(bytes, region->bytes + region->bytes / 2);
   char *memory = allocate(bytes);
@@ -99,7 +99,7 @@ static at_status prepare_blocks(at_instance *instance, struct shaping *shaping) 
 }
 
 at_status use_shaping(at_instance *instance, const int64_t *dims) {
-  const size_t bytes = program.dim_count * sizeof *dims;
+  const size_t bytes = (program.dim_count + program.room_count) * sizeof *dims;
   struct shaping *found = NULL, *oldest = instance->shapings;
   for (struct shaping *each = instance->shapings; each < instance->shapings + CACHED_SHAPINGS && !found; each++) {
     if (each->last_use && !memcmp(each->sizes, dims, bytes)) found = each;

@@ -53,6 +53,11 @@ struct port {
   /* Of an output whose size depends on data: upper bounds, which are -1 if there is none, and where it lies. */
   const slot *bounds;
   uint32_t region;
+  /* Of an output that is an input with more along one axis. The slot `room` may hold a larger size for that axis, and
+   * both then have the strides for it. */
+  bool appends;
+  uint32_t appends_to, axis;
+  slot room;
 };
 
 extern const struct program {
@@ -65,7 +70,8 @@ extern const struct program {
   const char *const *dim_names;
   const int64_t *largest; /* the free dimensions at the largest tuned size */
   /* Each block has a region for its arena. Those after them keep their content when they grow. */
-  size_t block_count, region_count, argument_count, size_count, dim_count;
+  size_t block_count, region_count, argument_count, size_count;
+  size_t dim_count, room_count; /* the first slots of the table, which settle all others that are not late */
   size_t most_iterations, weight_bytes;
   uint64_t identity; /* of the files that belong to these steps */
 } program;

@@ -19,6 +19,7 @@ from autotune.graph.onnx.readers import (
     selection,
     sequences,
     signals,
+    transformers,
 )
 from autotune.graph.onnx.readers.context import Context, Reader
 
@@ -41,6 +42,7 @@ _MODULES = (
     selection,
     sequences,
     signals,
+    transformers,
 )
 
 READERS: dict[str, Reader] = {op: reader for module in _MODULES for op, reader in module.READERS.items()}
