@@ -10,7 +10,7 @@ from autotune.graph.memory import Buffer, View, merged
 from autotune.graph.sizes import Size
 from autotune.graph.steps import Block, Step
 
-_MOST_USES = 96  # of a part; a long chain of Concats would take time in the square of its length
+_MOST_USES = 192  # of a part; a long chain of Concats would take time in the square of its length
 
 _Use = tuple[Step, Literal["input", "output"], int]
 
@@ -28,11 +28,11 @@ def write_in_place(blocks: Sequence[Block]) -> None:
             if step.verb not in ("concat", "pad") or not _moves_a_whole_buffer(step, number):
                 continue
             source, target = step.inputs[0], step.outputs[0]
+            if len(uses[source.buffer]) > _MOST_USES:
+                continue
             others = [use for use in uses[source.buffer] if use[0] is not step and use[0] not in dropped]
-            moved = [_moved(_operands(use)[use[2]], target) for use in others[:_MOST_USES]]
-            if len(moved) == len(others) and all(
-                view and use[0].accepts(use[1], view) for use, view in zip(others, moved, strict=True)
-            ):
+            moved = [_moved(_operands(use)[use[2]], target) for use in others]
+            if all(view and use[0].accepts(use[1], view) for use, view in zip(others, moved, strict=True)):
                 for use, view in zip(others, filter(None, moved), strict=True):
                     _operands(use)[use[2]] = view
                 uses[target.buffer] += uses.pop(source.buffer)

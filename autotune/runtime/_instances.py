@@ -86,7 +86,7 @@ class Instance:
 
 
 class Run:
-    """Arrays that have been checked. It points the instance at them, so only an instance's latest is valid."""
+    """Checked arrays. It points the instance at them, so only an instance's latest is valid."""
 
     __slots__ = ("_alive", "_instance", "_results", "copies")
 

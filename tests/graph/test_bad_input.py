@@ -227,8 +227,8 @@ def test_extract_gives_the_layers_of_a_transformer(command, tmp_path):
     (tmp_path / "layers.toml").write_text(out)
     counts = read_workload(str(tmp_path / "layers.toml")).counts
     linears = {(x.m, x.n, x.k, x.activation, x.residual): n for x, n in counts.items() if x.op == "linear"}
-    assert linears == {(6, 16, 16, None, False): 6, (6, 64, 16, "gelu", False): 2, (6, 16, 64, None, True): 2}
-    assert sum(count for problem, count in counts.items() if problem.op == "matmul") == 4
+    assert linears == {(6, 48, 16, None, False): 2, (6, 64, 16, "gelu", False): 2, (6, 16, 64, None, True): 2}
+    assert sum(count for problem, count in counts.items() if problem.op == "attention") == 2
     assert "layer_norm" in {problem.op for problem in counts}
 
 

@@ -99,7 +99,7 @@ def test_ports_have_numbers_and_names(model):
 
 def test_weights_are_packed_once_for_all_sizes(folder):
     entries = int.from_bytes((folder / "model/packed.bin").read_bytes()[12:16], "little")
-    assert entries == 3
+    assert entries == 2
 
 
 def test_bad_input_is_named_and_the_model_goes_on(model):

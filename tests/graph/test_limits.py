@@ -127,17 +127,21 @@ def test_ctrl_c_ends_the_reading(tmp_path, monkeypatch):
 
 def parallel(b, count):
     x = b.input(1, 8)
-    return b("Concat", *(b("Softmax", b("Relu", x)) for _ in range(count)), axis=1)
+    return b("Concat", *(b("Softmax", b("Add", x, float(n))) for n in range(count)), axis=1)
 
 
 def nested(b, count):
     x = whole = b.input(1, 8)
-    for _ in range(count):
-        whole = b("Concat", whole, b("Relu", x), axis=0)
+    for n in range(count):
+        whole = b("Concat", whole, b("Add", x, float(n)), axis=0)
     return whole
 
 
-@pytest.mark.parametrize("make", [parallel, nested])
+def repeated(b, count):
+    return b("Concat", *[b("Relu", b.input(1, 8))] * count, axis=0)
+
+
+@pytest.mark.parametrize("make", [parallel, nested, repeated])
 def test_the_work_grows_in_proportion(make, tmp_path, monkeypatch):
     """Counted in lines of Python, which no noise can change."""
     monkeypatch.setattr(arena, "_FITTED_SLOTS", 20)

@@ -1,4 +1,4 @@
-"""Attention, norms and activations are found in the forms that exporters write, and near misses stay right."""
+"""Attention, norms and activations are found as exporters write them, and near misses stay right."""
 
 import numpy as np
 import pytest
@@ -113,6 +113,11 @@ def grouped_heads(b, t):
     return t.mix(b("MatMul", t.heads(), b("Transpose", repeated(), perm=[0, 1, 3, 2])), repeated())
 
 
+def standard_with_a_mask(b, t):
+    operands, heads = (t.linear() for _ in "qkv"), {"q_num_heads": HEADS, "kv_num_heads": HEADS}
+    return b("Attention", *operands, b("Expand", t.padding(), b("Shape", t.triangle())), is_causal=1, **heads)
+
+
 def rotary(b, t):
     x, angles = t.heads(), b("Mul", b("Cast", b("Unsqueeze", t.steps, [1]), to=1), b.values(DEPTH))
     turned = b("Concat", b("Neg", b("Slice", x, [3], [6], [3])), b("Slice", x, [0], [3], [3]), axis=3)
@@ -155,6 +160,7 @@ CASES = {
         ["on 2×5 causal"],
         ["5×5"],
     ),
+    "the standard's, masked": (standard_with_a_mask, ["mask 2×1×1×5 causal"], ["5×5"]),
     "rotary": (rotary, ["negative("], ["concat"]),
     "layer norm": (lambda b, t: t.spelled_norm(), ["layer_norm"], ["mean", "add", "*"]),
     "rms norm": (rms_norm, ["rms_norm"], ["sum", "multiply"]),

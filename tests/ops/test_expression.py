@@ -90,6 +90,7 @@ def test_every_public_name_of_the_first_release_is_taken(k):
         "rms_norm",
         "group_norm",
         "resize",
+        "attention",
         "max_abs",
     }:
         assert refusal("a", name).startswith("name = ")

@@ -16,7 +16,7 @@ NEWEST_OPSET = 29
 
 # These have no reader, and are read as the functions that the standard defines them by.
 DEFINED_BY_FUNCTIONS = frozenset(
-    """AffineGrid Attention Bernoulli CausalConvWithState CenterCropPad GeGLU LinearAttention LogCumSumExp
+    """AffineGrid Bernoulli CausalConvWithState CenterCropPad GeGLU LinearAttention LogCumSumExp
     NegativeLogLikelihoodLoss RotaryEmbedding SoftmaxCrossEntropyLoss SwiGLU""".split()  # noqa: SIM905
 )
 

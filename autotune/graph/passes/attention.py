@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import partial, reduce
-from typing import Any
+from typing import Any, Literal, cast
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from autotune.graph.passes.rewriting import rewrite, scalar_factor, widened
 from autotune.graph.sizes import Sizes, product
 
 _REPLACING = -1e9  # a score that is replaced by this gets no weight beside any that was not
+
+# What a Where after the softmax turns into zeros: its NaNs, or the rows whose scores are all -inf.
+_Guard = Literal["nan", "empty", None]
 
 
 @dataclass
@@ -41,14 +44,12 @@ def fuse_attention(graph: Graph, links: Links) -> None:
             or min(len(x.shape) for x in node.inputs) < 2
         ):
             return None
-        softmax, zeroes_nan = _softmax_of(node.inputs[0], links)
-        if (
-            not softmax
-            or not (scores := _scores(b, softmax, links))
-            or scores.nodes[-1].output.dtype != "float32"
-        ):
+        softmax, guard = _softmax_of(node.inputs[0], links)
+        if not softmax or links.uses(softmax.inputs[0]) != 1 + (guard == "empty"):
             return None
-        y = _attention(b, scores, node, links, zeroes_nan)
+        if not (scores := _scores(b, softmax, links)) or scores.nodes[-1].output.dtype != "float32":
+            return None
+        y = _attention(b, scores, node, links, guard)
         if y:
             graph.nodes[-1 - (graph.nodes[-1].op == "reshape")].names = [
                 *dict.fromkeys(name for each in (*scores.nodes[::-1], softmax, node) for name in each.names)
@@ -65,20 +66,20 @@ def _regrouped(x: Tensor, links: Links) -> Tensor:
     return x
 
 
-def _softmax_of(weights: Tensor, links: Links) -> tuple[Node | None, bool]:
-    """And whether a Where turns its NaNs into zeros."""
-    weights = _regrouped(weights, links)
-    guard, node = links.sole_producer(weights, "map"), links.sole_producer(weights, "softmax")
-    if guard and guard.options["function"] == "where" and guard.inputs[1].scalar == 0:
-        test, weights = links.sole_producer(guard.inputs[0], "map"), guard.inputs[2]
-        if (
-            test
-            and test.options["function"] == "not_equal"
-            and test.inputs == [weights] * 2
-            and links.uses(weights) == 3
-        ):
-            node = links.producer(weights, "softmax")
-    return node if node and node.options["axis"] == len(weights.shape) - 1 else None, bool(guard)
+def _softmax_of(weights: Tensor, links: Links) -> tuple[Node | None, _Guard]:
+    weights, guard = _regrouped(weights, links), cast(_Guard, None)
+    where, node = links.sole_producer(weights, "map"), links.sole_producer(weights, "softmax")
+    if where and where.options["function"] == "where" and where.inputs[1].scalar == 0:
+        test, weights = links.sole_producer(where.inputs[0], "map"), where.inputs[2]
+        function, node = test and test.options["function"], links.producer(weights, "softmax")
+        if test and function == "not_equal" and test.inputs == [weights] * 2 and links.uses(weights) == 3:
+            guard = "nan"
+        elif test and node and function == "equal" and test.inputs[1].scalar == -np.inf:
+            top = links.sole_producer(test.inputs[0], "max")
+            is_of_rows = top and top.inputs == node.inputs and top.options["axes"] == [node.options["axis"]]
+            guard = "empty" if is_of_rows and links.uses(weights) == 1 else None
+        node = node if guard else None
+    return node if node and node.options["axis"] == len(weights.shape) - 1 else None, guard
 
 
 def _leads_to_product(x: Tensor, links: Links, depth: int = 6) -> bool:
@@ -95,7 +96,7 @@ def _leads_to_product(x: Tensor, links: Links, depth: int = 6) -> bool:
 def _scores(b: Builder, softmax: Node, links: Links) -> _Scores | None:
     x = softmax.inputs[0]
     scores = _Scores(x.shape)
-    while node := links.sole_producer(x):
+    while node := links.sole_producer(x) if scores.nodes else links.producer(x):
         scores.nodes.append(node)
         if node.op == "matmul":
             return scores if min(len(each.shape) for each in node.inputs) > 1 else None
@@ -161,7 +162,7 @@ def _ungrouped(x: Tensor, links: Links, heads: Sizes) -> Tensor | None:
     return node.inputs[0] if node.inputs[0].shape == (*x.shape[:2], 1, *x.shape[3:]) else None
 
 
-def _attention(b: Builder, scores: _Scores, last: Node, links: Links, zeroes_nan: bool) -> Tensor | None:
+def _attention(b: Builder, scores: _Scores, last: Node, links: Links, guard: _Guard) -> Tensor | None:
     first = scores.nodes[-1]
     given = (*first.inputs, last.inputs[1])
     q, k, v = (_operand(x, links) for x in given)
@@ -207,13 +208,15 @@ def _attention(b: Builder, scores: _Scores, last: Node, links: Links, zeroes_nan
     if not (masked := _mask(b, scores, links)) or not 1e-30 < abs(scale) < 1e30:
         return None
     mask, options = masked
+    if guard == "empty" and options["empty_rows"] == "nan":
+        options["empty_rows"] = "zeros"
     if mask and len(lead) > 2:
         mask = _in_shape(b, mask, (*lead, queries, keys), (*heads, queries, keys))
     inputs = [*operands, *([b.reshape(mask, widened(mask.shape, 4))] if mask else [])]
     shape = (*heads, queries, operands[2].shape[3])
     y = Tensor(b.name, shape)
     b.graph.nodes.append(
-        Node("attention", inputs, y, [b.name], {"scale": scale, "zeroes_nan": zeroes_nan, **options})
+        Node("attention", inputs, y, [b.name], {"scale": scale, "zeroes_nan": guard == "nan", **options})
     )
     return b.reshape(y, last.output.shape) if y.size != 0 else None
 

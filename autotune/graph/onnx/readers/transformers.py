@@ -1,7 +1,8 @@
-"""ONNX Runtime's fused nodes. Each is spelled out as an exporter would, and the passes fuse it again."""
+"""The fused nodes of transformers. Each is spelled out as an exporter would, and the passes fuse it again."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
@@ -70,24 +71,75 @@ def _distances(node: Context, queries: Size, keys: Size) -> tuple[Tensor, Tensor
     return node.iota(keys), node.apply("add", node.iota(queries, 1), keys - queries)
 
 
+def _joined(node: Context, x: Tensor) -> Tensor:
+    """The reverse of _heads."""
+    batch, heads, length, depth = x.shape
+    return node.reshape(node.move_axis(x, 1, 2), (batch, length, heads * depth))
+
+
+def _repeated(node: Context, x: Tensor, heads: Size) -> Tensor:
+    """Each head of keys or values serves a run of neighbouring heads of queries."""
+    if x.shape[1] == heads:
+        return x
+    apart = node.reshape(x, replacing(x.shape, 1, x.shape[1], 1))
+    spread = node.expand(apart, replacing(apart.shape, 2, heads // x.shape[1]))
+    return node.reshape(spread, replacing(x.shape, 1, heads))
+
+
+def _scores(node: Context, q: Tensor, k: Tensor, biases: Sequence[Tensor | None]) -> list[Tensor]:
+    """As the product gives them, once capped, and with the biases."""
+    scale = node.attributes.get("scale") or int(q.shape[3]) ** -0.5
+    plain = capped = multiply(node, q, node.move_axis(_repeated(node, k, q.shape[1]), 2, 3), scale)
+    if (cap := node.attributes.get("softcap", 0)) > 0:
+        capped = node.apply("multiply", node.apply("tanh", node.apply("divide", plain, cap)), cap)
+    return [plain, capped, reduce(partial(node.apply, "add"), filter(None, biases), capped)]
+
+
 def _attend(node: Context, q: Tensor, k: Tensor, v: Tensor, *biases: Tensor | None) -> Tensor:
-    """It gives (batch, length, heads × depth)."""
-    (batch, heads, length, depth), groups = q.shape, k.shape[1]
-    if groups != heads:
-        spread = (node.reshape(x, replacing(x.shape, 1, groups, 1)) for x in (k, v))
-        k, v = (
-            node.reshape(
-                node.expand(x, replacing(x.shape, 2, heads // groups)), (x.shape[0], heads, *x.shape[3:])
+    scores = _scores(node, q, k, biases)[-1]
+    weights = node.add("softmax", [scores], scores.shape, axis=3)
+    return _joined(node, multiply(node, weights, _repeated(node, v, q.shape[1])))
+
+
+def _standard_biases(node: Context, queries: Size, keys: Size) -> Iterator[Tensor]:
+    places, past = node.iota(keys), node.optional(4)
+    positions = node.apply("add", node.iota(queries, 1), past.shape[2] if past else 0)
+    conditions = []
+    if mask := node.optional(3):
+        if mask.shape[-1] != keys:  # a short one hides the rest
+            node.require(
+                sizes.at_most(mask.shape[-1], keys), "its mask has {} of {} keys", mask.shape[-1], keys
             )
-            for x in spread
-        )
-    scores = multiply(node, q, node.move_axis(k, 2, 3), node.attributes.get("scale") or int(depth) ** -0.5)
-    if cap := node.attributes.get("softcap"):
-        scores = node.apply("multiply", node.apply("tanh", node.apply("divide", scores, cap)), cap)
-    for bias in filter(None, biases):
-        scores = node.apply("add", scores, bias)
-    y = multiply(node, node.add("softmax", [scores], scores.shape, axis=3), v)
-    return node.reshape(node.move_axis(y, 1, 2), (batch, length, heads * v.shape[3]))
+            mask = node.pad(mask, [(0, keys - mask.shape[-1])], 0 if mask.dtype == "bool" else -np.inf)
+        yield node.apply("where", mask, 0.0, -np.inf) if mask.dtype == "bool" else node.cast(mask, "float32")
+    if counts := node.optional(6):
+        counts = node.reshape(counts, (counts.size, 1, 1, 1))
+        positions = node.apply("add", node.apply("subtract", positions, queries), counts)
+        conditions.append(node.apply("less", places, counts))
+    if node.attributes.get("is_causal"):
+        conditions.append(node.apply("less_equal", places, positions))
+    if (left := node.attributes.get("left_window_size", -1)) >= 0:
+        conditions.append(node.apply("less_equal", node.apply("subtract", positions, left), places))
+    if (right := node.attributes.get("right_window_size", -1)) >= 0:
+        conditions.append(node.apply("less_equal", places, node.apply("add", positions, right)))
+    yield from (node.apply("where", sees, 0.0, -np.inf) for sees in conditions)
+
+
+def standard_attention(node: Context) -> Outputs:
+    is_joined = len(node.input(0).shape) == 3
+    q, k, v = (
+        _heads(node, node.floats(index), node.attributes[count]) if is_joined else node.floats(index)
+        for index, count in enumerate(("q_num_heads", "kv_num_heads", "kv_num_heads"))
+    )
+    if node.optional(4) or node.optional(5):
+        k, v = (node.concat([node.input(index), x], 2) for index, x in ((4, k), (5, v)))
+    stages = _scores(node, q, k, [*_standard_biases(node, q.shape[2], k.shape[2])])
+    scores = stages[-1]
+    sees_nothing = node.apply("equal", node.reduce("max", scores, [3]), -np.inf)
+    weights = node.apply("where", sees_nothing, 0.0, node.add("softmax", [scores], scores.shape, axis=3))
+    y = multiply(node, weights, _repeated(node, v, q.shape[1]))
+    shown = [*stages, weights][node.attributes.get("qk_matmul_output_mode", 0)]
+    return [_joined(node, y) if is_joined else y, k, v, shown]
 
 
 def _biases(node: Context, mask: Tensor | None, q: Tensor, k: Tensor) -> list[Tensor]:
@@ -153,7 +205,7 @@ def multi_head_attention(node: Context) -> Outputs:
 def _rotated(
     node: Context, x: Tensor, positions: Tensor, tables: list[Tensor], is_interleaved: bool
 ) -> Tensor:
-    """x is (batch, heads, length, depth), and the tables have a cosine and a sine for each pair that turns."""
+    """x is (batch, heads, length, depth). The tables have a cosine and a sine for each pair that turns."""
     half = tables[0].shape[1]
     node.require(sizes.at_most(2 * half, x.shape[3]), "it turns {} of {} elements", 2 * half, x.shape[3])
     cos, sin = (
@@ -266,5 +318,6 @@ _OWN: dict[str, Reader] = {
 
 READERS: dict[str, Reader] = {
     **{f"com.microsoft.{op}": reader for op, reader in _OWN.items()},
+    "Attention": standard_attention,
     "SimplifiedLayerNormalization": norms.READERS["RMSNormalization"],
 }
