@@ -48,3 +48,16 @@ def test_every_variant_of_those_ops_is_right_on_ragged_shapes(library, entry):
     with ProcessRunner(Compiler.find(), target().isa) as runner:
         for variant in problem.space(target(2)):
             assert runner.verify(problem, 2, variant) is None, variant
+
+
+def test_the_readme_shows_the_embeddings_example_as_it_is():
+    code = (EXAMPLES / "embeddings.py").read_text().rpartition('"""\n\n')[2]
+    assert code in (EXAMPLES.parent / "README.md").read_text()
+
+
+@pytest.mark.exhaustive
+def test_the_embeddings_tell_a_paraphrase_from_another_topic(tmp_path):
+    """It downloads the model, and needs the packages that the example names."""
+    printed = subprocess.check_output([sys.executable, EXAMPLES / "embeddings.py"], cwd=tmp_path, text=True)
+    same, paraphrase, other = map(float, printed.splitlines()[-1].strip("[]").split())
+    assert same == 1 and paraphrase > 0.5 and other < 0.2

@@ -1,20 +1,24 @@
 """Races a library's whole model against the runtimes that read its ONNX file."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
-from autotune.bench.case import Form
+from msgspec.structs import asdict, replace
+
+from autotune.bench.case import Arrays, Form
 from autotune.bench.fresh_start import IMPORT, measure_starts
 from autotune.bench.job import ModelJob, private_copy
 from autotune.bench.peers import ONNX_RUNTIME, peer_module, recording_failure
 from autotune.bench.timing import Effort, interleave, paired_ratio
-from autotune.core.bench_results import ModelRace, ModelTiming
+from autotune.core.bench_results import ModelRace, ModelTiming, SizeRace
 from autotune.core.machine import host
-from autotune.core.manifest import read_model_record
+from autotune.core.manifest import ModelRecord, read_model_record
 from autotune.graph import read_model
 from autotune.graph.feeds import made_up
+from autotune.graph.ir import Tensor
 from autotune.library.distance import relative_error
 from autotune.util.errors import AutotuneError, InputError
 
@@ -43,26 +47,76 @@ def race_model(job: ModelJob, scratch: Path) -> ModelRace:
     model, others = _load_model(job, job.library), {path: _load_model(job, path) for path in job.against}
     for path, other in others.items():
         _require_same_inputs(model, other.inputs, path)
+    record = read_model_record(Path(job.library))
+    assert record
     if job.peers:
-        _require_same_file(model, job)
-    inputs = made_up(model.inputs, record.feeds if (record := read_model_record(Path(job.library))) else {})
+        _require_same_file(model, job, record)
+    files, failures = {"": job.file}, dict[str, str]()
+    if ONNX_RUNTIME in job.peers and any(step.label.startswith("attention") for step in record.steps):
+        with recording_failure(failures, f"{ONNX_RUNTIME}'s optimizer"):
+            files[" optimized"] = peer_module(ONNX_RUNTIME).optimized_file(job.file, scratch)
 
+    # A released library records neither its sizes nor its feeds.
+    sizes = list(zip(record.sizes, record.feeds, strict=False)) or [(job.dims, {})]
+    feeds = [made_up(_ports_at(model.inputs, dims), recipes) for dims, recipes in sizes]
+    first, *rest = (
+        _race_size(replace(job, dims=dims), model, others, files, inputs)
+        for (dims, _), inputs in zip(sizes, feeds, strict=True)
+    )
+
+    library = str(private_copy(job.library, scratch))
+    given = {
+        "library": library,
+        "file": job.file,
+        "dims": job.dims,
+        "threads": job.threads,
+        "inputs": feeds[0],
+    }
+    programs = [_OUR_START, _ONNX_RUNTIME_START] if ONNX_RUNTIME in first.peers else [_OUR_START]
+    start, *peer_starts = measure_starts([(code, given) for code in programs], STARTS)
+    return ModelRace(
+        **asdict(replace(first, failures=failures | first.failures)),
+        threads=job.threads,
+        cpu=host().cpu,
+        versions={name: peer_module(name).VERSION for name in job.peers},
+        quantized=job.quantized,
+        start=start,
+        peer_starts=dict(zip([ONNX_RUNTIME], peer_starts, strict=False)),
+        other_sizes=rest,
+    )
+
+
+def _ports_at(ports: Iterable[Any], dims: Mapping[str, int]) -> Iterator[Tensor]:
+    for port in ports:
+        named = zip(getattr(port, "dims", port.shape), port.shape, strict=True)
+        yield Tensor(port.name, tuple(dims.get(name, size) for name, size in named), port.dtype)
+
+
+def _race_size(
+    job: ModelJob, model: Any, others: Mapping[str, Any], files: Mapping[str, str], inputs: Arrays
+) -> SizeRace:
     failures: dict[str, str] = {}
-    expected, peers = None, {}
+    expected, peers, libraries = None, {}, {}
     if ONNX_RUNTIME in job.peers:
         with recording_failure(failures, f"{ONNX_RUNTIME} unoptimized"):
             expected = peer_module(ONNX_RUNTIME).reference_outputs(job, inputs, model.outputs)
-    for peer in job.peers:
-        modes: dict[str, dict[str, bool]] = {peer: {}}
+    found = zip(model.outputs, expected or model.run(inputs), strict=True)
+    outputs = [Tensor(port.name, y.shape, y.dtype.name) for port, y in found]
+    for peer, (suffix, file) in product(job.peers, files.items()):
+        modes: dict[str, dict[str, bool]] = {peer + suffix: {}}
         if peer == ONNX_RUNTIME and job.quantized:
-            modes[f"{peer} exact"] = {"exact": True}
+            modes[f"{peer}{suffix} exact"] = {"exact": True}
         for name, options in modes.items():
             with recording_failure(failures, name):
-                form = peer_module(peer).model_form(job, inputs, model.outputs, **options)
+                form = peer_module(peer).model_form(replace(job, file=file), inputs, outputs, **options)
                 form.call()
                 peers[name] = form
-    ours, *theirs = (Form("run", partial(x.run, inputs), list) for x in (model, *others.values()))
-    forms = [ours, *peers.values(), *theirs]
+    for path, other in others.items():
+        with recording_failure(failures, path):  # its dimensions may be fixed
+            other.run(inputs)
+            libraries[path] = Form("run", partial(other.run, inputs), list)
+
+    forms = [Form("run", partial(model.run, inputs), list), *peers.values(), *libraries.values()]
     one_round = sum(form.time(1) for form in forms)
     # Always warm up: a model's weights may fit in L3, where the previous runtime has left its own.
     seconds = LONGEST_SECONDS if others else min(LONGEST_SECONDS, MOST_RUNS * one_round)
@@ -73,26 +127,16 @@ def race_model(job: ModelJob, scratch: Path) -> ModelRace:
             seconds=samples.seconds,
             spread=samples.spread,
             error=None if expected is None else relative_error(form.run(), expected),
-            ratio=paired_ratio([samples], results[:1]) if form in theirs else None,
+            ratio=paired_ratio([samples], results[:1]) if form in libraries.values() else None,
         )
         for form, samples in zip(forms, results, strict=True)
     )
-
-    library = str(private_copy(job.library, scratch))
-    given = {"library": library, "file": job.file, "dims": job.dims, "threads": job.threads, "inputs": inputs}
-    programs = [_OUR_START, _ONNX_RUNTIME_START] if ONNX_RUNTIME in peers else [_OUR_START]
-    start, *peer_starts = measure_starts([(code, given) for code in programs], STARTS)
-    return ModelRace(
-        threads=job.threads,
-        cpu=host().cpu,
-        versions={name: peer_module(name).VERSION for name in job.peers},
-        quantized=job.quantized,
+    return SizeRace(
+        dims=job.dims,
         ours=next(timings),
         peers={name: next(timings) for name in peers},
-        libraries={path: next(timings) for path in others},
+        libraries={path: next(timings) for path in libraries},
         failures=failures,
-        start=start,
-        peer_starts=dict(zip([ONNX_RUNTIME], peer_starts, strict=False)),
     )
 
 
@@ -104,9 +148,8 @@ def _load_model(job: ModelJob, library: str) -> Any:
         raise AutotuneError(f"the model of {library} does not load: {error}") from None
 
 
-def _require_same_file(model: Any, job: ModelJob) -> None:
-    record = read_model_record(Path(job.library))
-    program = read_model(Path(job.file), job.dims, ops=record.ops if record else None)
+def _require_same_file(model: Any, job: ModelJob, record: ModelRecord) -> None:
+    program = read_model(Path(job.file), job.dims, ops=record.ops)
     _require_same_inputs(model, program.inputs, job.file)
     ours, theirs = [port.name for port in model.outputs], [name for name, _ in program.outputs]
     if ours != theirs:

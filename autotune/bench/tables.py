@@ -8,7 +8,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from autotune.bench.summary import summarize
-from autotune.core.bench_results import ModelRace, Race, Run, Timing
+from autotune.core.bench_results import ModelRace, Race, Run, SizeRace, Timing
 from autotune.util import units
 from autotune.util.console import UNLIMITED_WIDTH, plain_console
 from autotune.util.units import UNKNOWN
@@ -19,7 +19,7 @@ WRONG = "✗"
 INEXACT = "≈"
 LONGEST_FAILURE = 300  # of a model; bench.json has all of it
 
-_TEXT_COLUMNS = ("problem", "fastest peer", "work", "against", "worst case", "runtime")
+_TEXT_COLUMNS = ("problem", "fastest peer", "work", "against", "worst case", "runtime", "size")
 
 
 def print_run(run: Run) -> None:
@@ -54,7 +54,7 @@ def print_run(run: Run) -> None:
 
 
 def print_model_race(race: ModelRace) -> None:
-    console, ours, is_checked = plain_console(), race.ours, race.ours.error is not None
+    console, is_checked = plain_console(), race.ours.error is not None
     console.print(f"\nThe whole model: {_heading(race)}", style="bold")
     console.print("Ratio: their time ÷ ours; below 1, we lose.")
     console.print(
@@ -62,20 +62,10 @@ def print_model_race(race: ModelRace) -> None:
         if is_checked
         else "The outputs were not checked: that needs ONNX Runtime.\n"
     )
-    runs: list[Cells] = [
-        {
-            "runtime": name,
-            "time": units.call_time(x.seconds),
-            "spread": f"{x.spread:.0%}",
-            "ratio": "" if x is ours else _ratio(x.ratio or x.seconds / ours.seconds),
-            "error": _marked(units.error(x.error), correct=x is not ours or race.we_are_correct),
-        }
-        for name, x in (("ours", ours), *race.peers.items(), *race.libraries.items())
-    ]
-    console.print(_table(runs))
+    console.print(_table([row for size in race.sizes for row in _size_rows(race, size)]))
     if race.quantized and is_checked:
         console.print("In 8 bits errors grow from single roundings, and that graph's own sums can saturate.")
-    for peer, failure in race.failures.items():
+    for peer, failure in {name: x for size in race.sizes for name, x in size.failures.items()}.items():
         console.print(f"{peer} failed on the model: {shorten(failure, LONGEST_FAILURE)}")
     console.print("\nIn a fresh process: the imports, loading the model, and its first run.\n")
     starts: list[Cells] = [
@@ -89,6 +79,21 @@ def print_model_race(race: ModelRace) -> None:
         for name, x in (("ours", race.start), *race.peer_starts.items())
     ]
     console.print(_table(starts))
+
+
+def _size_rows(race: ModelRace, size: SizeRace) -> list[Cells]:
+    ours = size.ours
+    return [
+        {
+            **({"size": race.name_of(size) if x is ours else ""} if race.other_sizes else {}),
+            "runtime": name,
+            "time": units.call_time(x.seconds),
+            "spread": f"{x.spread:.0%}",
+            "ratio": "" if x is ours else _ratio(x.ratio or x.seconds / ours.seconds),
+            "error": _marked(units.error(x.error), correct=x is not ours or race.is_correct(size)),
+        }
+        for name, x in (("ours", ours), *size.peers.items(), *size.libraries.items())
+    ]
 
 
 def format_ratio(ratio: float | None) -> str:

@@ -119,28 +119,47 @@ class Start(msgspec.Struct, frozen=True, kw_only=True):
     peak_bytes: AtLeastOne  # resident
 
 
-class ModelRace(msgspec.Struct, frozen=True, kw_only=True):
-    """The whole model, at one thread count."""
+class SizeRace(msgspec.Struct, frozen=True, kw_only=True):
+    """The whole model, at one size."""
 
-    threads: int
-    cpu: str
-    versions: dict[str, str]
-    quantized: bool
+    dims: dict[str, int] = {}
     ours: ModelTiming
     peers: dict[str, ModelTiming]
     libraries: dict[str, ModelTiming] = {}  # others of ours, by their path
     failures: dict[str, str] = {}
-    start: Start
-    peer_starts: dict[str, Start] = {}
 
     @property
     def fastest_peer(self) -> str | None:
         return min(self.peers, key=lambda name: self.peers[name].seconds, default=None)
 
+
+class ModelRace(SizeRace, frozen=True, kw_only=True):
+    """The whole model, at one thread count. Its own timings are those of the first tuned size."""
+
+    threads: int
+    cpu: str
+    versions: dict[str, str]
+    quantized: bool
+    start: Start
+    peer_starts: dict[str, Start] = {}
+    other_sizes: list[SizeRace] = []
+
+    @property
+    def sizes(self) -> list[SizeRace]:
+        return [self, *self.other_sizes]
+
+    def name_of(self, size: SizeRace) -> str:
+        """The dimensions that tell it from the others."""
+        varied = (name for name, n in size.dims.items() if any(x.dims.get(name) != n for x in self.sizes))
+        return ", ".join(f"{name} = {size.dims[name]}" for name in varied)
+
+    def is_correct(self, size: SizeRace) -> bool:
+        """No bound holds for a quantized model, where one rounding that differs grows through the layers."""
+        return self.quantized or (size.ours.error or 0) <= MODEL_TOLERANCE
+
     @property
     def we_are_correct(self) -> bool:
-        """No bound holds for a quantized model, where one rounding that differs grows through the layers."""
-        return self.quantized or (self.ours.error or 0) <= MODEL_TOLERANCE
+        return all(map(self.is_correct, self.sizes))
 
 
 class Bench(msgspec.Struct, frozen=True, kw_only=True):

@@ -126,7 +126,7 @@ class ModelRecord(msgspec.Struct, frozen=True, kw_only=True):
     notes: list[str]
     steps: list[StepRecord]
     sizes: list[dict[str, int]] = []  # all that were tuned
-    feeds: dict[str, FeedRecord] = {}
+    feeds: list[dict[str, FeedRecord]] = []  # for each of those, by the input's name
     ops: dict[str, str] = {}  # the user's own, by the node that each stands in for
     distance: NotNegative | None = None  # from ONNX Runtime's answer: the largest relative L2
 

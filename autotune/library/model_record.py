@@ -78,7 +78,7 @@ def record_model(
             for index, step in enumerate(program.steps)
         ],
         sizes=[dict(size.dims) for size in program.sizes],
-        feeds=dict(program.sizes[0].recipes),
+        feeds=[dict(size.recipes) for size in program.sizes],
         ops=dict(program.own_ops),
         distance=found.distance,
     )

@@ -53,6 +53,18 @@ class ModelSummary:
         noise = max((gain.noise for gain in gains if gain), default=self.race.ours.spread / 2)
         return noise if noise >= TOO_NOISY else None
 
+    @property
+    def sizes(self) -> list[tuple[str, float, Gain]]:
+        """If several were raced: each one's name, our time, and the gain over its fastest peer."""
+        race = self.race
+        if not race or not race.other_sizes:
+            return []
+        return [
+            (race.name_of(size), size.ours.seconds, Gain.between(size.ours, size.peers[size.fastest_peer]))
+            for size in race.sizes
+            if size.fastest_peer
+        ]
+
     def gain_over(self, theirs: ModelTiming) -> Gain:
         assert self.race
         return Gain.between(self.race.ours, theirs)

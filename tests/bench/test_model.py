@@ -14,7 +14,10 @@ from autotune.bench.peers import ONNX_RUNTIME, is_installed, peer_module
 from autotune.bench.problem_races import race_problems
 from autotune.core.bench_results import Start, read_bench
 from autotune.library.distance import UNRELATED, relative_error
+from autotune.report import report
 from autotune.util.errors import AutotuneError, InputError
+from tests.graph.builder import write
+from tests.graph.test_bad_input import transformer
 from tests.report.folders import write_example
 from tests.tools import normal
 
@@ -126,6 +129,21 @@ class TestInThisProcess:
             against=[],
         )
         assert list(model_race.race_model(job, tmp_path).peers) == ["ONNX Runtime", "ONNX Runtime exact"]
+
+
+@pytest.mark.usefixtures("without_processes")
+def test_a_transformer_races_at_each_size_and_meets_the_optimized_file(tmp_path, monkeypatch, capfd):
+    monkeypatch.setattr(model_race, "MOST_RUNS", 1)
+    library = write(transformer().save(tmp_path), dims={"length": [3, 9]}, threads=1)
+    bench(library, only="model", peers="onnxruntime")
+    race = read_bench(library).models[1]
+    assert [race.name_of(size) for size in race.sizes] == ["length = 3", "length = 9"]
+    for size in race.sizes:
+        assert (list(size.peers), size.failures) == ([ONNX_RUNTIME, "ONNX Runtime optimized"], {})
+        assert all(x.error < 1e-4 for x in (size.ours, *size.peers.values()))
+    assert "length = 9" in capfd.readouterr().out
+    report(library)
+    assert "<dt>length = 9</dt>" in (library / "report.html").read_text()
 
 
 def test_a_file_with_other_inputs_is_bad_input(library, tmp_path):

@@ -84,7 +84,7 @@ def test_lists_multiply_less_what_the_graph_rejects(folder):
         16,
         32,
     }
-    assert record.feeds["ids"].limit == 50 and record.feeds["mask"].values == [1]
+    assert record.feeds[0]["ids"].limit == 50 and record.feeds[0]["mask"].values == [1]
     assert record.distance < 1e-5
 
 

@@ -5,6 +5,8 @@ import tracemalloc
 import numpy as np
 import pytest
 
+from autotune.ops.attention.attention import attended
+
 LOWEST = np.finfo(np.float32).min
 
 
@@ -51,6 +53,20 @@ def test_a_nan_spoils_its_own_row_and_large_scores_none(k):
     found = k.attention(q, keys, v)[0, 0]
     assert np.flatnonzero(np.isnan(found).any(1)).tolist() == [3]
     np.testing.assert_array_equal(found[5], v[0, 0, (keys[0, 0] @ q[0, 0, 5]).argmax()])
+
+
+@pytest.mark.parametrize(("keys", "depth", "spread"), [(1, 1, 1), (40, 8, 0), (700, 64, 1), (300, 33, 30)])
+def test_the_stated_bound(k, keys, depth, spread):
+    random = np.random.default_rng(0)
+    q, (key, v) = (
+        spread * random.standard_normal((1, 2, 19, depth), "f"),
+        random.random((2, 1, 2, keys, depth), "f"),
+    )
+    mask = random.standard_normal((19, keys), "f")
+    largest = (np.abs(q) @ key.mT / depth**0.5 + np.abs(mask)).max(-1, keepdims=True)
+    expected = attended(q, key, v, mask=mask)
+    bound = (32 + 2 * keys**0.5 + 2 * (depth + 8) * largest) * 2.0**-24 * expected
+    assert (np.abs(k.attention(q, key, v, mask=mask) - expected) <= bound).all()
 
 
 @pytest.mark.parametrize("seed", range(60))

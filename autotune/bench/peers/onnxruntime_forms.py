@@ -1,7 +1,9 @@
 """ONNX Runtime: a fully optimized session, with its inputs and outputs bound to our arrays."""
 
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -45,6 +47,22 @@ def reference_outputs(job: ModelJob, inputs: Arrays, ports: Sequence[Any]) -> li
     options = _model_options(job)
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     return list(_session(job.file, options).run([port.name for port in ports], inputs))
+
+
+def optimized_file(file: str, folder: Path) -> str:
+    """With the fused nodes of its optimizer for transformers, by the rules that leave the fewest."""
+    from onnxruntime.transformers.optimizer import optimize_model
+
+    logging.disable(logging.ERROR)  # it reports each pattern that it does not find
+    try:
+        models = (optimize_model(file, kind, opt_level=0) for kind in ("bert", "gpt2"))
+        path = str(folder / "optimized.onnx")
+        min(models, key=lambda each: len(each.nodes())).save_model_to_file(
+            path, use_external_data_format=True
+        )
+        return path
+    finally:
+        logging.disable(logging.NOTSET)
 
 
 def _bound(session: Any, inputs: Arrays, outputs: Arrays) -> Callable[[], object]:

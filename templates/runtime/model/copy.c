@@ -79,8 +79,7 @@ at_status copy_loop(const struct loop_call *call) {
   const int64_t rank = call->arguments[1], *shape = call->arguments + 2;
   /* A state that is appended to lies where it should already. */
   if (call->outputs[0] == call->inputs[0] && !memcmp(shape + rank, shape + 2 * rank, rank * sizeof *shape)) return AT_OK;
-  struct copy c;
-  c.isa = call->context->isa, c.bytes = call->arguments[0], c.rank = 0, c.to = call->outputs[0], c.from = call->inputs[0];
+  struct copy c = {.isa = call->context->isa, .bytes = call->arguments[0], .to = call->outputs[0], .from = call->inputs[0]};
   size_t bytes = c.bytes;
   if (rank == 1) c.axes[c.rank++] = (struct axis){1, 0, 0};
   for (int64_t axis = 0; axis < rank; bytes *= shape[axis++])
