@@ -108,6 +108,26 @@ PROBLEMS = [
     Attention((1, 6, 75, 40), 139, 2, causal=True),
     Attention((1, 1, 90, 16), 37, mask_shape=(90, 37), causal=True),
     Attention((2, 4, 1, 32), 531, 2),
+    Linear(53, 101, 601, activation="relu", residual=True, precision="int16"),
+    Linear(1, 70, 4200, precision="int16"),
+    Linear(37, 101, 301, activation="gelu", precision="int8"),
+    Linear(37, 101, 301, activation="relu", residual=True, precision="int4"),
+    Linear(2, 333, 515, activation="silu", precision="int4"),
+    Linear(37, 101, 301, residual=True, precision="dynamic_uint8"),
+    *(
+        Linear(m, 141, 531, activation=function, residual=True, precision=f"{name}_weights")
+        for name, few in (("float16", 1), ("bfloat16", 2), ("int8", 3), ("int4", 4))
+        for m, function in ((few, "tanh"), (29, "relu"))
+    ),
+    Conv2d((2, 9, 7, 67), 37, 3, padding=1, activation="relu", residual=True, precision="int16"),
+    Conv2d((2, 3, 34, 35), 21, (3, 5), 2, (0, 2, 0, 1), layout="nchw", activation="silu", precision="int16"),
+    Conv2d((2, 9, 10, 71), 45, 1, precision="int16"),
+    Conv2d((2, 35, 9, 7), 19, 3, padding=1, layout="nchw", residual=True, precision="int8"),
+    Conv2d((2, 9, 7, 35), 37, 3, padding=1, activation="gelu", precision="dynamic_uint8"),
+    Conv2d((1, 16, 15, 21), 37, 3, stride=2, padding=1, precision="bfloat16_weights"),
+    Conv2d((1, 9, 10, 71), 45, 1, precision="float16_weights"),
+    Attention((2, 4, 37, 19), 301, 2, mask_shape=(2, 1, 1, 301), causal=True, precision="int16"),
+    Attention((1, 3, 75, 40), precision="int16"),
     Softmax((67, 1301)),
     Softmax((2, 21, 1100), 1),
     Norm("layer_norm", (3, 67, 211)),

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 from autotune.codegen import Compiler
+from autotune.core.dtypes import PRECISIONS
 from autotune.core.machine import Target, host
 from autotune.library import write_library
 from autotune.ops import Conversion
@@ -20,7 +21,7 @@ needs_two_cores = pytest.mark.only_if(host().cores >= 2, reason="needs two cores
 
 # The fields of a problem that are keywords of the Python API.
 _OPTIONS = ("activation", "axis", "ceil_mode", "count_include_pad", "dilation", "groups", "kernel", "layout")
-_OPTIONS += ("output_padding", "padding", "stride", "winograd", "size", "mode", "align_corners")
+_OPTIONS += ("output_padding", "padding", "stride", "winograd", "size", "mode", "align_corners", "precision")
 
 
 def target(threads=1, isa=None):
@@ -108,7 +109,7 @@ def bind(k, problem):
     if problem.op == "batchnorm":
         return k.BatchNorm(*arrays[1:], **options).bind(arrays[0]), expected
     if problem.op == "attention":
-        return k.attention.bind(*arrays[:3], mask=[*arrays, None][3], causal=problem.causal), expected
+        return k.attention.bind(*arrays[:3], mask=[*arrays, None][3], **problem.keywords()), expected
     if problem.op == "group_norm":
         return k.group_norm.bind(arrays[0], problem.groups, *arrays[1:], layout=problem.layout), expected
     if isinstance(problem, Conversion):
@@ -129,7 +130,12 @@ def bind(k, problem):
         name = "QLinear" if problem.op == "linear" else "QConv2d"
         options.pop("winograd", None)
         options |= dict(zip(("output", "input", "residual"), (output, *inputs), strict=False))
-    layer = getattr(k, name)(*arrays[1 + problem.residual :], **options)
+    kind = (
+        type(name, (getattr(k, name),), {"_precisions": [*PRECISIONS]})
+        if problem.precision
+        else getattr(k, name)
+    )
+    layer = kind(*arrays[1 + problem.residual :], **options)
     return layer.bind(arrays[0], residual=arrays[1] if problem.residual else None), expected
 
 

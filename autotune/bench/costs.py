@@ -60,7 +60,7 @@ def measure_packing(
     layers = [
         (with_fields(problem, winograd=False), np.full(operand.shape, 0.5, np.float32))
         for problem, count in counts.items()
-        if isinstance(problem, Conv2d) and not problem.is_integer
+        if isinstance(problem, Conv2d) and not (problem.is_integer or problem.precision)
         for operand in problem.operands()
         if operand.name == "weight"
         for _ in range(min(count, MAX_COPIES))

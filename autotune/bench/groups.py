@@ -3,11 +3,13 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from autotune import ops
-from autotune.bench.integers import is_8_bit, is_depthwise
+from autotune.bench.integers import is_8_bit, is_depthwise, precision_of
 from autotune.bench.peers import ONNX_RUNTIME, QNNPACK, X86
+from autotune.core.dtypes import PRECISIONS
 from autotune.ops import Problem
 from autotune.ops.elementwise.conversions import Conversion
 
@@ -16,9 +18,10 @@ LARGE = 1 << 16  # from this many elements on, the kernel takes more time than t
 # What a row can be compared with, other than a peer by its name.
 ONE_THREAD = "our one thread"
 FLOAT32 = "our direct float32"
+PLAIN = "our float32"
 FLOAT32_MODEL = "our float32, fused"
 INEXACT = "fastest inexact peer"
-OTHER_RIVALS = (ONE_THREAD, FLOAT32, FLOAT32_MODEL, INEXACT)
+OTHER_RIVALS = (ONE_THREAD, FLOAT32, PLAIN, FLOAT32_MODEL, INEXACT)
 
 Rivals = tuple[str, ...]  # a row is against the fastest of these
 ALL_PEERS: Rivals = ()
@@ -118,6 +121,22 @@ _INTEGER_GROUPS = (
     Group("8-bit matmul", ops.Matmul, rows=(ALL_PEERS, (FLOAT32,))),
     Group("8-bit means and pools", ops.Mean | ops.Pool),
 )
+_NARROW_GROUPS = tuple(
+    Group(
+        f"{name} {work}",
+        kind,
+        partial(lambda name, admits, p: p.precision == name and admits(p), name, admits),
+        (ALL_PEERS, (PLAIN,)),
+    )
+    for name in [*PRECISIONS][1:]
+    for work, kind, admits in (
+        ("linear with 1 to 16 rows", ops.Linear, lambda p: p.m <= 16),
+        ("linear with more rows", ops.Linear, lambda p: p.m > 16),
+        ("1×1 convolutions", ops.Conv2d, lambda p: p.kernel == (1, 1)),
+        ("other convolutions", ops.Conv2d, lambda p: p.kernel != (1, 1)),
+        ("attention", ops.Attention, lambda p: True),
+    )
+)
 _INTEGER_TOTAL = Group("8-bit total, weighted by count", rows=((FLOAT32_MODEL,),), is_total=True)
 _OVERALL = (Group("all problems"), Group("total, weighted by count", is_total=True))
 
@@ -125,7 +144,9 @@ _OVERALL = (Group("all problems"), Group("total, weighted by count", is_total=Tr
 def _groups(problem: Problem) -> list[Group]:
     """An op whose class no group above names gets a group of its own, named after the op."""
     named = [x for x in (*_FLOAT32_GROUPS, *_INTEGER_GROUPS) if isinstance(problem, x.kind)]
-    if is_8_bit(problem):
+    if precision_of(problem):
+        own = [x for x in _NARROW_GROUPS if isinstance(problem, x.kind)]
+    elif is_8_bit(problem):
         own = [x for x in named if x in _INTEGER_GROUPS] if named else [Group(f"8-bit {problem.op}")]
         own.append(_INTEGER_TOTAL)
     else:
@@ -143,7 +164,7 @@ def races_one_thread(problem: Problem) -> bool:
 
 def groups_named(names: Iterable[str]) -> list[Group]:
     """The groups that `groups_of` gave these names for, in the order of the summary."""
-    first, last = (*_FLOAT32_GROUPS, *_INTEGER_GROUPS), (_INTEGER_TOTAL, *_OVERALL)
+    first, last = (*_FLOAT32_GROUPS, *_NARROW_GROUPS, *_INTEGER_GROUPS), (_INTEGER_TOTAL, *_OVERALL)
     known, names = {group.work for group in (*first, *last)}, dict.fromkeys(names)
     single_ops = [Group(name) for name in names if name not in known]
     return [group for group in (*first, *single_ops, *last) if group.work in names]

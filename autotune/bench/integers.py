@@ -23,6 +23,15 @@ def with_fields(problem: Problem, **fields: object) -> Problem:
     return problem_from_entry(problem.entry() | fields)
 
 
+def precision_of(problem: Problem) -> str | None:
+    return None if isinstance(problem, Custom) else getattr(problem, "precision", None)
+
+
+def without_precision(problem: Problem) -> Problem:
+    """What the peers race, since they have no such precisions."""
+    return with_fields(problem, precision="float32") if precision_of(problem) else problem
+
+
 def in_float32(problem: Problem) -> Problem | None:
     """None for a float32 problem, and for a conversion, which a float32 program does not need."""
     if not is_8_bit(problem) or isinstance(problem, Conversion):

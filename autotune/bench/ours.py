@@ -7,6 +7,7 @@ from autotune import ops
 from autotune.bench.case import Arrays, Form, UnsupportedError
 from autotune.bench.integers import is_8_bit
 from autotune.bench.peers.operands import factors
+from autotune.core.dtypes import PRECISIONS
 from autotune.ops import Array, Problem
 from autotune.ops.elementwise.conversions import Conversion
 
@@ -47,7 +48,7 @@ def _bind(problem: Problem, arrays: Arrays, out: Array, kernels: ModuleType) -> 
         case ops.Softmax():
             return function.bind(x, problem.axis, out=out)
         case ops.Attention():
-            return function.bind(*operands[:3], mask=arrays.get("mask"), causal=problem.causal, out=out)
+            return function.bind(*operands[:3], mask=arrays.get("mask"), **problem.keywords(), out=out)
         case ops.GroupNorm():
             return function.bind(x, problem.groups, *others, layout=problem.layout, out=out)
     return function.bind(*operands, **problem.keywords(), out=out)
@@ -55,10 +56,15 @@ def _bind(problem: Problem, arrays: Arrays, out: Array, kernels: ModuleType) -> 
 
 def our_layer(problem: Problem, arrays: Arrays, kernels: ModuleType) -> Any:
     name = {"linear": "Linear", "conv2d": "Conv2d", "conv_transpose2d": "ConvTranspose2d"}[problem.op]
-    options = _fields(problem, "activation stride padding output_padding dilation groups layout")
+    options = _fields(problem, "activation stride padding output_padding dilation groups layout precision")
     if not is_8_bit(problem):
         options |= _fields(problem, "winograd")
-        return getattr(kernels, name)(arrays["weight"], arrays.get("bias"), **options)
+        kind = getattr(kernels, name)
+        if "precision" in options:
+            if not hasattr(kind, "_precisions"):  # a library of the first release
+                raise UnsupportedError("precision")
+            kind = type(name, (kind,), {"_precisions": [*PRECISIONS]})  # also those that only models use
+        return kind(arrays["weight"], arrays.get("bias"), **options)
     options |= zip(("output", "input", "residual"), _quants(problem, kernels), strict=False)
     return getattr(kernels, f"Q{name}")(arrays["weight"], arrays["weight_scale"], arrays["bias"], **options)
 

@@ -6,7 +6,7 @@ from types import ModuleType
 
 from autotune.bench.case import Accuracy, Case, Form, UnsupportedError, erased, output_for
 from autotune.bench.groups import groups_of, races_one_thread
-from autotune.bench.integers import Steps, in_direct_float32
+from autotune.bench.integers import Steps, in_direct_float32, without_precision
 from autotune.bench.ours import our_form, user_name
 from autotune.bench.peers import Peer, recording_failure
 from autotune.bench.timing import Effort, Samples, interleave, paired_ratio
@@ -76,13 +76,15 @@ def race(
     copies = {"untuned": libraries.untuned, "one_thread": one_thread}
     extras = {name: _bind(case, out, kernels) for name, kernels in copies.items() if kernels}
     direct, steps = None if float32_model is None else in_direct_float32(problem), float32_model or {}
+    plain = without_precision(problem)
+    direct, peers_case = (plain, Case.of(plain)) if plain is not problem and peers else (direct, case)
     twins = {p: _bind(Case.of(p), output_for(p), libraries.tuned) for p in (direct, *steps) if p}
     theirs = {}
     for peer in peers:
         forms = []
         with recording_failure(failures, peer.name):
-            for form in peer.forms(problem, case.arrays, threads):
-                forms.append(_Candidate(form, case.check(form)))
+            for form in peer.forms(plain, case.arrays, threads):
+                forms.append(_Candidate(form, peers_case.check(form)))
         if forms:
             theirs[peer.name] = _fastest(forms, selection, threads)
 

@@ -49,14 +49,19 @@ def _best_rival(race: Race, rivals: Rivals) -> float | None:
         return sum(step.count * step.timing.seconds for step in race.float32_model) / race.count
     if groups.INEXACT in rivals:
         return min((t.seconds for t in race.peers.values() if t.exact is False), default=None)
-    timings = {**race.peers, groups.ONE_THREAD: race.one_thread, groups.FLOAT32: race.float32}
+    timings = {
+        **race.peers,
+        groups.ONE_THREAD: race.one_thread,
+        groups.FLOAT32: race.float32,
+        groups.PLAIN: race.float32,
+    }
     return min((t.seconds for name in rivals or race.peers if (t := timings.get(name))), default=None)
 
 
 def _float32_timings(races: Sequence[Race], rivals: Rivals) -> list[Timing]:
     if groups.FLOAT32_MODEL in rivals:
         return [step.timing for race in races for step in race.float32_model]
-    return [race.float32 for race in races if race.float32 and groups.FLOAT32 in rivals]
+    return [race.float32 for race in races if race.float32 and {groups.FLOAT32, groups.PLAIN} & {*rivals}]
 
 
 def _untuned(timings: Sequence[Timing]) -> str:

@@ -41,8 +41,8 @@ def _peaks(peaks: Peaks) -> str:
         f"{level if level == 'memory' else level.upper()} {units.giga(rate, 'B')}"
         for level, rate in peaks.bandwidth.items()
     )
-    arithmetic = f"float32 {units.giga(peaks.flops, 'FLOP')}, int8 {units.giga(peaks.integer_ops, 'OP')}"
-    return f"{arithmetic}; {', '.join(bandwidths)}"
+    integers = f"int8 {units.giga(peaks.integer_ops, 'OP')}, int16 {units.giga(peaks.int16_ops, 'OP')}"
+    return f"float32 {units.giga(peaks.flops, 'FLOP')}, {integers}; {', '.join(bandwidths)}"
 
 
 def _row(name: str, value: str) -> None:

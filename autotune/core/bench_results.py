@@ -46,7 +46,7 @@ class Race(msgspec.Struct, frozen=True, kw_only=True):
     peers: dict[str, Timing]
     untuned: Timing | None = None  # ours again, from a library without this problem's winner
     one_thread: Timing | None = None  # ours again, where the race has more threads
-    float32: Timing | None = None  # ours on an 8-bit problem's float32 form, without Winograd
+    float32: Timing | None = None  # ours in float32; for an 8-bit problem, without Winograd
     float32_model: list[Step] = []  # what a float32 model runs for all its calls; empty if they are fused
     libraries: dict[str, Comparison] = {}  # those that --against named, by their path
     failures: dict[str, str] = {}  # what a peer or another library raised, by its name

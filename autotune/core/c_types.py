@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from autotune.core.dtypes import DTYPES
+from autotune.core.dtypes import DTYPES, PRECISIONS
 
 MAX_RANK = 64
 MAX_INPUTS = 16
@@ -60,6 +60,9 @@ PAIR, SIDES = Items(INT64, 2), Items(INT64, 4)
 
 DTYPE = Enum("{p}_dtype", tuple(DTYPES))
 LAYOUT = Enum("{p}_layout", LAYOUTS)
+PRECISION = Enum(
+    "enum {p}_precision", tuple(PRECISIONS), "{P}_PRECISION"
+)  # no user's function can hide a tag
 QUANT = Struct("{p}_quant", (Member("dtype", DTYPE), Member("scale", FLOAT), Member("zero_point", INT32)))
 ACTIVATION = Struct(
     "{p}_activation",

@@ -1,6 +1,7 @@
 """The number types. The C enum, the C table of traits and a library's NumPy dtypes all come from here."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 
 @dataclass(frozen=True)
@@ -35,3 +36,44 @@ DTYPES = {
 
 KERNEL_TYPES = tuple(name for name, row in DTYPES.items() if row.has_kernels)
 BYTE_TYPES = tuple(name for name, row in DTYPES.items() if row.is_quantized)
+
+Scales = Literal["nothing", "rows", "blocks", "tensor"]  # what has a scale of its own
+
+
+@dataclass(frozen=True)
+class Precision:
+    """The numbers in which a product is worked, between a float32 input and a float32 output."""
+
+    name: str
+    bits: int  # of a weight
+    weight_scales: Scales = "nothing"
+    input_scales: Scales = "nothing"
+    arithmetic: str = "float32"
+    largest: int = 0  # integer, where rows have scales
+
+    @property
+    def cell_terms(self) -> int:
+        """The weights of one output that lie together in a strip."""
+        return 1 if self.name == "float16_weights" else 32 // self.bits
+
+    @property
+    def stored_bits(self) -> float:
+        """For each weight, with a block's scale and zero point."""
+        return self.bits + (self.weight_scales == "blocks") * 40 / 32
+
+
+# The order is that of the public C enum, and of saved layers. Those after int4 are how models' files run.
+PRECISIONS = {
+    row.name: row
+    for row in (
+        Precision("float32", 32),
+        Precision("int16", 16, "rows", "rows", "int16", 32766),
+        Precision("int8", 8, "rows", "rows", "int8", 127),
+        Precision("int4", 4, "blocks", "blocks", "int4"),
+        Precision("dynamic_uint8", 8, "rows", "tensor", "int8", 127),
+        Precision("float16_weights", 16),
+        Precision("bfloat16_weights", 16),
+        Precision("int8_weights", 8, "blocks"),
+        Precision("int4_weights", 4, "blocks"),
+    )
+}

@@ -31,6 +31,7 @@ class PeaksRecord(msgspec.Struct, frozen=True):
     bandwidth: dict[str, Positive]  # bytes a second with the data in "l1", "l2", "l3" and "memory"
     capacity: dict[str, int]  # bytes that "l1", "l2" and "l3" hold
     integer_ops: NotNegative = 0.0  # int8 operations a second
+    int16_ops: NotNegative = 0.0
 
 
 class MachineRecord(msgspec.Struct, frozen=True, kw_only=True):
@@ -58,7 +59,7 @@ class KernelRecord(msgspec.Struct, frozen=True, kw_only=True):
     roofline_seconds: Positive | None = None  # the least that the machine's peaks allow
     flops: Count  # 0 where speed is better told in bytes
     bytes: Count
-    integer: bool = False  # whether it works on int8 or uint8
+    integer: bool = False  # whether it multiplies integers
     source: str = ""  # the path of the winner's C, within the folder
     trials: int = 0
     failed_trials: int = 0

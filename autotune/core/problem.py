@@ -257,9 +257,17 @@ class Problem(Op, ABC):
     def is_integer(self) -> bool:
         return any(operand.dtype != "float32" for operand in (*self.operands(), self.output()))
 
+    @property
+    def arithmetic(self) -> str:
+        return "int8" if self.is_integer else "float32"
+
     def bytes(self) -> int:
-        """What one call must read and write at the least."""
+        """Of all its arrays, as the caller gives them."""
         return sum(operand.bytes for operand in (*self.operands(), self.output()))
+
+    def moved_bytes(self) -> int:
+        """What one call must read and write at the least."""
+        return self.bytes()
 
     def inputs(self) -> Sequence[Operand]:
         return self.operands()

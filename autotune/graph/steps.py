@@ -40,7 +40,7 @@ class Step:
     def precision(self) -> str:
         """Of its arithmetic."""
         if self.problem:
-            return "int8" if self.problem.is_integer else "float32"
+            return self.problem.arithmetic
         dtype = (self.outputs or self.inputs)[0].dtype
         return "int8" if dtype == "uint8" else dtype
 

@@ -11,7 +11,7 @@ from autotune.codegen.api import PYTHON_PREFIX, Api
 from autotune.codegen.formulas import Translator
 from autotune.codegen.render import Source, plain_files, render, render_unit
 from autotune.core.c_types import DIMS_STRUCT
-from autotune.core.dtypes import DTYPES
+from autotune.core.dtypes import DTYPES, PRECISIONS
 from autotune.core.machine import Caches, Isa, Target
 from autotune.core.schema import Default
 from autotune.ops import CATALOG, Problem, Variant
@@ -55,6 +55,7 @@ def headers() -> dict[str, str]:
     values = {
         "catalog": CATALOG,
         "dtypes": [*DTYPES.values()],
+        "precisions": [*PRECISIONS.values()],
         "dims": DIMS_STRUCT,
         "translate": Translator(),
     }

@@ -45,11 +45,11 @@ class Server:
         lib, kernel = self.core.lib, self.core.kernel(probes)
         lib.tuned_set_num_threads(threads)
         # A new worker can share its creator's core for a while, and would show one core's peaks.
-        alone = lib.harness_peak_operations(kernel, 1, False)
+        alone = lib.harness_peak_operations(kernel, 1, 32)
         for _ in range(_SPREADING_TRIES if threads > 1 else 0):
-            if lib.harness_peak_operations(kernel, threads, False) > 0.75 * threads * alone:
+            if lib.harness_peak_operations(kernel, threads, 32) > 0.75 * threads * alone:
                 break
-        arithmetic = [lib.harness_peak_operations(kernel, threads, integers) for integers in (False, True)]
+        arithmetic = [lib.harness_peak_operations(kernel, threads, bits) for bits in (32, 8, 16)]
         return [*arithmetic, *(lib.harness_peak_bandwidth(kernel, threads, size) for size in sizes)]
 
 

@@ -99,9 +99,8 @@ class Harness:
             if isinstance(value, Operand):
                 value = {"data": self.ffi.from_buffer(arrays[value.name]), "shape": value.shape}
             if ctype.kind == "enum":
-                return next(
-                    n for n, name in ctype.elements.items() if name.partition("_")[2] == value.upper()
-                )
+                constants = ctype.relements
+                return constants[min((x for x in constants if x.endswith(f"_{value.upper()}")), key=len)]
             if ctype.cname == "tuned_shape":
                 return len(value), value
             if ctype.kind == "struct":

@@ -34,11 +34,16 @@ class Peaks:
     flops: float  # float32 operations a second
     bandwidth: dict[str, float]  # bytes a second with the data in "l1", "l2", "l3" and "memory"
     capacity: dict[str, int]  # bytes that "l1", "l2" and "l3" hold for those threads
-    integer_ops: float = 0.0  # int8 operations a second
+    integer_ops: float = 0.0  # int8 operations a second; int4 uses that dot step too
+    int16_ops: float = 0.0
 
     def seconds(self, problem: Problem) -> float:
         """The roofline: the least time that the problem can take."""
-        bytes_moved, rate = problem.bytes(), (problem.is_integer and self.integer_ops) or self.flops
+        rates = {"float32": self.flops, "int16": self.int16_ops}
+        bytes_moved, rate = (
+            problem.moved_bytes(),
+            rates.get(problem.arithmetic, self.integer_ops) or self.flops,
+        )
         level = next((name for name, size in self.capacity.items() if bytes_moved <= size), "memory")
         return max(problem.flops() / rate, bytes_moved / self.bandwidth[level])
 

@@ -68,7 +68,7 @@ class ProcessRunner:
         sizes = {"l1": caches.l1 // 2, "l2": caches.l2 // 2, "l3": 2 * caches.l2}
         sizes["memory"] = min(max(4 * caches.l3, 64 << 20), 256 << 20) // threads
         try:
-            flops, integer_ops, *rates = self._running_child().ask(
+            flops, integer_ops, int16_ops, *rates = self._running_child().ask(
                 "peaks", self._builds.probes(), threads, list(sizes.values())
             )
         except CandidateError as error:
@@ -76,7 +76,11 @@ class ProcessRunner:
         if min(flops, *rates) <= 0:
             raise AutotuneError("cannot measure the machine's peaks: out of memory")
         return Peaks(
-            flops, dict(zip(sizes, rates, strict=True)), cache_capacity(caches, threads), integer_ops
+            flops,
+            dict(zip(sizes, rates, strict=True)),
+            cache_capacity(caches, threads),
+            integer_ops,
+            int16_ops,
         )
 
     def _find_failure(self, problem: Problem, threads: int, variant: Variant) -> Failure | None:

@@ -30,6 +30,14 @@ LAYER = Descriptor(
         Member("residual_quant", c.QUANT),
         Member("weight_scale", c.TENSOR, "float32: one value, or one for each output channel"),
         Member("bias_dtype", c.DTYPE, "float32, or int32 in units of the input's scale times the weight's"),
+        Member(
+            "weight_block",
+            c.INT64,
+            "the terms that share a scale, where the precision has blocks; 0 means 32",
+        ),
+        Member("precision", c.PRECISION, "for a float32 input; with several groups, it stays float32"),
+        Member("has_stored_weight", c.BOOL, "the weight's data is narrow already, as a saved layer has it"),
+        Member("weight_zero_point", c.TENSOR, "int8, for each output of a stored weight in dynamic_uint8"),
     ),
 )
 

@@ -1,5 +1,6 @@
 """The kernels that plans find in their context, whichever variants won. They are members of `struct isa`."""
 
+from autotune.core.dtypes import PRECISIONS
 from autotune.core.machine import Isa
 from autotune.core.unit import Unit
 from autotune.ops.elementwise import byte_maps
@@ -17,6 +18,8 @@ SUPPORT_RECORDS: dict[str, str | list[str]] = {
     "winograd": ["winograd_kernels"],
     "winograd_i8": "integer_winograd_kernels",
     "reorder": "reorder_kernels",
+    "scaling": "scaling_kernels",
+    "strips": ["strip_kernels"],  # for each precision from float16_weights on
     "quantize": "map_kernel",
     "dequantize": "map_kernel",
     "lookup": "map_kernel",
@@ -37,6 +40,12 @@ def support_units(isa: Isa) -> dict[str, list[Unit]]:
         "winograd": [unit("conv/winograd_f32", f"winograd{n}_f32", "winograd_kernels", n) for n in (2, 4)],
         "winograd_i8": [unit("conv/winograd_i8", "winograd2_i8", "integer_winograd_kernels")],
         "reorder": [unit("gemm/reorder", "reorder_f32", "reorder_kernels")],
+        "scaling": [unit("gemm/scaling", "scaling", "scaling_kernels")],
+        "strips": [
+            unit("gemm/strips", name, "strip_kernels", row)
+            for name, row in PRECISIONS.items()
+            if name.endswith("_weights")
+        ],
         **{name: [byte_maps.default_unit(name, isa)] for name in ("quantize", "dequantize", "lookup")},
     }
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from ._arrays import FLOAT32, Array, DType, Shape, as_input, as_one_of
 from ._native import c_shape
-from ._options import c_dtype, real
+from ._options import c_dtype, c_precision, real
 from ._plans import Bound, Plan, Plans
 
 _BOOL = np.dtype(bool)
@@ -68,7 +68,9 @@ class Attention:
             layouts.append((array.shape, strides))
         mask_dtype = FLOAT32 if mask is None else arrays["mask"].dtype
         scale = None if scale is None else real("scale", scale)
-        return self._plans[tuple(layouts), mask_dtype, bool(causal), scale, precision], arrays
+        return self._plans[
+            tuple(layouts), mask_dtype, bool(causal), scale, c_precision(precision, "int16")
+        ], arrays
 
 
 def _as_stored(array: Array) -> tuple[Shape | None, Array]:
@@ -88,19 +90,19 @@ def _make_plan(
     mask_dtype: DType,
     causal: bool,
     scale: float | None,
-    precision: str,
+    precision: int,
 ) -> Plan:
-    if precision != "float32":
-        raise ValueError(f'precision is {precision!r}, expected "float32"')
     strides: list[int] = []
     for shape, given in layouts:
         own = given or [int(np.prod(shape[axis + 1 :])) for axis in range(len(shape))]
         strides += [0, 0, 0, 0, *own][-4:-1]
     return Plan(
         "attention",
+        bool(precision),
         **{name: c_shape(shape) for name, (shape, _) in zip(("q", "k", "v", "mask"), layouts, strict=False)},
         mask_dtype=c_dtype(mask_dtype),
         causal=causal,
+        precision=precision,
         has_scale=scale is not None,
         scale=scale or 0,
         has_strides=True,

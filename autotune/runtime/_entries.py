@@ -71,6 +71,9 @@ _READERS: dict[str, Callable[[Any, str], Any]] = {
     "optional_dims": lambda key, name: read_shape(getattr(key, name)) or None,
     "items": lambda key, name: tuple(getattr(key, name)),
     "word": _word,
+    "precision": lambda key, name: (
+        _word(key, name).removeprefix("precision_") if getattr(key, name) else None
+    ),
     "axes": _axes,
     "axis": lambda key, name: _axes(key, name)[0],
     "activation": _activation,

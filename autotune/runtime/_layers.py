@@ -2,13 +2,13 @@
 
 import os
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from ._arrays import DTYPES, FLOAT32, INT8, INT32, Array, Shape, as_input, as_one_of, require_shape, view
 from ._native import c_shape, check, construct, create, ffi, lib, text
-from ._options import Activation, Sizes, c_activation, c_dtype, c_layout, c_tensor, integers
+from ._options import Activation, Sizes, c_activation, c_dtype, c_layout, c_precision, c_tensor, integers
 from ._plans import Bound, Plan, Plans
 from ._quant import Quant, as_quant, c_quant, optional_quant
 
@@ -16,6 +16,7 @@ from ._quant import Quant, as_quant, c_quant, optional_quant
 class Layer:
     _op: str
     _dtype = FLOAT32  # of the weights
+    _wants_precision = False
 
     def _create(self, weight: Any, bias: Any, activation: Activation, **fields: Any) -> None:
         if bias is not None:
@@ -26,12 +27,14 @@ class Layer:
             "weight": c_tensor("weight", weight, self._dtype),
             "activation": c_activation(activation),
         }
+        if fields.get("precision"):
+            self._wants_precision = True
         self._adopt(create("layer", "layer_create", "layer_desc", fields))
 
     def _adopt(self, handle: Any) -> None:
         self._handle = handle
         self._x_dtype, self._residual_dtype = (DTYPES[lib.tuned_layer_input_dtype(handle, i)] for i in (0, 1))
-        self._plans = Plans(partial(_make_plan, self._op, handle))
+        self._plans = Plans(partial(_make_plan, self._op, handle, self._wants_precision))
 
     def __getstate__(self) -> dict[str, Any]:
         """Holds a saved layer without packed layouts, which would make a pickle depend on past calls."""
@@ -66,17 +69,43 @@ class Layer:
         return plan, inputs
 
 
-def _make_plan(op: str, layer: Any, shape: Shape, residual: bool) -> Plan:
-    return Plan(op, layer=layer, input=c_shape(shape), residual=residual)
+def _make_plan(op: str, layer: Any, wants_precision: bool, shape: Shape, residual: bool) -> Plan:
+    return Plan(op, wants_precision, layer=layer, input=c_shape(shape), residual=residual)
 
 
-class Linear(Layer):
-    """activation(x @ weight.T + bias + residual), over the last axis of x."""
-
+class _Dense(Layer):
     _op = "linear"
 
-    def __init__(self, weight: Any, bias: Any = None, *, activation: Activation = None) -> None:
-        self._create(as_input("weight", weight), bias, activation)
+    def take(self, indices: Any) -> Self:
+        """A layer on these outputs, in this order. Its weights are copied, and not quantized again."""
+        given = view("indices", indices)
+        if given.size and given.dtype.kind not in "iu":
+            raise TypeError(f"indices has dtype {given.dtype}, expected integers")
+        if given.ndim != 1:
+            raise ValueError(f"indices has shape {given.shape}, expected one dimension")
+        places = np.array(np.minimum(given, 2**62) if given.dtype == np.uint64 else given, np.int64)
+        layer = object.__new__(type(self))
+        vars(layer).update(vars(self))
+        layer._adopt(
+            construct("layer", "layer_take", self._handle, ffi.from_buffer("int64_t[]", places), len(places))
+        )
+        return layer
+
+
+class Linear(_Dense):
+    """activation(x @ weight.T + bias + residual), over the last axis of x."""
+
+    _precisions = ("int16", "int8", "int4")
+
+    def __init__(
+        self, weight: Any, bias: Any = None, *, activation: Activation = None, precision: str = "float32"
+    ) -> None:
+        self._create(
+            as_input("weight", weight),
+            bias,
+            activation,
+            precision=c_precision(precision, *self._precisions),
+        )
 
 
 class BatchNorm(Layer):
@@ -103,7 +132,7 @@ class BatchNorm(Layer):
 class Conv2d(Layer):
     """activation(batchnorm(conv(x) + bias) + residual). The weight is (out, in / groups, height, width)."""
 
-    _op = "conv2d"
+    _op, _precisions = "conv2d", ("int16", "int8")
 
     def __init__(
         self,
@@ -118,8 +147,10 @@ class Conv2d(Layer):
         batchnorm: BatchNorm | None = None,
         layout: str = "nhwc",
         winograd: bool = True,
+        precision: str = "float32",
     ) -> None:
         fields = _convolution_fields(stride, padding, dilation, groups, batchnorm, layout)
+        fields["precision"] = c_precision(precision, *self._precisions)
         self._create(as_input("weight", weight), bias, activation, forbid_winograd=not winograd, **fields)
 
 
@@ -147,14 +178,14 @@ class ConvTranspose2d(Layer):
         self._create(as_input("weight", weight), bias, activation, **fields)
 
 
-class QLinear(Layer):
+class QLinear(_Dense):
     """Linear with symmetric int8 weights. `input`, `output` and `residual` are those operands' Quants.
 
     The bias is float32, or int32 in units of the input's scale times the weight's. Without `output`,
     the result is float32.
     """
 
-    _op, _dtype = "linear", INT8
+    _dtype = INT8
 
     def __init__(
         self,

@@ -54,6 +54,12 @@ def c_layout(layout: str) -> int:
     return int(lib.TUNED_NCHW if layout == "nchw" else lib.TUNED_NHWC)
 
 
+def c_precision(precision: str, *narrow: str) -> int:
+    if not isinstance(precision, str) or precision not in ("float32", *narrow):
+        raise ValueError(f"precision is {precision!r}, expected one of {', '.join(('float32', *narrow))}")
+    return int(getattr(lib, f"TUNED_PRECISION_{precision.upper()}"))
+
+
 def is_bilinear(mode: str) -> bool:
     if mode not in ("nearest", "bilinear"):
         raise ValueError(f'mode is {mode!r}, expected "nearest" or "bilinear"')

@@ -27,7 +27,9 @@ class Bound(Call):
     def variant(self) -> dict[str, Any]:
         import json  # slow to import, and most programs never ask
 
-        return dict(json.loads(text(lib.tuned_plan_variant(self._plan.handle))))
+        # A narrow variant names its precision itself.
+        fallback = {"precision": "float32"} if self._plan.wants_precision else {}
+        return fallback | dict(json.loads(text(lib.tuned_plan_variant(self._plan.handle))))
 
     def __reduce__(self) -> NoReturn:
         raise TypeError(
@@ -44,9 +46,10 @@ class Bound(Call):
 
 
 class Plan:
-    __slots__ = ("address", "dtype", "handle", "new_output", "shape")
+    __slots__ = ("address", "dtype", "handle", "new_output", "shape", "wants_precision")
 
-    def __init__(self, op: str, /, **fields: Any) -> None:
+    def __init__(self, op: str, wants_precision: bool = False, /, **fields: Any) -> None:
+        self.wants_precision = wants_precision
         self.handle = create("plan", f"{op}_plan", f"{op}_desc", fields)
         self.address = int(ffi.cast("uintptr_t", self.handle))
         self.shape: Shape = read_shape(lib.tuned_plan_output_shape(self.handle))

@@ -19,7 +19,7 @@ from autotune.workload.values import convert, spell
 _DTYPES = ("dtype", "other_dtype", "out_dtype")
 
 # These fields hold our own words, in which case and stray spaces mean nothing.
-_VOCABULARY = ("op", "activation", "layout", "dtypes", *_DTYPES)
+_VOCABULARY = ("op", "activation", "layout", "precision", "dtypes", *_DTYPES)
 
 
 def problem_from_entry(entry: Mapping[str, Any], folder: Path = Path()) -> Problem:

@@ -125,9 +125,14 @@ static void multiply_add(const void *context, size_t task, void *scratch) {
   job->done[task] = job->probes->multiply_add(job->iterations, scratch);
 }
 
-static void dot(const void *context, size_t task, void *scratch) {
+static void dot_int8(const void *context, size_t task, void *scratch) {
   const struct probe_job *job = context;
-  job->done[task] = job->probes->dot(job->iterations, scratch);
+  job->done[task] = job->probes->dot_int8(job->iterations, scratch);
+}
+
+static void dot_int16(const void *context, size_t task, void *scratch) {
+  const struct probe_job *job = context;
+  job->done[task] = job->probes->dot_int16(job->iterations, scratch);
 }
 
 static void copy_half(const void *context, size_t task, void *scratch) {
@@ -163,8 +168,8 @@ static double best_rate(task_function *probe, const void *probes, size_t threads
   return best;
 }
 
-double harness_peak_operations(const void *probes, size_t threads, bool integers) {
-  return best_rate(integers ? dot : multiply_add, probes, threads, 4096, 100000);
+double harness_peak_operations(const void *probes, size_t threads, int bits) {
+  return best_rate(bits == 8 ? dot_int8 : bits == 16 ? dot_int16 : multiply_add, probes, threads, 4096, 100000);
 }
 
 double harness_peak_bandwidth(const void *probes, size_t threads, size_t bytes) {

@@ -28,5 +28,5 @@ double harness_time_cold(const void *plan, const void *const *inputs, void *cons
                          bool to_memory);
 
 /* Operations a second, and bytes a second when each thread copies within `bytes` of its own. */
-double harness_peak_operations(const void *probes, size_t threads, bool integers);
+double harness_peak_operations(const void *probes, size_t threads, int bits); /* 32 means float32 */
 double harness_peak_bandwidth(const void *probes, size_t threads, size_t bytes);

@@ -5,7 +5,8 @@
 
 struct probes {
   double (*multiply_add)(size_t iterations, float *sink); /* gives the operations done */
-  double (*dot)(size_t iterations, float *sink);          /* the same on int8 */
+  double (*dot_int8)(size_t iterations, float *sink);
+  double (*dot_int16)(size_t iterations, float *sink);
   void (*copy)(float *to, const float *from, size_t count);
   void (*read)(float *sink, const float *from, size_t count);
 };

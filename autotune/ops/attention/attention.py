@@ -9,7 +9,19 @@ from typing import Annotated, Any
 import numpy as np
 
 from autotune.core.attributes import Attribute, DType, Flag
-from autotune.core.c_types import BOOL, DIMS, DOUBLE, DTYPE, INT64, SHAPE, SIZE, Enum, Items, Member
+from autotune.core.c_types import (
+    BOOL,
+    DIMS,
+    DOUBLE,
+    DTYPE,
+    INT64,
+    PRECISION,
+    SHAPE,
+    SIZE,
+    Enum,
+    Items,
+    Member,
+)
 from autotune.core.fields import (
     Shape,
     broadcast,
@@ -27,14 +39,16 @@ from autotune.core.space import Space, Variant, choices
 from autotune.core.threads import THREAD_KNOBS, all_threads, describe_threads, thread_group
 from autotune.core.unit import Unit
 from autotune.ops.gemm.floats import max_rows, max_vectors
+from autotune.ops.gemm.integers import MAX_VECTORS
+from autotune.ops.gemm.narrow import FEW_ROWS, named
+from autotune.ops.gemm.precision import PrecisionField, rounded_input
 from autotune.ops.gemm.space import block_choices
 from autotune.ops.unrolled import UnrolledKernel
 from autotune.util.errors import InputError
 
-EMPTY_ROWS = Enum("{p}_empty_rows", ("zeros", "nan", "uniform"), "{P}_EMPTY")
+EMPTY_ROWS = Enum("enum {p}_empty_rows", ("zeros", "nan", "uniform"), "{P}_EMPTY")
 
 _ROUNDING = 2.0**-24
-_FEW_ROWS = 4  # that share a head of keys; more pay for packing those
 _REFERENCE_SCORES = 1 << 22  # at a time
 
 _Count = Annotated[int | None, Attribute(INT64, positive)]
@@ -71,7 +85,7 @@ class Attention(Problem):
     kv_heads: _Count = None
     mask_shape: Annotated[Shape | None, _MASK] = None
     causal: Flag = False
-    precision: str = "float32"
+    precision: PrecisionField = None
     dtype: DType = "float32"
 
     schema = Schema(
@@ -92,11 +106,12 @@ class Attention(Problem):
                 Member("has_strides", BOOL, "else the inputs are dense"),
                 Member("zeroes_nan", BOOL, "a row whose softmax is NaN gives zeros"),
                 Member("empty_rows", EMPTY_ROWS, "of a row that sees nothing; uniform averages v"),
+                Member("precision", PRECISION, "float32, or int16 for the scores"),
                 Member("scale", DOUBLE),
                 Member("strides", Items(INT64, 12), "of batch, head and position in each input, in elements"),
             ),
         ),
-        kind=("causal",),
+        kind=("causal", "precision"),
         sizes=("shape[0] * kv_heads", "rows", "kv_length", "shape[3]"),
         more_options=("shape[0]", "shape[2]"),
         derived={"rows": "shape[1] // max(kv_heads, 1) * shape[2]"},
@@ -109,9 +124,13 @@ class Attention(Problem):
         super().check()
         settle(self, kv_length=self.kv_length or self.shape[2], kv_heads=self.kv_heads or self.shape[1])
         settle(self, mask_shape=self.mask_shape or None)
-        require_one_of("precision", self.precision, ["float32"])
+        require_one_of("precision", self.precision or "float32", ["float32", "int16"])
         if self.shape[1] % self._kv_shape[1]:
             raise InputError(f"kv_heads = {self.kv_heads} does not divide the {self.shape[1]} heads")
+        if (
+            self.shape[1] // self._kv_shape[1] * self.shape[2] <= FEW_ROWS
+        ):  # which would not pay for quantizing
+            settle(self, precision=None)
         scores = (*self.shape[:3], self._kv_shape[2])
         if broadcast({"the scores' shape": scores, "mask_shape": self.mask_shape or ()}) != scores:
             raise InputError(
@@ -142,7 +161,8 @@ class Attention(Problem):
         return [*factors, *(generator.standard_normal(x.shape, np.float32) for x in rest)]
 
     def reference(self, *arrays: Array) -> Array:
-        return attended(*arrays[:3], mask=arrays[3] if self.mask_shape else None, causal=self.causal)
+        q, k = (rounded_input(x, self.precision or "float32") for x in arrays[:2])
+        return attended(q, k, arrays[2], mask=arrays[3] if self.mask_shape else None, causal=self.causal)
 
     def allowed_error(self, variant: Variant, arrays: Sequence[Array], expected: Array) -> Array | float:
         q, k, v, *mask = arrays
@@ -151,13 +171,14 @@ class Attention(Problem):
     def space(self, target: Target) -> Space:
         default, rows, isa = self.default(target), self.evaluate("rows"), target.isa
         tiles: list[Variant] = [
-            {"vectors": n, "mr": max_rows(isa, n)} for n in range(2, max_vectors(isa) + 1)
+            {"vectors": n, "mr": max_rows(isa, n)}
+            for n in range(2, (MAX_VECTORS if self.precision else max_vectors(isa)) + 1)
         ]
         groups = choices(
             unroll=[2, 4],
             kc=block_choices((64, 128, 256, 512, 1024), self._kv_shape[2], default["kc"]),
             mc=block_choices((1, 2, 4, 8, 16, 32), -(-rows // int(default["mr"])), default["mc"]),
-            pack_b=[False, True] if rows <= 4 * _FEW_ROWS else [True],
+            pack_b=[False, True] if rows <= 4 * FEW_ROWS and not self.precision else [True],
         )
         hints: list[Variant] = [
             {"kc": 512},
@@ -167,37 +188,46 @@ class Attention(Problem):
             {"vectors": 3},
             {"chunks": 4},
         ]
-        return Space(default, [[tiles, *groups, thread_group(target)]], hints)
+        return named(Space(default, [[tiles, *groups, thread_group(target)]], hints), self.precision)
 
     def algorithm(self, variant: Variant) -> Algorithm:
         return _ALGORITHM
 
     def serves(self, variant: Variant, isa: Isa) -> str:
-        return "rows > 1" if variant["pack_b"] else f"rows <= {2 * _FEW_ROWS}"
+        return "rows > 1" if variant["pack_b"] else f"rows <= {2 * FEW_ROWS}"
 
     @classmethod
     def defaults(cls, target: Target) -> Iterator[Default]:
-        def row(vectors: int, pack_b: bool, when: str) -> Default:
+        def row(vectors: int, pack_b: bool, when: str, **precision: str) -> Default:
             tile = {"vectors": vectors, "mr": max_rows(target.isa, vectors), "unroll": 4}
+            variant: Variant = {
+                **tile,
+                "kc": 256,
+                "mc": 8,
+                "pack_b": pack_b,
+                **all_threads(target),
+                **precision,
+            }
             return Default(
                 cls.op,
                 _ALGORITHM,
-                {**tile, "kc": 256, "mc": 8, "pack_b": pack_b, **all_threads(target)},
-                when,
+                variant,
+                f"precision == '{precision.get('precision', 'float32')}' and {when}",
             )
 
         is_wide = target.isa.registers >= 32
         yield row(4, False, "rows <= 2")
-        yield row(4 if is_wide else 2, False, f"rows <= {_FEW_ROWS}")
-        if is_wide:
-            yield row(4, True, f"shape[3] > {2 * target.isa.lanes}")
-        yield row(2, True, "True")
+        yield row(4 if is_wide else 2, False, f"rows <= {FEW_ROWS}")
+        for precision in ({}, {"precision": "int16"}):
+            if is_wide:
+                yield row(4, True, f"shape[3] > {2 * target.isa.lanes}", **precision)
+            yield row(2, True, "True", **precision)
 
     def call(self) -> Call:
-        return Call(self.op, {**{x.name: x.shape for x in self.operands()}, "causal": self.causal})
+        return Call(self.op, {**{x.name: x.shape for x in self.operands()}, **self.keywords()})
 
     def keywords(self) -> dict[str, Any]:
-        return {"causal": self.causal}
+        return {"causal": self.causal, "precision": self.precision or "float32"}
 
     def label(self) -> str:
         return words(
@@ -206,6 +236,7 @@ class Attention(Problem):
             self._kv_shape != self.shape and f"on {times(self._kv_shape[1:3])}",
             self.mask_shape and f"mask {times(self.mask_shape)}",
             self.causal and "causal",
+            self.precision,
         )
 
 

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from autotune.core.attributes import Count, DType, Flag, Layout, OptionalDType, Pair, Sides
-from autotune.core.fields import Shape, settle
+from autotune.core.dtypes import PRECISIONS
+from autotune.core.fields import Shape, require_one_of, settle
 from autotune.core.formula import all_of
 from autotune.core.machine import Isa, Target
 from autotune.core.problem import Array
@@ -17,7 +18,15 @@ from autotune.core.space import Group, Space, Variant
 from autotune.ops.activation import ActivationField
 from autotune.ops.conv import algorithms, depthwise, depthwise_i8, winograd
 from autotune.ops.conv.common import SCHEMA, Convolution
-from autotune.ops.gemm import integers
+from autotune.ops.gemm import integers, narrow
+from autotune.ops.gemm.precision import (
+    PrecisionField,
+    by_rows,
+    rounded_input,
+    rounded_weights,
+    squares_of,
+    with_scale,
+)
 from autotune.ops.gemm.space import default_variant, favourites, gemm_groups
 from autotune.ops.window import ImageShape, from_nhwc, to_nhwc
 
@@ -25,7 +34,9 @@ from autotune.ops.window import ImageShape, from_nhwc, to_nhwc
 @dataclass(frozen=True)
 class Conv2d(Convolution):
     op = "conv2d"
-    schema = replace(SCHEMA, ops=(op,), kind=(*SCHEMA.kind, "out_dtype"), has_quantized_form=True)
+    schema = replace(
+        SCHEMA, ops=(op,), kind=(*SCHEMA.kind, "out_dtype", "precision"), has_quantized_form=True
+    )
 
     shape: ImageShape
     out_channels: Count
@@ -41,9 +52,14 @@ class Conv2d(Convolution):
     dtype: DType = "float32"
     other_dtype: OptionalDType = None
     out_dtype: OptionalDType = None
+    precision: PrecisionField = None
 
     def check(self) -> None:
+        require_one_of("precision", self.precision or "float32", ["float32", *algorithms.NARROW])
+        if self.precision == "dynamic_uint8":
+            require_one_of("layout", self.layout, ["nhwc"])
         super().check()
+        settle(self, precision=self.precision if self.groups == 1 else None)
         # On integers Winograd is exact, so there is nothing to forbid.
         settle(self, winograd=self.winograd or self.is_quantized)
 
@@ -71,8 +87,28 @@ class Conv2d(Convolution):
                 total += products.swapaxes(0, 1).reshape(total.shape)
         return total.reshape(*total.shape[:3], -1).transpose(from_nhwc(self.layout))
 
+    def rounded(self, x: Array, weight: Array, precision: str) -> tuple[Array, Array]:
+        images, by_tap = x.transpose(to_nhwc(self.layout)).astype(np.float32), weight.transpose(0, 2, 3, 1)
+        filters, k = by_tap.reshape(len(weight), -1).astype(np.float32), self.sum_length()
+        row = PRECISIONS[precision]
+        leaves_room = precision == "int16" and self.evaluate(winograd.SCALED[precision].applies)
+        filters = (
+            by_rows(filters, row.largest // 9, 2) if leaves_room else rounded_weights(filters, precision)
+        )
+        if row.input_scales != "rows" or self.evaluate("is_pointwise"):
+            images = rounded_input(images, precision)
+        else:
+            largest = np.abs(images).max((1, 2, 3), keepdims=True).astype(float)
+            squares = largest**2 * k
+            if precision == "int16":
+                taps = self.window.taps(squares_of(images)[..., None], self.output_size())
+                squares = np.max(sum(pixels for _, pixels in taps), (1, 2, 3), keepdims=True)
+            limits = (row.largest // 4, 2) if leaves_room else (row.largest, 1)
+            images = with_scale(images, largest, squares, k, *limits)
+        return images.transpose(from_nhwc(self.layout)), filters.reshape(by_tap.shape).transpose(0, 3, 1, 2)
+
     def bound_key(self, variant: Variant) -> bool:
-        return variant["algorithm"] in winograd.SIDES
+        return variant["algorithm"] in winograd.SIDES and not self.precision
 
     def product_error(self, variant: Variant, arrays: Sequence[Array]) -> Array | float:
         if not self.bound_key(variant):
@@ -82,7 +118,8 @@ class Conv2d(Convolution):
         return np.asarray(bound.reshape(self.shapes()[2]))
 
     def algorithm(self, variant: Variant) -> Algorithm:
-        return (algorithms.INTEGERS if self.is_quantized else algorithms.FLOATS)[str(variant["algorithm"])]
+        usual = algorithms.INTEGERS if self.is_quantized else algorithms.FLOATS
+        return algorithms.NARROW.get(self.precision or "", usual)[str(variant["algorithm"])]
 
     def serves(self, variant: Variant, isa: Isa) -> str:
         """A winner that never raced Winograd's algorithms must not displace them."""
@@ -97,9 +134,25 @@ class Conv2d(Convolution):
     def defaults(cls, target: Target) -> Iterator[Default]:
         yield from algorithms.float_defaults(target)
         yield from algorithms.integer_defaults(target)
+        yield from algorithms.narrow_defaults(target)
 
     def space(self, target: Target) -> Space:
+        if self.precision:
+            return narrow.named(self._narrow_space(target, self.precision), self.precision)
         return self._integer_space(target) if self.is_quantized else self._float_space(target)
+
+    def _narrow_space(self, target: Target, precision: str) -> Space:
+        rows, columns = self.nhwc[0] * math.prod(self.output_size()), self.out_channels
+        names: list[Variant] = [
+            {"algorithm": name} for name in algorithms.NARROW[precision] if self.applies({"algorithm": name})
+        ]
+        dense = [each for each in names if each["algorithm"] != "winograd2"]
+        plain = algorithms.narrow_default(target, precision, str(dense[0]["algorithm"]))
+        space = narrow.matrix_space(target, plain, rows, columns, self.sum_length())
+        products = [[dense, *space.products[0]]]
+        if dense != names and algorithms.has_winograd(precision, target.isa):
+            products.append(winograd.integer_groups(target, math.ceil(rows / 4), columns))
+        return Space(self.default(target), products, [*names, *space.favourites])
 
     def _float_space(self, target: Target) -> Space:
         default, (height, width) = self.default(target), self.output_size()

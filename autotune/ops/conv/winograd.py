@@ -33,6 +33,17 @@ WINOGRAD_I8 = replace(
     files=("conv/winograd_i8.c", *integers.GEMM_I8.files),
 )
 
+# By precision. In int16, a layer with fewer channels leaves no room for the transforms, which would cost it
+# its bound. With more in dynamic_uint8, whose weights have zero points too, the sums could overflow.
+SCALED = {
+    precision: replace(WINOGRAD_I8, applies=f"is_plain_3x3 and winograd and {channels}")
+    for precision, channels in (
+        ("int16", "channels >= 64"),
+        ("int8", "32 <= channels <= 1827"),
+        ("dynamic_uint8", "32 <= channels <= 917"),
+    )
+}
+
 
 def winograd_default(target: Target, name: str) -> Variant:
     variant = default_variant(target, algorithm=name, prefetch=0, mc=_DEFAULT_MC * 4 // SIDES[name])

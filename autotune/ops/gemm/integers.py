@@ -1,4 +1,4 @@
-"""The register tiles of an int8 GEMM, and their search space."""
+"""The register tiles of an integer GEMM, and their search space."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -17,7 +17,7 @@ MAX_VECTORS = 4
 
 # A k-group is the elements of K that one lane of a dot step takes. Each has a header of its name in
 # templates/kernels/gemm. Stored variants hold it under the key "cell".
-PAIRS, WIDE_PAIRS, QUADS = "pairs", "wide_pairs", "quads"
+PAIRS, WIDE_PAIRS, QUADS, NIBBLES = "pairs", "wide_pairs", "quads", "nibbles"
 
 _MAX_ROWS = 8  # the offset of each takes a general register
 _MC = (2, 4, 8, 16, 32, 64)  # tiles
@@ -63,12 +63,20 @@ def integer_unit(variant: Variant, isa: Isa) -> Unit:
     width = isa.width(int(variant["bits"]))
     kernel = _kernel(isa, str(variant["cell"]), int(variant["nv"]), int(variant["unroll"]))
     size = f"{kernel.max_rows}x{kernel.nv * width.lanes}"
+    if kernel.kgroup == NIBBLES:
+        return Unit(
+            "kernels/gemm/microkernel_i4.c.j2",
+            f"gemm_i4_{size}_{width.header}",
+            "microkernels_i8",
+            width,
+            kernel,
+        )
     symbol = f"gemm_i8_{kernel.kgroup}_{size}_{width.header}_unroll{kernel.unroll}"
     return Unit("kernels/gemm/microkernel_i8.c.j2", symbol, "microkernels_i8", width, kernel)
 
 
 def edge_units(isa: Isa, kgroup: str) -> list[Unit]:
-    widths = range(1, MAX_VECTORS + 1) if kgroup in kgroups(isa) else ()
+    widths = range(1, MAX_VECTORS + 1) if kgroup in (*kgroups(isa), WIDE_PAIRS) else ()
     return [integer_unit(tile(isa, kgroup, nv), isa) for nv in widths]
 
 
@@ -88,10 +96,10 @@ def integer_groups(
     return [tiles if own in tiles else [own, *tiles], *choices(mc=blocks), split_group(target)]
 
 
-def integer_favourites(isa: Isa) -> list[Variant]:
-    others = [(WIDE_PAIRS, 4), (WIDE_PAIRS, 3), (PAIRS, 2), (QUADS, 3)]
+def integer_favourites(isa: Isa, kinds: Sequence[str] = ()) -> list[Variant]:
+    others = [(WIDE_PAIRS, 4), (WIDE_PAIRS, 3), (PAIRS, 2), (QUADS, 3), (NIBBLES, 2), (NIBBLES, 4)]
     return [
-        *(tile(isa, kgroup, nv) for kgroup, nv in others if kgroup in kgroups(isa)),
+        *(tile(isa, kgroup, nv) for kgroup, nv in others if kgroup in (kinds or kgroups(isa))),
         {"unroll": 4},
         {"mc": 64},
         {"mc": 8},
@@ -116,11 +124,15 @@ GEMM_I8 = Algorithm(
 
 def _kernel(isa: Isa, kgroup: str, nv: int, unroll: int = DEFAULT_UNROLL) -> IntegerTiles:
     may_clip = kgroup == QUADS and isa.dot4 == "clipping"
-    # Others hold a k-group of A, a product, and for quads that clip, the ones that sum its halves.
-    return IntegerTiles(kgroup, may_clip, nv, unroll, isa.registers - 2 - may_clip)
+    # Others hold a k-group of A, a product, and the nibbles' mask or the ones that sum a quad's halves.
+    return IntegerTiles(kgroup, may_clip, nv, unroll, isa.registers - 2 - (may_clip or kgroup == NIBBLES))
 
 
 def _tiles(isa: Isa, kgroup: str, rows: int, columns: int) -> Iterator[Variant]:
+    if kgroup == NIBBLES:  # whose panels must not straddle strips
+        tallest_tiles = (tile(isa, kgroup, nv) for nv in (2, 4))
+        yield from ({**each, "mr": int(each["mr"]) - less} for each in tallest_tiles for less in (0, 1))
+        return
     for width in isa.widths:
         widest = width.bits == isa.bits
         # Narrow vectors win on narrow matrices, and on CPUs that split or slow down for 512 bits.

@@ -7,13 +7,14 @@ from typing import Any, Literal
 
 import numpy as np
 
-from autotune.core.dtypes import BYTE_TYPES
+from autotune.core.dtypes import BYTE_TYPES, PRECISIONS
 from autotune.core.fields import Shape, require_one_of, settle, words
 from autotune.core.problem import Array, Call, Operand
 from autotune.core.space import Variant
 from autotune.ops import activation, epilogue
 from autotune.ops.activation import Activation
 from autotune.ops.gemm.floats import exact_inputs
+from autotune.ops.gemm.precision import rounded_input, rounded_weights
 from autotune.ops.quant import ANY_TYPE, Quant, Quantizable, random_bytes, require_short_sum
 from autotune.util.errors import InputError
 
@@ -25,6 +26,7 @@ class Layer(Quantizable):
 
     activation: Activation
     residual: bool  # its type is other_dtype
+    precision: str | None = None
 
     @abstractmethod
     def shapes(self) -> tuple[Shape, Shape, Shape, Shape]:
@@ -41,8 +43,24 @@ class Layer(Quantizable):
         """The bound before the epilogue, in float32 and on the arrays of `test_inputs`."""
         return 0.0
 
+    def rounded(self, x: Array, weight: Array, precision: str) -> tuple[Array, Array]:
+        """As they are multiplied."""
+        return rounded_input(x, precision), rounded_weights(weight, precision)
+
+    @property
+    def arithmetic(self) -> str:
+        return PRECISIONS[self.precision].arithmetic if self.precision else super().arithmetic
+
+    def moved_bytes(self) -> int:
+        saved_bits = 32 - PRECISIONS[self.precision or "float32"].stored_bits
+        return self.bytes() - int(math.prod(self.shapes()[1]) * saved_bits / 8)
+
     def check(self) -> None:
         self.settle_dtypes(BYTE_TYPES, ANY_TYPE)
+        if self.precision and self.is_quantized:
+            raise InputError(f'precision = "{self.precision}" is for a float32 input and output')
+        if self.precision == "dynamic_uint8":
+            require_short_sum(self.sum_length(), 255 * 255)
         if not self.is_quantized:
             return
         if self.other_dtype and not self.residual:
@@ -81,6 +99,9 @@ class Layer(Quantizable):
     def test_inputs(self, generator: np.random.Generator) -> list[Array]:
         if self.is_quantized:
             return self._quantized_inputs(generator)
+        if self.precision:
+            *inputs, weight, bias = (generator.standard_normal(x.shape, np.float32) for x in self.operands())
+            return [*inputs, weight / np.float32(math.sqrt(self.sum_length())), bias]
         x, *others = exact_inputs(generator, self.operands(), self.sum_length())
         # A power of two keeps the sums exact, and brings them to where activations do not saturate.
         scale = 2 ** -(2 + self.sum_length().bit_length() // 2) if self.activation else 1
@@ -103,13 +124,15 @@ class Layer(Quantizable):
         return epilogue.apply([*steps, *activation.steps(self.activation)], sums)
 
     def real_error(self, variant: Variant, arrays: Sequence[Array], real: Array) -> Array | float:
-        if not self.is_quantized and activation.is_clamp(self.activation):
+        is_plain = not self.is_quantized and not self.precision
+        if is_plain and activation.is_clamp(self.activation):
             return self.product_error(variant, arrays)
         sums, steps = self._sums_and_epilogue(arrays)
+        # Only an integer sum with one scale for all its terms is exact.
+        adds_floats = self.precision and PRECISIONS[self.precision].weight_scales != "rows"
+        sizes = self._sums_and_epilogue([*map(np.abs, arrays)])[0] if adds_floats else sums
         error = (
-            _ROUNDINGS * epilogue.magnitude(steps, sums)
-            if self.is_quantized
-            else self.product_error(variant, arrays)
+            self.product_error(variant, arrays) if is_plain else _ROUNDINGS * epilogue.magnitude(steps, sizes)
         )
         return activation.allowed_error(self.activation, epilogue.apply(steps, sums), error)
 
@@ -117,6 +140,8 @@ class Layer(Quantizable):
         """The epilogue up to the activation."""
         x, *residual = (quant.dequantize(a) for quant, a in zip(self.input_quants(), arrays, strict=False))
         weight, *per_channel = (array.astype(np.float64) for array in arrays[1 + self.residual :])
+        if self.precision:
+            x, weight = self.rounded(x, weight, self.precision)
         *scale, bias = (array.reshape(self.shapes()[2]) for array in per_channel)
         steps = [("multiply", scale), ("add", [bias]), ("add", residual)]
         return self.product(x, weight), [epilogue.Step(*step) for step in steps if step[1]]
@@ -132,8 +157,12 @@ class Layer(Quantizable):
             quants = map(vars, (self.output_quant(), *self.input_quants()))
             layer |= zip(("output_quant", "input_quant", "residual_quant"), quants, strict=False)
             layer["weight_scale"] = arrays["weight_scale"]
+        if self.precision:
+            layer["precision"] = self.precision
         layer["activation"] = activation.descriptor(self.activation)
         return Call(self.op, {"input": self.shapes()[0], "residual": self.residual}, layer)
 
     def epilogue_label(self) -> str:
-        return words(self.residual and "+res", activation.label(self.activation), self.types_label())
+        return words(
+            self.residual and "+res", activation.label(self.activation), self.types_label(), self.precision
+        )

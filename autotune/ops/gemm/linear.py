@@ -6,14 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from autotune.core.attributes import Count, DType, Flag, OptionalDType
+from autotune.core.dtypes import PRECISIONS
 from autotune.core.fields import Shape, times, words
 from autotune.core.machine import Target
 from autotune.core.problem import Array, Call
 from autotune.core.schema import Algorithm, Default, Schema
 from autotune.core.space import Space, Variant, choices
 from autotune.ops.activation import ActivationField
-from autotune.ops.gemm import integers
+from autotune.ops.gemm import integers, narrow
 from autotune.ops.gemm.layer import Layer
+from autotune.ops.gemm.precision import PrecisionField
 from autotune.ops.gemm.space import GEMM, GEMM_KNOBS, PREFETCH_ROWS, default_variant, favourites, gemm_groups
 from autotune.ops.layers import LAYER_CALL
 
@@ -30,13 +32,14 @@ class Linear(Layer):
     dtype: DType = "float32"
     other_dtype: OptionalDType = None
     out_dtype: OptionalDType = None
+    precision: PrecisionField = None
 
     schema = Schema(
         ops=(op,),
         planner="linear",
         files=("gemm/linear.c",),
         descriptor=LAYER_CALL,
-        kind=("dtype", "out_dtype"),
+        kind=("dtype", "out_dtype", "precision"),
         sizes=("m", "n", "k"),
         knobs=GEMM_KNOBS,
         input_strides="rows",
@@ -55,6 +58,8 @@ class Linear(Layer):
 
     def space(self, target: Target) -> Space:
         default = self.default(target)
+        if self.precision:
+            return narrow.named(narrow.matrix_space(target, default, self.m, self.n, self.k), self.precision)
         if self.is_quantized:
             groups = integers.integer_groups(target, default, integers.kgroups(target.isa), self.m, self.n)
             return Space(default, [groups], integers.integer_favourites(target.isa))
@@ -62,10 +67,15 @@ class Linear(Layer):
         return Space(default, [[*groups, *choices(pack_a=[False, True])]], favourites(target))
 
     def algorithm(self, variant: Variant) -> Algorithm:
+        if self.precision:
+            return narrow.algorithm_of(self.precision)
         return integers.GEMM_I8 if self.is_quantized else GEMM
 
     @classmethod
     def defaults(cls, target: Target) -> Iterator[Default]:
+        for name in [*PRECISIONS][1:]:
+            for variant, when in narrow.defaults_by_rows(target, name):
+                yield Default(cls.op, narrow.algorithm_of(name), variant, f"precision == '{name}' and {when}")
         wide = integers.integer_default(target, True, nv=integers.MAX_VECTORS)
         yield Default(cls.op, integers.GEMM_I8, wide, "dtype != 'float32' and m <= 2")
         yield Default(cls.op, integers.GEMM_I8, integers.integer_default(target, True), "dtype != 'float32'")
@@ -80,7 +90,7 @@ class Linear(Layer):
             (default_variant(target, pack_a=False, mc=64), "m <= 256"),
             (default_variant(target, pack_a=False), "True"),
         ):
-            yield Default(cls.op, GEMM, variant, f"dtype == 'float32' and {when}")
+            yield Default(cls.op, GEMM, variant, f"dtype == 'float32' and precision == 'float32' and {when}")
 
     def call(self) -> Call:
         return self.layer_call({})

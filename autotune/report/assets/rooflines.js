@@ -18,14 +18,15 @@ function caption(x, y, text, colour, more) {
 
 function dots(points, x, y, unit) {
   const place = (point) => ({ x: x(point), y: y(point), lines: [point.label, `${threeDigits(y(point))} ${unit}`], link: `#search-${point.index}` });
-  return [["float32", false, COLOURS.win, "circle"], ["int8", true, COLOURS.integer, "diamond"]].map(([name, integer, color, symbol]) =>
+  return [["float32", false, COLOURS.win, "circle"], ["integers", true, COLOURS.integer, "diamond"]].map(([name, integer, color, symbol]) =>
     markers(name, points.filter((point) => point.integer === integer).map(place), { color, symbol, size: 8, opacity: 0.7, line: { color: "white", width: 1 } }));
 }
 
 function plotArithmetic(peaks, points) {
   const intensity = (point) => point.flops / point.bytes, speed = (point) => point.flops / point.seconds / 1e9;
   const topOf = (each) => Math.max(each.flops, each.integer_ops) / 1e9, top = topOf(peaks), all = allPoints.filter(isArithmetic);
-  const ceilings = [["float32", peaks.flops / 1e9, "GFLOP/s", COLOURS.win], ["int8", peaks.integer_ops / 1e9, "GOP/s", COLOURS.integer]]
+  const ceilings = [["float32", peaks.flops / 1e9, "GFLOP/s", COLOURS.win], ["int8", peaks.integer_ops / 1e9, "GOP/s", COLOURS.integer],
+    ["int16", all.some((point) => point.label.endsWith(" int16")) ? peaks.int16_ops / 1e9 : 0, "GOP/s", COLOURS.integer]]
     .filter(([, peak]) => peak > 0);
   const [least, most] = extremes([0.2, 100, ...all.map(intensity)]), left = least / 2, right = most * 3;
   const [slowest, fastest] = extremes([...allPeaks.flatMap((each) => [topOf(each), topOf(each) / 40]), ...all.map(speed)]);

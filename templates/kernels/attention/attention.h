@@ -33,4 +33,7 @@ struct attention_kernels {
 
   /* Writes a query's output from its sums, and returns its total weight. */
   float (*normalize)(const struct query *query, const float *sums, size_t depth);
+
+  /* Turns the int32 sums of a product in int16 into scores, in whole vectors. */
+  void (*rescale)(float *scores, size_t stride, size_t rows, size_t count, const float *query_scales, const float *key_scales);
 };

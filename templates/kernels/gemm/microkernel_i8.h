@@ -41,6 +41,8 @@ struct microkernel_i8_args {
   const uint8_t *panel;
   size_t row, tiles; /* so many tiles, one below the other */
   struct tile_epilogue epilogue;
+  const struct strips *strips; /* kernels on nibbles read these from `column` on, and store float32 sums */
+  size_t column;
   const uint8_t *ahead; /* memory to draw into L2 meanwhile */
   size_t ahead_step;    /* bytes of it for each kgroup */
 };

@@ -39,7 +39,7 @@ void at_model_free(at_model *model) {
 }
 
 static at_status make_layer(const char *weights, at_layer_desc desc, at_layer **layer) {
-  at_tensor *const tensors[] = {&desc.weight, &desc.bias, &desc.mean, &desc.var, &desc.weight_scale};
+  at_tensor *const tensors[] = {&desc.weight, &desc.bias, &desc.mean, &desc.var, &desc.weight_scale, &desc.weight_zero_point};
   for (size_t i = 0; i < sizeof tensors / sizeof *tensors; i++)
     if (tensors[i]->data) tensors[i]->data = weights + (uintptr_t)tensors[i]->data;
   return layer_create_in_place(&desc, layer);

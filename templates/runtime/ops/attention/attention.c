@@ -27,6 +27,7 @@ static at_status check_shapes(const at_attention_desc *desc) {
     return invalid("mask has shape %s, expected one that broadcasts to %s", SHAPE_TEXT(mask), SHAPE_TEXT(&scores));
   if (mask->rank && desc->mask_dtype != AT_FLOAT32 && desc->mask_dtype != AT_BOOL)
     return invalid("mask has dtype %s, expected float32 or bool", dtype_name(desc->mask_dtype));
+  if (desc->precision != AT_PRECISION_FLOAT32 && desc->precision != AT_PRECISION_INT16) return invalid("precision must be float32 or int16");
   if (desc->has_scale && !isfinite((float)desc->scale)) return invalid("scale is %g, expected a finite number", desc->scale);
   return (size_t)desc->empty_rows > AT_EMPTY_UNIFORM ? invalid("empty_rows is %d, which is unknown", desc->empty_rows) : AT_OK;
 }
@@ -80,6 +81,8 @@ static void fit_blocks(struct attention_plan *plan, const struct variant *varian
   plan->keys = panels_of(isa, variant->vectors, plan->key_count);
   plan->values = panels_of(isa, variant->vectors, plan->value_depth);
   plan->mr = min_size(variant->mr, plan->keys.kernels->max_rows);
+  if (plan->is_int16) plan->mr = min_size(plan->mr, isa->wide_pair_kernels[variant->vectors - 1]->max_rows);
+  plan->pairs = divide_up(plan->depth, 2), plan->limits = limits_for(precisions[AT_PRECISION_INT16].largest, plan->depth, 1);
   plan->block_rows = min_size(even_block(divide_up(rows, plan->mr), variant->mc) * plan->mr, rows);
   plan->row_blocks = divide_up(rows, plan->block_rows);
   plan->block_keys = round_up(even_block(keys, variant->kc), plan->keys.width);
@@ -92,7 +95,10 @@ static void fit_blocks(struct attention_plan *plan, const struct variant *varian
   plan->pointers_offset = take_floats(&end, 2 * plan->block_rows * sizeof(float *) / sizeof(float));
   plan->scores_offset = take_floats(&end, plan->block_rows * plan->score_stride);
   plan->sums_offset = take_floats(&end, plan->block_rows * plan->sum_stride);
-  plan->keys_offset = take_floats(&end, plan->packs_keys * round_up(keys, plan->keys.width) * plan->depth);
+  plan->keys_offset = take_floats(&end, plan->packs_keys * round_up(keys, plan->keys.width) * (plan->is_int16 ? 1 + plan->pairs : plan->depth));
+  plan->pairs_offset = take_floats(&end, plan->is_int16 * (plan->block_rows + plan->keys.width) * plan->pairs);
+  plan->key_scales_offset = take_floats(&end, plan->is_int16 * round_up(keys, plan->keys.width));
+  plan->query_scales_offset = take_floats(&end, plan->is_int16 * plan->block_rows);
   plan->values_offset = take_floats(&end, plan->packs_values * keys * plan->sum_stride);
   plan->base.scratch_bytes = end;
 }
@@ -109,9 +115,11 @@ static at_status plan_attention(at_plan *base, const void *descriptor) {
   plan->is_causal = desc->causal, plan->empty_rows = desc->empty_rows, plan->zeroes_nan = desc->zeroes_nan;
   plan->scale = (float)(desc->has_scale ? desc->scale : 1 / sqrt((double)max_int(q[3], 1)));
   TRY(add_operands(plan, desc));
+  plan->is_int16 = desc->precision == AT_PRECISION_INT16 && plan->depth && plan->group * plan->length > FEW_ROWS;
 
   const struct attention_key key = {
-      .shape = dims_of(&desc->q), .kv_length = k[2], .kv_heads = k[1], .mask_shape = dims_of(&desc->mask), .causal = desc->causal};
+      .shape = dims_of(&desc->q), .kv_length = k[2], .kv_heads = k[1], .mask_shape = dims_of(&desc->mask), .causal = desc->causal,
+      .precision = plan->is_int16 ? AT_PRECISION_INT16 : AT_PRECISION_FLOAT32};
   base->rows = q[0] * k[1];
   base->run = run_attention;
   const double work = gemm_work(base->context.isa, plan->group * plan->length, k[2], plan->depth + plan->value_depth);

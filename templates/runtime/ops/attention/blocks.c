@@ -23,6 +23,7 @@ struct head {
   struct query *queries;
   const float **query_rows, **score_rows;
   float *scores, *sums, *keys, *values;
+  float *pairs, *key_scales, *query_scales; /* in int16. Two of those take a float's room. */
 };
 
 static inline bool hides(const struct attention_plan *plan, const void *row, size_t key) {
@@ -97,6 +98,17 @@ static inline const float *key_at(const struct head *h, size_t array, size_t key
   return (const float *)row_at(h, array, 0, key, sizeof(float));
 }
 
+static void quantize_keys(struct head *h, size_t key, size_t count, size_t width) {
+  const struct attention_plan *plan = h->plan;
+  const struct isa *isa = plan->base.context.isa;
+  float *rows = h->pairs + plan->block_rows * plan->pairs, *panel = h->keys + key * (1 + plan->pairs);
+  for (size_t i = 1; i <= count && plan->depth % 2; i++) rows[i * plan->pairs - 1] = 0;
+  memset(panel, 0, width * sizeof(float)), memset(h->key_scales + key, 0, width * sizeof(float));
+  quantize_rows(isa, rows, plan->pairs * sizeof(float), h->key_scales + key,
+                (struct matrix){key_at(h, KEYS, key), count, plan->depth, plan->strides[KEYS][POSITION]}, plan->limits, AS_INT16);
+  isa->reorder->transpose(panel + width, width, rows, plan->pairs, count, plan->pairs, width);
+}
+
 /* Keys are packed when a query first sees them. */
 static void pack_up_to(struct head *h, size_t end) {
   const struct attention_plan *plan = h->plan;
@@ -106,8 +118,11 @@ static void pack_up_to(struct head *h, size_t end) {
   if (end <= first) return;
   for (size_t key = first; key < end && plan->packs_keys && plan->depth; key += plan->keys.width) {
     const size_t width = kernels_of(&plan->keys, key / plan->keys.width)->columns;
-    reorder->transpose(h->keys + key * plan->depth, width, key_at(h, KEYS, key), plan->strides[KEYS][POSITION],
-                       min_size(width, end - key), plan->depth, width);
+    if (plan->is_int16)
+      quantize_keys(h, key, min_size(width, end - key), width);
+    else
+      reorder->transpose(h->keys + key * plan->depth, width, key_at(h, KEYS, key), plan->strides[KEYS][POSITION],
+                         min_size(width, end - key), plan->depth, width);
   }
   for (size_t panel = 0, column = 0; panel < plan->values.count && plan->packs_values; panel++, column += plan->values.width) {
     const size_t width = kernels_of(&plan->values, panel)->columns;
@@ -121,6 +136,22 @@ static void pack_up_to(struct head *h, size_t end) {
 struct tile {
   size_t row, rows, keys;
 };
+
+static void find_scores_in_int16(const struct head *h, const struct tile *tiles, size_t count, struct range keys) {
+  const struct attention_plan *plan = h->plan;
+  const struct isa *isa = plan->base.context.isa;
+  struct microkernel_i8_args args = {.a = (const char *)h->pairs, .a_stride = plan->pairs * sizeof(float), .kgroups = plan->pairs,
+                                     .tiles = 1, .epilogue.stride = plan->score_stride * sizeof(float), .ahead = (const uint8_t *)h};
+  for (size_t key = keys.begin, panel = key / plan->keys.width; key < keys.end; key += plan->keys.width, panel++) {
+    const struct microkernels_i8 *kernels = isa->wide_pair_kernels[kernels_of(&plan->keys, panel)->columns / isa->lanes - 1];
+    args.panel = (const uint8_t *)(h->keys + key * (1 + plan->pairs)), args.epilogue.to = (char *)(h->scores + key - keys.begin);
+    for (const struct tile *tile = tiles; tile < tiles + count; tile++)
+      if (key - keys.begin < tile->keys) args.row = tile->row, kernels->with_rows[tile->rows](&args);
+  }
+  for (const struct tile *tile = tiles; tile < tiles + count; tile++)
+    h->kernels->rescale(h->scores + tile->row * plan->score_stride, plan->score_stride, tile->rows, tile->keys,
+                        h->query_scales + tile->row, h->key_scales + keys.begin);
+}
 
 static void find_scores(const struct head *h, const struct tile *tiles, size_t count, struct range keys) {
   const struct attention_plan *plan = h->plan;
@@ -174,7 +205,7 @@ static void attend_to(struct head *h, size_t rows, struct range keys, bool is_fi
     tiles[i].keys = min_size(end, keys.end) - keys.begin;
   }
   pack_up_to(h, keys.end);
-  find_scores(h, tiles, count, keys);
+  (plan->is_int16 ? find_scores_in_int16 : find_scores)(h, tiles, count, keys);
   for (const struct tile *tile = tiles; tile < tiles + count; tile++)
     if (tile->keys)
       h->kernels->weigh(&(struct weigh_args){h->queries + tile->row, tile->rows, keys.begin, tile->keys,
@@ -197,6 +228,11 @@ static void attend(struct head *h, struct range rows) {
   const struct range keys = start_queries(h, rows);
   const size_t count = rows.end - rows.begin, first = keys.begin / plan->keys.width * plan->keys.width;
   const bool sees = keys.begin < keys.end;
+  for (size_t i = 0, run; plan->is_int16 && i < count; i += run) {
+    run = plan->group == 1 ? count : 1; /* rows that are a stride apart */
+    quantize_rows(plan->base.context.isa, h->pairs + i * plan->pairs, plan->pairs * sizeof(float), h->query_scales + i,
+                  (struct matrix){h->query_rows[i], run, plan->depth, plan->strides[QUERIES][POSITION]}, plan->limits, AS_INT16);
+  }
   for (size_t key = first; sees && key < keys.end; key += plan->block_keys)
     attend_to(h, count, (struct range){key, min_size(key + plan->block_keys, keys.end)}, key == first);
   const float *empty = NULL; /* all such rows are alike */
@@ -240,6 +276,9 @@ static void attend_units(const at_plan *base, const struct run *run, struct rang
       .sums = (float *)(scratch + plan->sums_offset),
       .keys = (float *)(scratch + plan->keys_offset),
       .values = (float *)(scratch + plan->values_offset),
+      .pairs = (float *)(scratch + plan->pairs_offset),
+      .key_scales = (float *)(scratch + plan->key_scales_offset),
+      .query_scales = (float *)(scratch + plan->query_scales_offset),
   };
   point_at_rows(h.score_rows, plan->block_rows, h.scores, plan->score_stride);
   for (size_t unit = units.begin; unit < units.end; unit++) {

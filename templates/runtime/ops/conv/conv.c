@@ -1,7 +1,7 @@
 /* Plans a convolution, ordinary or transposed, and hands it to the variant's algorithm. */
 #include "runtime/ops/conv/conv.h"
 
-/* For float32, then for int8. The schema says which problems each algorithm applies to. */
+/* For float32, then for integers. The schema says which problems each algorithm applies to. */
 static const struct conv_algorithm *const algorithms[][2] = {
     [ALGORITHM_GEMM] = {&conv_dense, &conv_dense_i8},
     [ALGORITHM_INDIRECT] = {&conv_dense},
@@ -43,8 +43,9 @@ static at_status plan_conv(at_plan *base, const void *descriptor) {
   const double taps = (double)g->y.kernel * g->x.kernel / (g->transposed ? g->y.stride * g->x.stride : 1);
   TRY(plan_choose(base, &key,
                   gemm_work(base->context.isa, output_pixels(g), g->out_channels, taps * (g->in_channels / g->groups))));
-  plan->algorithm = algorithms[base->choice.variant->algorithm][is_quantized(o)];
+  plan->algorithm = algorithms[base->choice.variant->algorithm][is_quantized(o) || has_integer_sums(o)];
   TRY(plan->algorithm->prepare(plan));
+  if (has_integer_sums(o) && !plan->blocking_i8.quantizes_rows) return plan_scaled(plan);
   plan->window.run = run_algorithm;
   return plan_layout(&plan->window, o->layout);
 }

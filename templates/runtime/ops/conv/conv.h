@@ -37,3 +37,6 @@ void run_groups(const struct conv_plan *plan, const struct gemm *first, const st
 /* Chooses the blocks of such a GEMM. With `whole_rows`, one run of A is a whole row of the window. */
 void window_blocking(struct blocking *blocking, const struct conv_plan *plan, const struct geometry *g,
                      bool whole_rows);
+
+/* Finishes a plan whose algorithm takes integers, for images in float32. */
+at_status plan_scaled(struct conv_plan *plan);

@@ -121,7 +121,7 @@ void window_blocking(struct blocking *blocking, const struct conv_plan *plan, co
   variant.kc = (int)min_size(variant.kc, MAX_RUN);
   blocking_init(blocking, plan->base.context.isa, &variant, output_pixels(g), g->out_channels / g->groups,
                 g->y.kernel * g->x.kernel / pixels_in_run, g->in_channels / g->groups * pixels_in_run,
-                whole_rows ? COPIES_A : 0);
+                (whole_rows ? COPIES_A : 0) | layer_needs(plan->base.layer));
 }
 
 static void run(const struct conv_plan *plan, const struct images *images, const struct team *team) {

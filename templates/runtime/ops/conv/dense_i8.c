@@ -19,15 +19,6 @@ static struct range inside(const struct axis *axis, int64_t first, int64_t last,
   return (struct range){low, high};
 }
 
-/* The taps along an axis whose inputs exist, for one output. */
-static struct range present_taps(const struct axis *axis, int64_t output) {
-  const int64_t start = output * axis->stride - axis->before;
-  int64_t first = 0, end = axis->kernel;
-  while (first < end && start + first * axis->dilation < 0) first++;
-  while (end > first && start + (end - 1) * axis->dilation >= axis->in) end--;
-  return (struct range){first, end};
-}
-
 /* Some taps of the windows of some pixels, with no source yet. Taps count along the window's rows. */
 static inline struct a_runs runs_for(const struct segment *s, struct range pixels, size_t first_tap, size_t taps) {
   const struct blocking_i8 *b = s->gemm->blocking;
@@ -41,7 +32,7 @@ static inline struct a_runs runs_for(const struct segment *s, struct range pixel
 static void pad_taps(const struct segment *s, struct range pixels, size_t first_tap, size_t taps) {
   if (pixels.begin == pixels.end || !taps) return;
   const struct a_runs runs = runs_for(s, pixels, first_tap, taps);
-  s->gemm->blocking->kernels->gather(&runs);
+  s->gemm->blocking->gather(&runs);
 }
 
 /* Writes the columns `written` of the rows `down` of some windows. The image has the columns `present`. */
@@ -63,7 +54,7 @@ static void copy_taps(const struct segment *s, struct range pixels, struct range
   runs.run_stride = g->y.dilation * line;
   runs.before = (present.begin - written.begin) * s->channels;
   runs.after = (written.end - present.end) * s->channels;
-  s->gemm->blocking->kernels->gather(&runs);
+  s->gemm->blocking->gather(&runs);
 }
 
 static void copy_tap_by_tap(const struct segment *s, struct range pixels, struct range down) {

@@ -53,8 +53,8 @@ static struct band_space band_space_of(const struct window_plan *plan) {
   const struct geometry *g = &plan->geometry;
   const at_plan *base = &plan->base;
   const size_t span = axis_span(&g->y), rows = plan->band_rows, outputs = rows * g->x.out * g->out_channels;
-  const size_t lines =
-      min_size(g->y.in, g->transposed ? (rows + span) / g->y.stride + 1 : (rows - 1) * g->y.stride + span);
+  const size_t reached = g->transposed ? (rows + span) / g->y.stride + 1 : (rows - 1) * g->y.stride + span;
+  const size_t lines = plan->least_images ? (size_t)g->y.in : min_size(g->y.in, reached);
   const size_t output = round_up(lines * g->x.in * g->in_channels * base->inputs[0].element_bytes, CACHE_LINE);
   const size_t end = output + outputs * base->outputs[0].element_bytes;
   if (base->input_count == 1 || base->inputs[1].may_be_output) return (struct band_space){output, output, end};
@@ -69,15 +69,17 @@ static at_status run_transposing(const at_plan *base, const struct run *run) {
   const size_t residual_bytes = base->inputs[1].element_bytes;
   const struct band_space space = band_space_of(plan);
   const uint8_t *input = run->inputs[0], *residual = residual_of(base, run);
-  uint8_t *shared = run->shared, *output = run->outputs[0];
+  uint8_t *shared = (uint8_t *)run->shared + plan->spare_bytes, *output = run->outputs[0];
   for (size_t image = run->rows.begin; image < run->rows.end; image++)
     for (int64_t row = 0, line; row < g->y.out; row += plan->band_rows) {
-      const struct images band = {
+      struct images band = {
           .geometry = geometry_band(g, row, min_size(plan->band_rows, g->y.out - row), &line),
           .input_bytes = shared,
           .residual_bytes = residual ? shared + space.residual : NULL,
           .output_bytes = shared + space.output,
+          .spare = run->shared,
       };
+      if (plan->least_images) band.geometry.y = g->y, line = 0;
       const size_t from = image * g->in_channels * in_plane + line * g->x.in;
       const size_t to = image * channels * out_plane + row * g->x.out, pixels = output_pixels(&band.geometry);
       transpose(base, &run->team,
@@ -112,6 +114,7 @@ static void run_lines(const struct window_plan *plan, const struct run *run, str
       /* The band leaves out the input's first lines if padding crops all that they add to. */
       part.input_bytes = all.input_bytes + line / height * g->y.in * g->x.in * g->in_stride * base->inputs[0].element_bytes;
     }
+    part.spare = run->shared;
     plan->run(plan, &part, &run->team);
   }
 }
@@ -123,18 +126,20 @@ static at_status run_nhwc(const at_plan *base, const struct run *run) {
 
 static at_status run_images(const at_plan *base, const struct run *run) {
   const struct window_plan *plan = (const struct window_plan *)base;
-  run_lines(plan, run, (struct range){run->rows.begin * plan->geometry.y.out, run->rows.end * plan->geometry.y.out});
+  const size_t lines = plan->geometry.y.out * max_size(plan->least_images, 1);
+  run_lines(plan, run, (struct range){run->rows.begin * lines, run->rows.end * lines});
   return AT_OK;
 }
 
 at_status plan_layout(struct window_plan *plan, at_layout layout) {
   struct geometry *g = &plan->geometry;
   at_plan *base = &plan->base;
+  base->shared_bytes = plan->spare_bytes;
   if (layout == AT_NHWC) {
     g->in_stride = base->inputs[0].row_stride;
     g->out_stride = base->outputs[0].row_stride;
-    base->rows = g->batch * g->y.out;
-    base->run = run_nhwc;
+    base->rows = plan->least_images ? g->batch / plan->least_images : g->batch * g->y.out;
+    base->run = plan->least_images ? run_images : run_nhwc;
     return AT_OK;
   }
   if (base->inputs[0].strides || base->outputs[0].strides) return invalid("images in NCHW must be dense");
@@ -145,7 +150,7 @@ at_status plan_layout(struct window_plan *plan, at_layout layout) {
   /* Each band reads all the weights again, so it must not be much smaller than they are. */
   const size_t weight_bytes = base->layer ? layer_weight_bytes(&base->layer->options) : 0;
   const size_t bytes = max_size(base->threads * base->context.isa->l2_bytes / 2, 2 * weight_bytes);
-  plan->band_rows = band_rows_for(g, bytes / base->outputs[0].element_bytes);
-  base->shared_bytes = band_space_of(plan).end;
+  plan->band_rows = plan->least_images ? (size_t)g->y.out : band_rows_for(g, bytes / base->outputs[0].element_bytes);
+  base->shared_bytes += band_space_of(plan).end;
   return AT_OK;
 }

@@ -15,6 +15,15 @@ struct geometry {
 static inline size_t output_pixels(const struct geometry *g) { return g->batch * g->y.out * g->x.out; }
 static inline size_t input_elements(const struct geometry *g) { return g->batch * g->y.in * g->x.in * g->in_channels; }
 
+/* The taps along an axis whose inputs exist, for one output. */
+static inline struct range present_taps(const struct axis *axis, int64_t output) {
+  const int64_t start = output * axis->stride - axis->before;
+  int64_t first = 0, end = axis->kernel;
+  while (first < end && start + first * axis->dilation < 0) first++;
+  while (end > first && start + (end - 1) * axis->dilation >= axis->in) end--;
+  return (struct range){first, end};
+}
+
 /* Checks x against the options, and gives the output's shape in the same layout. */
 at_status geometry_init(struct geometry *g, const struct layer_options *options, bool ceil_mode,
                         const at_shape *input, at_shape *output);
@@ -42,6 +51,7 @@ struct images {
       uint8_t *output_bytes;
     };
   };
+  void *spare; /* the plan's spare_bytes, which the whole team shares */
 };
 
 /* Up to `rows` output rows of one image, in place. */
@@ -53,7 +63,9 @@ struct window_plan {
   void (*run)(const struct window_plan *plan, const struct images *images, const struct team *team);
   bool reads_nchw;  /* `run` takes that layout itself */
   size_t band_rows; /* for changing the layout */
+  size_t least_images; /* that `run` needs whole and together, since they share a scale; or 0 */
+  size_t spare_bytes;
 };
 
-/* Finishes a plan, so that `run` serves arrays in that layout. Its rows are lines in NHWC, and images in NCHW. */
+/* Finishes a plan, so that `run` serves arrays in that layout. Its rows are lines in NHWC, and else images. */
 at_status plan_layout(struct window_plan *plan, at_layout layout);

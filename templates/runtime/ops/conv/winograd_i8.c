@@ -32,7 +32,7 @@ static struct workspace workspace_of(const struct conv_plan *plan) {
   r.sum_stride = odd_lines(r.lines * r.across * b->nr * sizeof(int32_t));
   r.sums = POSITIONS * r.input_stride;
   r.padding = r.sums + POSITIONS * r.sum_stride;
-  r.stage = r.padding + round_up(b->k, CACHE_LINE);
+  r.stage = r.padding + round_up(b->k * b->input_bytes, CACHE_LINE);
   r.end = r.stage + stage_bytes(4 * r.lines * r.across, b->isa->lanes);
   return r;
 }
@@ -41,6 +41,7 @@ static void transform_inputs(const struct job *job, struct range lines, char *sc
   const struct geometry *g = &job->images->geometry;
   const struct blocking_i8 *b = job->blocking;
   const uint8_t *padding = (uint8_t *)scratch + job->workspace.padding;
+  const enum integer_form form = b->input_bytes == 2 ? AS_INT16 : b->a.dtype == AT_INT8 ? AS_INT8 : AS_UINT8;
   char *to = scratch;
   for (size_t line = lines.begin; line < lines.end; line++) {
     const int64_t image = line / tiles_down(g), top = line % tiles_down(g) * 2 - g->y.before;
@@ -49,10 +50,9 @@ static void transform_inputs(const struct job *job, struct range lines, char *sc
       for (int64_t y = top; y < top + POINTS; y++) {
         const int64_t first = (image * g->y.in + y) * g->x.in, width = y >= 0 && y < g->y.in ? g->x.in : 0;
         for (int64_t x = left; x < left + POINTS; x++)
-          *pixel++ = x >= 0 && x < width ? job->images->input_bytes + (first + x) * b->k : padding;
+          *pixel++ = x >= 0 && x < width ? job->images->input_bytes + (first + x) * g->in_channels : padding;
       }
-      b->isa->winograd_i8->input(to, job->workspace.input_stride, pixels, b->k, b->a.dtype == AT_INT8,
-                                    b->a.zero_point);
+      b->isa->winograd_i8->input(to, job->workspace.input_stride, pixels, b->k, form, b->a.zero_point);
     }
   }
 }
@@ -83,8 +83,10 @@ static void transform_outputs(const struct job *job, struct range lines, size_t 
   const struct geometry *g = &job->images->geometry;
   const struct blocking_i8 *b = job->blocking;
   const size_t top = line_under(g, lines.begin), tile_stride = b->nr * sizeof(int32_t);
-  struct patch patch = {top * g->x.out,           (line_under(g, lines.end) - top) * g->x.out, 0, 0, b->isa->lanes,
-                        scratch + job->workspace.stage};
+  struct patch patch = {.row = top * g->x.out,
+                        .rows = (line_under(g, lines.end) - top) * g->x.out,
+                        .width = b->isa->lanes,
+                        .stage = scratch + job->workspace.stage};
   for (size_t column = 0; column < b->nr && panel * b->nr + column < b->columns; column += b->isa->lanes) {
     patch.column = panel * b->nr + column;
     patch.columns = min_size(b->isa->lanes, b->columns - patch.column);
@@ -104,7 +106,7 @@ static void transform_outputs(const struct job *job, struct range lines, size_t 
 static void run_part(const void *context, size_t member, struct range all, struct range panels, char *scratch) {
   (void)member;
   const struct job *job = context;
-  memset(scratch + job->workspace.padding, job->blocking->a.zero_point, job->blocking->k);
+  memset(scratch + job->workspace.padding, job->blocking->a.zero_point, job->images->geometry.in_channels);
   const size_t step = even_block(all.end - all.begin, job->workspace.lines);
   for (size_t first = all.begin; first < all.end; first += step) {
     const struct range lines = {first, min_size(first + step, all.end)};
@@ -137,6 +139,15 @@ static size_t packed_bytes(const struct blocking_i8 *b) {
   return POSITIONS * position_bytes(b, (b->panels - 1) * b->nr + b->last_kernels->columns);
 }
 
+static inline int16_t weight_at(const at_layer *layer, size_t output, size_t channel, size_t tap) {
+  const struct layer_options *o = &layer->options;
+  const void *row = layer->weight_bytes + output * layer_row_bytes(o);
+  if (!o->precision) return ((const int8_t *)row)[channel * 9 + tap];
+  if (o->precision == AT_PRECISION_INT16) return ((const int16_t *)row)[tap * o->in_channels + channel];
+  const int32_t *zero_points = layer_zero_points(layer);
+  return (int16_t)(((const int8_t *)row)[tap * o->in_channels + channel] - (zero_points ? zero_points[output] : 0));
+}
+
 /* [panel][position], each a panel of wide pairs that starts from zero. */
 static size_t pack(const at_layer *layer, const void *blocking, void *packed) {
   const struct blocking_i8 *b = blocking;
@@ -146,11 +157,10 @@ static size_t pack(const at_layer *layer, const void *blocking, void *packed) {
     int16_t *kgroups = (int16_t *)((char *)packed + panel * POSITIONS * position_bytes(b, b->nr)) + 2 * width;
     for (size_t channel = 0; channel < b->k; channel++)
       for (size_t column = 0; column < min_size(width, b->columns - panel * b->nr); column++) {
-        const int8_t *filter =
-            (const int8_t *)layer->weight_bytes + ((panel * b->nr + column) * b->k + channel) * 9;
+        const size_t output = panel * b->nr + column;
         int16_t points[POSITIONS], *to = kgroups + (channel / 2 * width + column) * 2 + channel % 2;
 #pragma GCC unroll 9
-        for (size_t tap = 0; tap < 9; tap++) points[tap / 3 * POINTS + tap % 3] = filter[tap];
+        for (size_t tap = 0; tap < 9; tap++) points[tap / 3 * POINTS + tap % 3] = weight_at(layer, output, channel, tap);
 #pragma GCC unroll 3
         for (size_t y = 0; y < 3; y++) transform_taps(points + y * POINTS, 1);
 #pragma GCC unroll 4
@@ -165,11 +175,8 @@ static size_t pack(const at_layer *layer, const void *blocking, void *packed) {
 static at_status prepare(struct conv_plan *plan) {
   const struct geometry *g = &plan->geometry;
   struct blocking_i8 *b = &plan->blocking_i8;
-  at_layer *layer = plan->base.layer;
   const size_t tiles = g->batch * tiles_down(g) * divide_up(g->x.out, 2);
-  blocking_i8_init(b, plan->base.context.isa, plan->base.choice.variant, tiles, g->out_channels, g->in_channels,
-                   layer->options.input);
-  b->output = output_i8_of(&plan->epilogue, layer->options.output.dtype);
+  blocking_i8_of_layer(b, &plan->base, &plan->epilogue, tiles, g->in_channels);
   plan->base.scratch_bytes = workspace_of(plan).end;
   const struct packing packing = {FORM_INTEGER_WINOGRAD, (uint32_t)b->nr, (uint32_t)b->isa->lanes, 0};
   const void *packed;

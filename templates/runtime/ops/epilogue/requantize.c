@@ -25,6 +25,12 @@ struct output_i8 output_i8_of(const struct epilogue *e, at_dtype dtype) {
   return output;
 }
 
+struct output_i8 output_i8_scaled(const struct epilogue *e, const int32_t *zero_points) {
+  const struct epilogue_step *scale = fused_step(e, SCALE);
+  return (struct output_i8){.tile.multipliers = scale ? scale->per_column : NULL, .epilogue = e, .element_bytes = sizeof(float),
+                            .has_unfused_steps = has_unfused_steps(e), .rescales = true, .zero_points = zero_points};
+}
+
 void output_i8_point(struct output_i8 *output, void *array, const void *residual, size_t stride) {
   output->tile.to = array;
   output->tile.stride = stride * output->element_bytes;
@@ -42,6 +48,10 @@ static char *corner_of(const struct output_i8 *output, const struct patch *patch
 
 void begin_patch(struct tile_epilogue *tile, const struct output_i8 *output, const struct patch *patch) {
   *tile = output->tile;
+  if (output->rescales) {
+    tile->to = patch->stage, tile->stride = patch->width * sizeof(float);
+    return;
+  }
   tile->to = corner_of(output, patch);
   if (output->epilogue) tile->multipliers += patch->column, tile->bias += patch->column;
   if (tile->residual) tile->residual += patch->row * tile->residual_stride + patch->column;
@@ -55,8 +65,36 @@ void begin_patch(struct tile_epilogue *tile, const struct output_i8 *output, con
   tile->residual_stride = patch->width;
 }
 
+/* Into the output, unless a function follows, which is quicker on the dense stage. */
+static void rescale(const struct output_i8 *output, const struct patch *patch) {
+  const struct tile_epilogue *tile = &output->tile;
+  const struct epilogue *e = output->epilogue;
+  const bool stays = output->has_unfused_steps;
+  e->isa->scaling->rescale(&(struct rescale_args){
+      .sums = patch->stage,
+      .to = (float *)(stays ? patch->stage : corner_of(output, patch)),
+      .residual = tile->residual ? (const float *)tile->residual + patch->row * tile->residual_stride + patch->column : NULL,
+      .rows = patch->rows,
+      .columns = patch->columns,
+      .sum_stride = patch->width,
+      .to_stride = stays ? patch->width : tile->stride / sizeof(float),
+      .residual_stride = tile->residual_stride,
+      .multipliers = tile->multipliers ? tile->multipliers + patch->column : NULL,
+      .bias = e->bias + patch->column,
+      .row_scales = patch->row_scales ? patch->row_scales : &output->scale,
+      .scale_stride = patch->row_scales != NULL,
+      .low = e->low,
+      .high = e->high,
+      .starts = patch->starts,
+      .zero_points = patch->row_sums ? output->zero_points + patch->column : NULL,
+      .row_sums = patch->row_sums,
+      .start_factor = output->start_factor,
+  });
+}
+
 void end_patch(const struct output_i8 *output, const struct patch *patch) {
-  if (!is_staged(output, patch)) return;
+  if (output->rescales) rescale(output, patch);
+  if (output->rescales ? !output->has_unfused_steps : !is_staged(output, patch)) return;
   if (output->has_unfused_steps)
     epilogue_finish(output->epilogue, patch->stage, patch->rows, patch->width, patch->width, patch->stage);
   copy_rows(corner_of(output, patch), output->tile.stride, patch->stage, patch->width * output->element_bytes,

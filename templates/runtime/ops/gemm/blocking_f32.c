@@ -37,7 +37,7 @@ void blocking_init(struct blocking *blocking, const struct isa *isa, const struc
   b.pointers_offset = round_up((b.block_tiles + 1) * sizeof(struct tile_place), CACHE_LINE);
   b.a_offset = b.pointers_offset + round_up(runs * sizeof(float *), CACHE_LINE);
   b.b_offset = b.a_offset + copied_floats * sizeof(float);
-  b.scratch_bytes = b.b_offset + packed_columns * b.block_depth * sizeof(float);
+  b.scratch_bytes = b.b_offset + packed_columns * b.block_taps * b.block_depth * sizeof(float);
   *blocking = b;
 }
 

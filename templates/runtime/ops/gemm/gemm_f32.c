@@ -37,12 +37,14 @@ static inline size_t block_k(const struct b_block *block) {
   return (block->taps.end - block->taps.begin) * (block->k.end - block->k.begin);
 }
 
+static inline bool is_prepacked(const struct gemm *c) { return !c->b_stride && !c->blocking->widening; }
+
 static inline struct panel panel_of(const struct gemm *c, const struct b_block *block, size_t index) {
   const struct blocking *b = c->blocking;
   const struct microkernels *kernels = index + 1 == b->panels ? b->last_kernels : b->kernels;
   const size_t column = index * b->nr, columns = min_size(b->nr, b->columns - column);
   const size_t term = block->taps.begin * b->depth + block->k.begin, width = kernels->columns;
-  if (!c->b_stride)
+  if (is_prepacked(c))
     return (struct panel){kernels, c->b + column * c->panel_k + (c->first_k + term) * width, width, columns};
   if (!b->pack_b && columns == width)
     return (struct panel){kernels, c->b + term * c->b_stride + column, c->b_stride, columns};
@@ -70,6 +72,23 @@ static void pack_b(const struct gemm *c, const struct b_block *block) {
     }
 }
 
+static void widen_b(const struct gemm *c, const struct b_block *block) {
+  const struct blocking *b = c->blocking;
+  for (size_t index = block->panels.begin; index < block->panels.end; index++) {
+    const struct panel panel = panel_of(c, block, index);
+    b->widening->widen((float *)panel.b, &b->strips, index * b->nr, panel.stride, block->taps.begin * b->depth + block->k.begin,
+                       block_k(block));
+  }
+}
+
+/* Each block of K fetches its share of the strips of the next block of columns. */
+static void aim_at_next_strips(const struct blocking *b, const struct b_block *block, struct a_block *a) {
+  const size_t bytes = divide_up((block->panels.end - block->panels.begin) * b->nr, STRIP_COLUMNS) * b->strips.bytes;
+  const size_t term = block->taps.begin * b->depth + block->k.begin;
+  a->next = (const float *)strip_of(&b->strips, block->panels.end * b->nr) + bytes * term / b->strips.k / sizeof(float);
+  a->next_floats = bytes * block_k(block) / b->strips.k / sizeof(float);
+}
+
 /* The unfused steps run over the whole block, since a tile's rows are too short to hide a function's latency. */
 static void finish_block(const struct gemm *c, const struct tile_place *places, size_t tiles,
                            struct range panels) {
@@ -85,7 +104,7 @@ static inline const float *panel_after(const struct gemm *c, const struct b_bloc
                                        struct panel panel, bool ends_sum) {
   const size_t nr = c->blocking->nr, k = block_k(block);
   if (index + 1 < block->panels.end) return panel_of(c, block, index + 1).b;
-  if (c->b_stride) return block->copies; /* the next block of A starts over */
+  if (!is_prepacked(c)) return block->copies; /* the next block of A starts over */
   if (ends_sum) return panel.b + k * panel.stride;
   return panel.b - (index - block->panels.begin) * nr * c->panel_k + k * nr;
 }
@@ -180,8 +199,9 @@ static void sweep_rows(const struct gemm *c, struct range rows, const struct b_b
     places[tiles] = tiler.next;
     a.rows = (struct range){places[0].row, tiler.next.row};
     c->locate(c, &a);
+    if (b->widening && a.rows.end == rows.end) aim_at_next_strips(b, block, &a);
     /* Weights are not in cache for the first block of A, and a block of B that exceeds L2 never is. */
-    const bool cold = c->b_stride ? b->pack_b && is_beyond_l2 : a.rows.begin == rows.begin;
+    const bool cold = is_prepacked(c) ? a.rows.begin == rows.begin : b->pack_b && is_beyond_l2;
     multiply_blocks(c, &a, places, tiles, block, cold && count > STREAMING_ROWS);
   }
 }
@@ -204,6 +224,7 @@ static void gemm_part(const struct gemm *c, struct range rows, struct range pane
             .copies = (float *)(scratch + b->b_offset),
         };
         if (c->b_stride) pack_b(c, &block);
+        if (b->widening) widen_b(c, &block);
         sweep_rows(c, rows, &block, scratch);
       }
 }

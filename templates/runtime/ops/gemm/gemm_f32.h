@@ -8,7 +8,7 @@
 #include "runtime/core/partition.h"
 #include "kernels/gemm/reorder.h"
 #include "kernels/gemm/microkernel_f32.h"
-#include "runtime/ops/layer/layer.h"
+#include "runtime/ops/layer/narrow.h"
 
 extern const float no_bias[MAX_TILE_COLUMNS];
 
@@ -26,11 +26,16 @@ struct blocking {
   bool pack_a, pack_b;
   enum split split;
 
+  const struct strip_kernels *widening; /* if B is these strips, which are widened a block at a time */
+  struct strips strips;
+
   size_t pointers_offset, a_offset, b_offset, scratch_bytes;
 };
 
 /* What the operands allow or need, whatever the variant would like. */
 enum { COPIES_A = 1, MAY_PACK_B = 2, MUST_PACK_B = 4 };
+
+static inline unsigned layer_needs(const at_layer *layer) { return has_strips(&layer->options) ? MUST_PACK_B : 0; }
 
 void blocking_init(struct blocking *blocking, const struct isa *isa, const struct variant *variant, size_t rows,
                    size_t columns, size_t taps, size_t depth, unsigned needs);
@@ -104,8 +109,8 @@ double gemm_work(const struct isa *isa, double rows, double columns, double k);
 /* Floats in all the panels of one B. */
 size_t panel_floats(struct packing packing, size_t columns, size_t k);
 
-/* The layer's weights as panels for that blocking, one group after another. */
-at_status layer_panels(at_plan *plan, const struct blocking *blocking, const float **panels);
+/* The layer's weights as panels for that blocking, one group after another. Strips go into the blocking instead. */
+at_status layer_panels(at_plan *plan, struct blocking *blocking, const float **panels);
 
 static inline struct packing panel_packing(const struct blocking *blocking) {
   return (struct packing){FORM_PANELS, (uint32_t)blocking->nr, (uint32_t)blocking->isa->lanes, 0};

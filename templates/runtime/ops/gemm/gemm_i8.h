@@ -1,13 +1,14 @@
 /* The loops around the integer micro-kernels, shared by matmul, linear layers and convolutions.
  *
  * Unlike in float32, a block of A is always copied, which widens it, pads it and gives it the sign that the dot step takes.
+ * A float32 A is quantized in that copy.
  * K is never cut in blocks, because an 8-bit C has no room for a partial sum.
  */
 #pragma once
 
 #include "kernels/gemm/microkernel_i8.h"
 #include "runtime/ops/epilogue/requantize.h"
-#include "runtime/ops/layer/layer.h"
+#include "runtime/ops/layer/narrow.h"
 
 /* The register tile and the cache blocks. They are chosen when planning. */
 struct blocking_i8 {
@@ -19,7 +20,14 @@ struct blocking_i8 {
   size_t block_rows, block_panels; /* MC and NC */
   enum split split;
   at_quant a; /* its scale is not used */
-  size_t a_stride, stage_offset, scratch_bytes;
+  void (*gather)(const struct a_runs *runs);
+  size_t input_bytes; /* 2 for int16, which is gathered as bytes */
+  size_t a_stride, stage_offset, rows_offset, scratch_bytes;
+
+  enum scales input_scales; /* if the input is float32 */
+  bool quantizes_rows;      /* or else it is quantized beforehand */
+  struct limits limits;
+  struct strips strips; /* in place of `packed`, for nibbles */
 
   const uint64_t *packed; /* a layer's: where each panel starts, in bytes from here */
   struct output_i8 output;
@@ -28,6 +36,9 @@ struct blocking_i8 {
 /* For a product that packs its own B, and takes plain sums. */
 void blocking_i8_init(struct blocking_i8 *blocking, const struct isa *isa, const struct variant *variant,
                       size_t rows, size_t columns, size_t k, at_quant a);
+
+/* For a layer whose weights the caller packs, in sums of k terms. */
+void blocking_i8_of_layer(struct blocking_i8 *blocking, const at_plan *plan, const struct epilogue *epilogue, size_t rows, size_t k);
 
 /* For a layer, whose weights it packs. */
 at_status blocking_i8_for(struct blocking_i8 *blocking, at_plan *plan, const struct epilogue *epilogue, size_t rows);
@@ -39,8 +50,16 @@ static inline const struct microkernels_i8 *kernels_of_panel(const struct blocki
 /* A stride of an odd number of cache lines, so that neighbours fall in different sets. */
 static inline size_t odd_lines(size_t bytes) { return (divide_up(bytes, CACHE_LINE) | 1) * CACHE_LINE; }
 
-/* In a row of A. */
-static inline size_t a_element_bytes(const struct blocking_i8 *b) { return b->kernels->kr == 2 ? 2 : 1; }
+/* In a row of A, for each byte that is gathered. */
+static inline size_t a_element_bytes(const struct blocking_i8 *b) { return b->kernels->kr == 2 ? 2 / b->input_bytes : 1; }
+
+/* A uint8 as it lies in A. */
+static inline int32_t as_gathered(const struct blocking_i8 *b, int32_t value) { return value - 128 * b->kernels->signed_a; }
+
+/* For a copy of a plan's blocking, once a run has quantized its input. The panels start from minus their columns' sums. */
+static inline void use_quant(struct blocking_i8 *b, at_quant quant) {
+  b->a = quant, b->output.scale = quant.scale, b->output.start_factor = as_gathered(b, quant.zero_point) - 1;
+}
 
 /* Some columns of a matrix of bytes. Term (tap, channel) of a sum is its row channel * taps + tap. */
 struct b_source {
@@ -77,7 +96,7 @@ void finish_panel(const struct blocking_i8 *blocking, const struct output_i8 *ou
 struct gemm_i8 {
   const struct blocking_i8 *blocking;
   size_t rows, groups;
-  const uint8_t *input, *input_end;
+  const uint8_t *input, *input_end; /* float32, if the blocking quantizes rows */
   const void *residual;
   void *output;
   size_t input_stride, output_stride; /* between rows, in elements; the residual has the output's */

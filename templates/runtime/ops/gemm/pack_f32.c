@@ -20,7 +20,12 @@ static void pack_panels(const struct isa *isa, const at_layer *layer, struct pac
     }
 }
 
-at_status layer_panels(at_plan *plan, const struct blocking *blocking, const float **panels) {
+at_status layer_panels(at_plan *plan, struct blocking *blocking, const float **panels) {
+  if (has_strips(&plan->layer->options)) {
+    blocking->widening = blocking->isa->strips[plan->layer->options.precision - AT_PRECISION_FLOAT16_WEIGHTS];
+    blocking->strips = layer_strips(plan->layer);
+    return AT_OK;
+  }
   const struct packing packing = panel_packing(blocking);
   const size_t floats = panel_floats(packing, blocking->columns, blocking->taps * blocking->depth);
   return layer_packed(plan, packing, plan->layer->options.groups * floats, pack_panels, panels);

@@ -1,6 +1,7 @@
 /* Fits a variant to the shape of an integer product, and packs B into its panels. */
 #include <string.h>
 
+#include "kernels/gemm/reorder.h"
 #include "runtime/ops/common/bytes.h"
 #include "runtime/ops/gemm/gemm_i8.h"
 
@@ -21,7 +22,7 @@ static const struct microkernels_i8 *const *edges_of(const struct isa *isa, cons
 
 /* Short rows of one run each lie end to end, and are often copied as one. */
 static size_t row_stride(const struct blocking_i8 *b) {
-  const size_t bytes = b->kgroups * KGROUP_BYTES;
+  const size_t bytes = b->kgroups * (b->strips.data ? sizeof(struct input_block) : KGROUP_BYTES);
   if (b->taps == 1 && bytes && bytes < 4 * CACHE_LINE) return bytes;
   return odd_lines(bytes + RUN_SLACK);
 }
@@ -34,8 +35,9 @@ static void fit(struct blocking_i8 *b, const struct variant *variant, size_t exa
     kernels = exact_kernels(b->isa, exact_for_rows, b->columns);
     mr = kernels->max_rows;
   }
-  const size_t left_over = b->columns % kernels->columns;
+  const size_t left_over = b->strips.data ? 0 : b->columns % kernels->columns; /* strips are padded */
   b->kernels = kernels;
+  b->gather = b->input_bytes == 2 ? b->isa->scaling->gather : kernels->gather;
   b->last_kernels = left_over ? edges_of(b->isa, kernels)[(left_over - 1) / b->isa->lanes] : kernels;
   b->kgroups = divide_up(b->k, kernels->kr);
   b->mr = min_size(mr, min_size(kernels->max_rows, b->last_kernels->max_rows));
@@ -48,13 +50,14 @@ static void fit(struct blocking_i8 *b, const struct variant *variant, size_t exa
   b->block_rows = min_size(min_size(variant->mc, tiles_in_l2), max_size(1, divide_up(rows, b->mr))) * b->mr;
   b->block_panels = even_block(b->panels, max_size(1, b->isa->l2_bytes / 2 / panel_room(b)));
   b->stage_offset = round_up(b->block_rows * b->a_stride + RUN_SLACK, CACHE_LINE);
-  b->scratch_bytes = b->stage_offset + stage_bytes(b->block_rows, b->nr + b->isa->lanes);
+  b->rows_offset = b->stage_offset + stage_bytes(b->block_rows, b->nr + b->isa->lanes);
+  b->scratch_bytes = b->rows_offset + round_up(b->block_rows * sizeof(float), CACHE_LINE);
 }
 
 void blocking_i8_init(struct blocking_i8 *b, const struct isa *isa, const struct variant *variant, size_t rows,
                       size_t columns, size_t k, at_quant a) {
   *b = (struct blocking_i8){
-      .isa = isa, .columns = columns, .k = k, .taps = 1, .a = a, .output = output_i8_of(NULL, AT_INT32)};
+      .isa = isa, .columns = columns, .k = k, .taps = 1, .a = a, .input_bytes = 1, .output = output_i8_of(NULL, AT_INT32)};
   fit(b, variant, max_size(rows, 1), rows);
 }
 
@@ -133,6 +136,13 @@ size_t pack_panel(const struct blocking_i8 *b, const struct microkernels_i8 *ker
   return listed;
 }
 
+/* Pairs of int16 are moved as if they were floats. Their sums start from zero. */
+static size_t pack_int16(const struct blocking_i8 *b, size_t width, uint8_t *panel, const struct b_source *source) {
+  memset(panel, 0, width * sizeof(int32_t));
+  b->isa->reorder->transpose((float *)panel + width, width, (const float *)source->data, b->kgroups, source->columns, b->kgroups, width);
+  return 0;
+}
+
 static size_t index_bytes(const at_layer *layer, const struct blocking_i8 *b) {
   return round_up((layer->options.groups * b->panels + 1) * sizeof(uint64_t), CACHE_LINE);
 }
@@ -151,10 +161,11 @@ static size_t pack_layer(const at_layer *layer, const void *blocking, void *pack
   for (size_t i = 0; i < count; i++) {
     const size_t column = i % b->panels * b->nr, filter = i / b->panels * b->columns + column;
     const struct microkernels_i8 *kernels = kernels_of_panel(b, i % b->panels);
-    const struct b_source source = {
-        layer->weight_bytes + filter * b->k, b->k, min_size(b->nr, b->columns - column), b->taps, true, 0};
+    const struct b_source source = {layer->weight_bytes + filter * layer_row_bytes(&layer->options), b->k,
+                                    min_size(b->nr, b->columns - column), b->input_scales ? 1 : b->taps, true, 0};
     uint8_t *panel = (uint8_t *)packed + (starts[i] = end);
-    const size_t lists = pack_panel(b, kernels, panel, &source, room), bytes = bytes_before_lists(b, kernels) + lists;
+    const size_t lists = b->input_bytes == 2 ? pack_int16(b, kernels->columns, panel, &source) : pack_panel(b, kernels, panel, &source, room);
+    const size_t bytes = bytes_before_lists(b, kernels) + lists;
     memset(panel + bytes, 0, -bytes % CACHE_LINE);
     end += round_up(bytes, CACHE_LINE);
     plain += bytes - lists;
@@ -204,17 +215,31 @@ static at_status pack_for(struct blocking_i8 *b, at_plan *plan) {
   return AT_OK;
 }
 
-at_status blocking_i8_for(struct blocking_i8 *b, at_plan *plan, const struct epilogue *epilogue, size_t rows) {
+void blocking_i8_of_layer(struct blocking_i8 *b, const at_plan *plan, const struct epilogue *epilogue, size_t rows, size_t k) {
   const struct layer_options *o = &plan->layer->options;
+  const enum scales scales = precisions[o->precision].input_scales;
+  const bool is_matrix = layer_k(o) == (size_t)o->in_channels && o->stride[0] == 1 && o->stride[1] == 1 &&
+                         !(o->padding[0] | o->padding[1] | o->padding[2] | o->padding[3]);
   *b = (struct blocking_i8){
       .isa = plan->context.isa,
       .columns = o->out_channels / o->groups,
-      .k = layer_k(o),
-      .taps = o->kernel[0] * o->kernel[1],
-      .a = o->input,
-      .output = output_i8_of(epilogue, o->output.dtype),
+      .k = k,
+      .taps = k == layer_k(o) ? o->kernel[0] * o->kernel[1] : 1,
+      .a = scales ? (at_quant){AT_INT8, 1, 0} : o->input,
+      .input_bytes = o->precision == AT_PRECISION_INT16 ? 2 : 1,
+      .input_scales = scales,
+      .quantizes_rows = is_matrix && scales && scales != SCALES_OF_TENSOR,
+      .limits = input_limits(o),
+      .output = scales ? output_i8_scaled(epilogue, layer_zero_points(plan->layer)) : output_i8_of(epilogue, o->output.dtype),
   };
+  if (has_strips(o)) b->strips = layer_strips(plan->layer);
   fit(b, plan->choice.variant, 0, rows);
+  if (scales == SCALES_OF_TENSOR) b->a = (at_quant){AT_UINT8, 1, 1 - as_gathered(b, 0)}; /* see use_quant */
+}
+
+at_status blocking_i8_for(struct blocking_i8 *b, at_plan *plan, const struct epilogue *epilogue, size_t rows) {
+  blocking_i8_of_layer(b, plan, epilogue, rows, layer_k(&plan->layer->options));
+  if (b->strips.data) return AT_OK;
   TRY(pack_for(b, plan));
   if (b->packed[0]) return AT_OK;
   if (!plan->layout.rows) plan->layout.rows = max_size(rows, 1);

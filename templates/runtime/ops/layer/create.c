@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "runtime/ops/layer/layer.h"
+#include "runtime/ops/layer/narrow.h"
 
 static at_status read_linear(struct layer_options *options, const at_shape *weight) {
   if (weight->rank != 2)
@@ -98,12 +98,16 @@ static void scale_weights(at_layer *layer, const at_layer_desc *desc, size_t fir
   for (; i < count; i++) layer->weight[first + i] = element(&desc->weight, first + i, 0) * scale;
 }
 
+static size_t given_bytes(const struct layer_options *o, const at_layer_desc *desc) {
+  return o->precision && !desc->has_stored_weight ? o->out_channels * layer_k(o) * sizeof(float) : layer_weight_bytes(o);
+}
+
 static at_status copy_weights(at_layer *layer, const at_layer_desc *desc) {
   const size_t outputs = layer->options.out_channels, floats = outputs * layer_k(&layer->options);
   const at_layer *norm = desc->batchnorm;
   if (floats && !desc->weight.data) return invalid("weight is NULL");
   if (!norm) {
-    if (floats) memcpy(layer->weight, desc->weight.data, layer_weight_bytes(&layer->options));
+    if (floats) memcpy(layer->weight, desc->weight.data, given_bytes(&layer->options, desc));
     return AT_OK;
   }
   if (is_quantized(&layer->options)) return invalid("a quantized layer takes no batchnorm; fold it in beforehand");
@@ -146,6 +150,17 @@ static at_status fold_scales(at_layer *layer, const at_layer_desc *desc) {
   return AT_OK;
 }
 
+static at_status copy_scales(at_layer *layer, const at_layer_desc *desc) {
+  const struct layer_options *o = &layer->options;
+  const int8_t *zero_points = desc->weight_zero_point.data;
+  if (!desc->weight_scale.data) return invalid("weight_scale is NULL");
+  TRY(check_per_channel("weight_scale", &desc->weight_scale, o->out_channels));
+  TRY(check_per_channel("weight_zero_point", &desc->weight_zero_point, o->out_channels));
+  memcpy(layer_multipliers(layer), desc->weight_scale.data, o->out_channels * sizeof(float));
+  for (int64_t c = 0; zero_points && c < o->out_channels; c++) ((int32_t *)layer_list(layer, 2))[c] = zero_points[c];
+  return AT_OK;
+}
+
 static at_status fill_layer(at_layer *layer, const void *theirs) {
   at_layer_desc ours, *desc = &ours;
   TRY(read_descriptor(desc, sizeof ours, theirs));
@@ -153,27 +168,30 @@ static at_status fill_layer(at_layer *layer, const void *theirs) {
   layer->options.input = desc->input_quant;
   layer->options.output = desc->output_quant;
   layer->options.residual = desc->residual_quant;
+  TRY(read_precision(&layer->options, desc));
   TRY(layer_options_check(&layer->options));
   const bool quantized = is_quantized(&layer->options);
   if (desc->bias_dtype != AT_FLOAT32 && !(quantized && desc->bias_dtype == AT_INT32))
     return invalid("bias has dtype %s, expected float32%s", dtype_name(desc->bias_dtype), quantized ? " or int32" : "");
   TRY(activation_init(&layer->activation, &desc->activation));
   TRY(check_per_channel("bias", &desc->bias, layer->options.out_channels));
-  const size_t outputs = layer->options.out_channels, bytes = layer_weight_bytes(&layer->options);
+  const size_t outputs = layer->options.out_channels, bytes = given_bytes(&layer->options, desc);
   layer->weight = layer->borrows_weight ? (float *)desc->weight.data : allocate(bytes);
   layer->bias = calloc(1, layer_bias_bytes(&layer->options));
   if (!layer->weight || !layer->bias) return out_of_memory(bytes);
   if (desc->bias.data) memcpy(layer->bias, desc->bias.data, outputs * sizeof(float));
   if (quantized) TRY(fold_scales(layer, desc));
+  if (desc->has_stored_weight && has_multipliers(&layer->options)) TRY(copy_scales(layer, desc));
   if (layer->borrows_weight) return AT_OK;
-  return desc->kind == AT_BATCHNORM ? copy_statistics(layer, desc) : copy_weights(layer, desc);
+  TRY(desc->kind == AT_BATCHNORM ? copy_statistics(layer, desc) : copy_weights(layer, desc));
+  return layer->options.precision && !desc->has_stored_weight ? narrow_weights(layer) : AT_OK;
 }
 
 at_status at_layer_create(const at_layer_desc *desc, at_layer **layer) { return layer_new(fill_layer, desc, layer); }
 
 static at_status fill_in_place(at_layer *layer, const void *source) {
   const at_layer_desc *desc = source;
-  layer->borrows_weight = desc->kind != AT_BATCHNORM && !desc->batchnorm;
+  layer->borrows_weight = desc->kind != AT_BATCHNORM && !desc->batchnorm && (!desc->precision || desc->has_stored_weight);
   return fill_layer(layer, desc);
 }
 

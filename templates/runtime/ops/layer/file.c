@@ -5,7 +5,7 @@
 
 #include "runtime/ops/layer/layer.h"
 
-enum { FORMAT_VERSION = 1 };
+enum { FORMAT_VERSION = 2 }; /* but a layer without a precision is written as version 1, which it still is */
 static const char magic[8] = "ATLAYER\n";
 
 struct header {
@@ -46,7 +46,7 @@ static size_t bytes_before_packed(const struct header *header) {
 
 /* All of it but the checksum, and with a size that counts no packed layout. */
 static void fill_header(struct header *header, const at_layer *layer, uint32_t packed_count) {
-  *header = (struct header){.version = FORMAT_VERSION, .packed_count = packed_count, .options = layer->options};
+  *header = (struct header){.version = layer->options.precision ? FORMAT_VERSION : 1, .packed_count = packed_count, .options = layer->options};
   memcpy(header->magic, magic, sizeof magic);
   memcpy(header->activation, layer->activation.name, sizeof header->activation);
   memcpy(header->parameters, layer->activation.parameters, sizeof header->parameters);

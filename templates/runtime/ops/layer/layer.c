@@ -44,6 +44,8 @@ at_status at_layer_describe(const at_layer *layer, at_layer_desc *desc) {
       .input_quant = o->input,
       .output_quant = o->output,
       .residual_quant = o->residual,
+      .precision = o->precision,
+      .weight_block = o->block,
   };
   memcpy(ours.stride, o->stride, sizeof ours.stride);
   memcpy(ours.padding, o->padding, sizeof ours.padding);
@@ -60,6 +62,8 @@ at_status layer_new(at_status (*fill)(at_layer *layer, const void *source), cons
   if (!layer) return out_of_memory(sizeof *layer);
   layer->references = 1;
   const at_status status = fill(layer, source);
+  for (int64_t i = 0; status == AT_OK && layer_lists(&layer->options) > 2 && i < layer->options.out_channels; i++)
+    layer->has_zero_points |= ((const int32_t *)layer_list(layer, 2))[i] != 0;
   if (status == AT_OK)
     *result = layer;
   else
@@ -163,7 +167,7 @@ at_status plan_add_layer_operands(at_plan *plan, const at_linear_desc *desc, con
   const struct layer_options *o = &plan->layer->options;
   if (desc->residual && is_quantized(o) && !is_byte(o->residual.dtype))
     return invalid("residual is given, but this quantized layer was made without a quant for it");
-  plan->weight_bytes = layer_weight_bytes(o) + (1 + is_quantized(o)) * o->out_channels * sizeof(float);
+  plan->weight_bytes = o->out_channels * layer_k(o) * dtype_bytes(o->input.dtype) + (1 + is_quantized(o)) * o->out_channels * sizeof(float);
   TRY(plan_add_output(plan, output, o->output.dtype));
   TRY(plan_add_input(plan, &desc->input, o->input.dtype, false));
   if (!desc->residual) return AT_OK;
@@ -176,7 +180,7 @@ struct epilogue layer_epilogue(const at_plan *plan) {
   const at_layer *layer = plan->layer;
   const struct layer_options *o = &layer->options;
   struct epilogue e = epilogue_new(plan->context.isa);
-  if (is_quantized(o)) epilogue_fuse(&e, (struct epilogue_step){SCALE, .per_column = layer_multipliers(layer)});
+  if (has_multipliers(o)) epilogue_fuse(&e, (struct epilogue_step){SCALE, .per_column = layer_multipliers(layer)});
   epilogue_fuse(&e, (struct epilogue_step){ADD_BIAS, .per_column = layer->bias});
   if (plan->input_count > 1) epilogue_fuse(&e, (struct epilogue_step){ADD_RESIDUAL, .quant = o->residual});
   activation_fuse(&layer->activation, &e);

@@ -42,7 +42,8 @@ struct layer_options {
   int64_t out_channels, in_channels, groups; /* the channels of all groups together */
   int64_t kernel[2], stride[2], dilation[2], padding[4], output_padding[2];
   at_quant input, output, residual; /* a layer is quantized if its input is */
-  uint32_t unused;
+  uint16_t precision;               /* of one that is not */
+  uint16_t block;                   /* the terms that share a weight's scale, if the precision has blocks */
 };
 
 /* Kernels load whole vectors of the bias, so zeros follow it. */
@@ -54,12 +55,12 @@ struct at_layer {
   struct activation activation;
   union {
     float *weight;
-    uint8_t *weight_bytes; /* int8, in a quantized layer */
+    uint8_t *weight_bytes; /* in any other type */
   };
-  float *bias; /* in a quantized layer, the multipliers follow it */
+  float *bias; /* the first of its lists */
   struct packed *_Atomic packed;
   struct mapping file; /* if it was loaded from one, which then holds the bias too */
-  bool borrows_weight;
+  bool borrows_weight, has_zero_points;
 };
 
 /* Makes an empty layer for `fill` to fill, and cleans up after a failure. */
@@ -83,12 +84,33 @@ static inline size_t layer_k(const struct layer_options *o) {
   return o->in_channels / o->groups * o->kernel[0] * o->kernel[1];
 }
 
-static inline size_t layer_weight_bytes(const struct layer_options *o) {
-  return o->out_channels * layer_k(o) * dtype_bytes(o->input.dtype);
+/* Else the weights are a row for each output. */
+static inline bool has_strips(const struct layer_options *o) {
+  return o->precision && precisions[o->precision].weight_scales != SCALES_OF_ROWS;
+}
+
+static inline size_t layer_row_bytes(const struct layer_options *o) {
+  if (o->precision == AT_PRECISION_INT16) return round_up(layer_k(o), 2) * sizeof(int16_t);
+  return layer_k(o) * (o->precision ? 1 : dtype_bytes(o->input.dtype));
+}
+
+size_t layer_weight_bytes(const struct layer_options *o);
+
+static inline bool has_multipliers(const struct layer_options *o) {
+  return is_quantized(o) || precisions[o->precision].weight_scales == SCALES_OF_ROWS;
+}
+
+/* Of 32 bits for each output: the bias, then any multipliers, then any zero points of the weights. */
+static inline size_t layer_lists(const struct layer_options *o) {
+  return 1 + has_multipliers(o) + (o->precision == AT_PRECISION_DYNAMIC_UINT8);
+}
+
+static inline float *layer_list(const at_layer *layer, size_t index) {
+  return layer->bias + index * (layer->options.out_channels + BIAS_PADDING);
 }
 
 static inline size_t layer_bias_bytes(const struct layer_options *o) {
-  return (1 + is_quantized(o)) * (o->out_channels + BIAS_PADDING) * sizeof(float);
+  return layer_lists(o) * (o->out_channels + BIAS_PADDING) * sizeof(float);
 }
 
 /* A quantized layer works out sum * multiplier + bias in units of this: the output's steps, unless a
@@ -97,8 +119,11 @@ static inline double layer_unit(const at_layer *layer) {
   return is_byte(layer->options.output.dtype) && !layer->activation.is_function ? layer->options.output.scale : 1;
 }
 
-static inline float *layer_multipliers(const at_layer *layer) {
-  return layer->bias + layer->options.out_channels + BIAS_PADDING;
+static inline float *layer_multipliers(const at_layer *layer) { return layer_list(layer, 1); }
+
+/* NULL if all are zero. */
+static inline const int32_t *layer_zero_points(const at_layer *layer) {
+  return layer->has_zero_points ? (const int32_t *)layer_list(layer, 2) : NULL;
 }
 
 static inline float *batchnorm_mean(const at_layer *layer) { return layer->weight; }
@@ -133,7 +158,8 @@ struct epilogue layer_epilogue(const at_plan *plan);
 /* The members that the keys of linear layers and convolutions share. */
 #define LAYER_KEY(plan)                                                                                 \
   .activation = activation_describe(&(plan)->layer->activation), .residual = (plan)->input_count > 1,   \
-  .dtype = (plan)->inputs[0].dtype, .other_dtype = (plan)->inputs[1].dtype, .out_dtype = (plan)->outputs[0].dtype
+  .dtype = (plan)->inputs[0].dtype, .other_dtype = (plan)->inputs[1].dtype, .out_dtype = (plan)->outputs[0].dtype, \
+  .precision = (plan)->layer->options.precision
 
 static inline const void *residual_of(const at_plan *plan, const struct run *run) {
   return plan->input_count > 1 ? run->inputs[1] : NULL;

@@ -1,7 +1,7 @@
 /* What a layer's options must satisfy, whether they come from a descriptor or from a file. */
 #include <inttypes.h>
 
-#include "runtime/ops/layer/layer.h"
+#include "runtime/ops/layer/narrow.h"
 
 at_status check_range(const char *name, const int64_t *values, size_t count, int64_t least) {
   for (size_t i = 0; i < count; i++)
@@ -26,6 +26,22 @@ static at_status check_quants(const struct layer_options *o) {
   return check_sum_length(layer_k(o), quant_reach(&o->input) * 128);
 }
 
+static at_status check_precision(const struct layer_options *o) {
+  if (o->precision >= PRECISION_COUNT) return invalid("precision is %d, which is unknown", o->precision);
+  const char *name = precisions[o->precision].name;
+  const bool has_blocks = precisions[o->precision].weight_scales == SCALES_OF_BLOCKS;
+  const int multiple = precisions[o->precision].input_scales ? NIBBLE_BLOCK : NIBBLE_BLOCK / 2;
+  if (has_blocks ? !o->block || o->block % multiple : o->block)
+    return invalid("weight_block is %d, expected a multiple of %d", o->block, multiple);
+  if (!o->precision) return AT_OK;
+  if (is_quantized(o)) return invalid("a layer with a quantized input takes no precision");
+  if (o->kind != AT_LINEAR && (o->kind != AT_CONV2D || has_blocks || o->groups != 1))
+    return invalid("precision is %s, which %s does not take", name, layer_kind_name(o->kind));
+  if (!layer_k(o) || layer_k(o) > 1 << 28) return invalid("a sum has %zu terms, but %s takes 1 to 2^28", layer_k(o), name);
+  if (o->precision != AT_PRECISION_DYNAMIC_UINT8) return AT_OK;
+  return o->layout == AT_NHWC ? check_sum_length(layer_k(o), 255 * 255) : invalid("%s takes only NHWC", name);
+}
+
 at_status layer_options_check(const struct layer_options *o) {
   if (!layer_kind_name(o->kind)) return invalid("the layer's kind is %" PRId64 ", which is unknown", o->kind);
   TRY(check_layout(o->layout));
@@ -45,5 +61,6 @@ at_status layer_options_check(const struct layer_options *o) {
     if (o->output_padding[axis] >= o->stride[axis] && o->output_padding[axis] >= o->dilation[axis])
       return invalid("output_padding is %" PRId64 ", expected less than the stride or the dilation",
                      o->output_padding[axis]);
+  TRY(check_precision(o));
   return check_quants(o);
 }
