@@ -218,6 +218,8 @@ class Builder:
             raise InputError(f"{list(axes)} is no order of {len(x.shape)} axes")
         if list(axes) == sorted(axes):
             return x
+        if x.integers:
+            return Tensor.of_integers(x.integers.transposed(axes), x.name)
         if x.is_constant:
             return x.moved(lambda array: array.transpose(axes))
         return self.add("transpose", [x], [x.shape[axis] for axis in axes], axes=tuple(axes))

@@ -9,6 +9,7 @@ import numpy as np
 from autotune.core.fields import words
 from autotune.graph.ir import Node, Tensor
 from autotune.graph.memory import Order, plain
+from autotune.graph.narrow_weights import stored_layer
 from autotune.graph.sizes import Sizes, is_fixed, product, replaced
 from autotune.graph.steps import Step, accepted_strides
 from autotune.graph.views import NHWC, Views, stored_shape
@@ -104,12 +105,16 @@ def layer(node: Node, views: Views) -> None:
     else:
         order = NHWC
         entry |= {"shape": stored_shape(x.shape, NHWC), "out_channels": y.shape[1]}
-    if node.quants and weights.integers is not None and weights.scale is not None:
+    members = _quants(node)
+    if precision := node.options.get("precision"):
+        arrays, members = stored_layer(weights.weight, precision)
+        arrays["bias"] = weights.bias
+    elif node.quants and weights.integers is not None and weights.scale is not None:
         arrays = {"weight": weights.integers, "bias": weights.bias, "weight_scale": weights.scale}
     else:
         arrays = {"weight": weights.weight.array, "bias": weights.bias}
     descriptor, residuals = {"input": stored_shape(x.shape, order)}, range(1, len(node.inputs))
-    _emit(node, views, entry, order, descriptor, layer=_quants(node), arrays=arrays, overwritable=residuals)
+    _emit(node, views, entry, order, descriptor, layer=members, arrays=arrays, overwritable=residuals)
 
 
 def _channels_first_or_last(x: Tensor, views: Views) -> tuple[Order, str]:

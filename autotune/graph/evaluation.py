@@ -13,6 +13,7 @@ from autotune.graph import selection
 from autotune.graph.ir import Node
 from autotune.graph.scalars import SCALARS, cast
 from autotune.ops import FUNCTIONS, Array, Problem
+from autotune.ops.gemm.precision import rounded_input
 from autotune.ops.norm.group_norm import group_normalized
 from autotune.ops.norm.norm import NORMS, normalized
 from autotune.ops.reduce.axes import REDUCTIONS
@@ -207,8 +208,14 @@ def _linear(node: Node, x: Array) -> Array:
     """A few outputs at a time, since the weights may be large."""
     assert node.weights
     weight, rows = node.weights.weight, x.reshape(-1, x.shape[-1])
-    step = max(1, 64 * _CHUNK // x.shape[-1])
-    blocks = (weight.moved(lambda w, i=i: w[i : i + step]).array for i in range(0, weight.shape[0], step))  # type: ignore[misc]
+    rows, step = (
+        rounded_input(rows, node.options.get("precision", "float32")),
+        max(1, 64 * _CHUNK // x.shape[-1]),
+    )
+    parts = (slice(i, i + step) for i in range(0, int(weight.shape[0]), step))
+    blocks = (
+        weight.integers.rows(part).dequantized() if weight.integers else weight.array[part] for part in parts
+    )
     return np.asarray(
         np.concatenate([rows @ block.astype(float).T for block in blocks], 1) + node.weights.bias
     )

@@ -1,7 +1,7 @@
 """A model as a few kinds of nodes. Shapes are in ONNX's order of axes, and may be symbolic."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -11,6 +11,7 @@ from autotune.graph.limits import ConstantBudget
 from autotune.graph.sizes import Atom, Expr, Size, Sizes, product
 from autotune.ops import Array
 from autotune.ops.quant import Quant
+from autotune.util.errors import InputError
 
 LAYERS = ("conv2d", "conv_transpose2d", "linear")
 
@@ -22,17 +23,50 @@ class Integers:
     values: Array
     scale: Array
     zero_point: Array
+    repeats: tuple[int, ...] = ()  # of their elements along each axis, if they are for blocks
+
+    @classmethod
+    def in_blocks(cls, values: Array, scale: Array, zero_point: Array, axis: int, size: int) -> "Integers":
+        repeats = tuple(size if each == axis else 1 for each in range(values.ndim))
+        expected = tuple(-(-n // max(step, 1)) for n, step in zip(values.shape, repeats, strict=True))
+        if size < 1 or scale.shape != expected or zero_point.shape not in ((), expected):
+            raise InputError(
+                f"its scales or zero points need the shape {list(expected)} for blocks of {size}"
+            )
+        return cls(values, scale, zero_point, repeats)
+
+    def _spread(self, array: Array) -> Array:
+        for axis, size in enumerate(self.repeats if array.ndim else ()):
+            array = array.take(np.arange(self.values.shape[axis]) // size, axis) if size > 1 else array
+        return array
 
     def moved(self, move: Callable[[Array], Array]) -> "Integers":
         def each(array: Array) -> Array:
-            return move(np.broadcast_to(array, self.values.shape)) if array.ndim else array
+            return move(np.broadcast_to(self._spread(array), self.values.shape)) if array.ndim else array
 
         return Integers(move(self.values), each(self.scale), each(self.zero_point))
 
+    def transposed(self, axes: Sequence[int]) -> "Integers":
+        """Unlike `moved`, this and `rows` leave the scales as few as they are."""
+        values, scale, zero_point = (
+            np.array(x, copy=None, ndmin=len(axes)).transpose(axes) if x.ndim else x
+            for x in (self.values, self.scale, self.zero_point)
+        )
+        return Integers(
+            values, scale, zero_point, tuple(self.repeats[axis] for axis in axes) if self.repeats else ()
+        )
+
+    def rows(self, part: slice) -> "Integers":
+        if self.repeats[:1] > (1,):
+            return self.moved(lambda array: array[part])
+        arrays = (np.array(x, copy=None, ndmin=self.values.ndim) for x in (self.scale, self.zero_point))
+        scale, zero_point = (np.broadcast_to(x, (len(self.values), *x.shape[1:]))[part] for x in arrays)
+        return Integers(self.values[part], scale, zero_point, self.repeats)
+
     def dequantized(self) -> Array:
         wide = np.int16 if self.values.itemsize == 1 else np.int64
-        result = np.asarray(np.subtract(self.values, self.zero_point, dtype=wide), np.float32)
-        result *= self.scale
+        result = np.asarray(np.subtract(self.values, self._spread(self.zero_point), dtype=wide), np.float32)
+        result *= self._spread(self.scale)
         return result
 
 
@@ -95,6 +129,14 @@ class Weights:
     scale: Array | None = None  # for each output channel
 
 
+@dataclass(frozen=True)
+class DynamicSums:
+    """Of the integer products of constant weights and an input that was quantized with that scale."""
+
+    scale: Tensor
+    scaled: Callable[[], Tensor]  # adds a layer that gives the sums times the scale
+
+
 @dataclass(eq=False)
 class Node:
     """`op` is one of the library's, a built-in function's name among them, or one that evaluation.py defines.
@@ -140,6 +182,12 @@ class Graph:
     notes: list[str] = field(default_factory=list)
     dims: dict[str, Size] = field(default_factory=dict)  # the symbolic ones; an int if it had to be fixed
     example: dict[Atom, int] = field(default_factory=dict)  # a likely size for each that is free
+    narrow_types: set[str] = field(
+        default_factory=set
+    )  # the floats of 16 bits that the file's constants have
+    # By DynamicQuantizeLinear's result: its input, scale and zero point.
+    dynamic_inputs: dict[Tensor, tuple[Tensor, Tensor, Tensor]] = field(default_factory=dict)
+    dynamic_sums: dict[Tensor, DynamicSums] = field(default_factory=dict)
     budget: ConstantBudget = field(default_factory=ConstantBudget)
 
     @property

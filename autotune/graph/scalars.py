@@ -147,6 +147,9 @@ SCALARS: dict[str, Scalar] = {
     "reciprocal": Scalar(np.reciprocal, "1 / a"),
     "round": Scalar(np.rint, "nearbyint(a)"),
     "round_to_bfloat16": Scalar(_round_to_bfloat16, "round_to_bfloat16(a)"),
+    "from_bfloat16": Scalar(
+        lambda a: (a.astype(np.uint32) << 16).view(np.float32), "", "float_of_bits((uint32_t)a << 16)"
+    ),
     **{name: Scalar(getattr(np, name), f"{name}(a)") for name in ("asinh", "acosh", "atanh")},
     **{name: Scalar(FUNCTIONS[name].reference, f"{name}(a)") for name in _IN_LIBM.split()},
 }

@@ -22,7 +22,7 @@ pytestmark = pytest.mark.slow
 
 # The inputs that are given as constants. All others stay inputs, shapes and axes among them.
 WEIGHTS = {
-    **dict.fromkeys(("Conv", "ConvTranspose"), (1,)),
+    **dict.fromkeys(("Conv", "ConvTranspose", "ConvInteger"), (1,)),
     **dict.fromkeys(("LSTM", "GRU", "RNN"), (1, 2)),
     "QLinearConv": (3,),
 }

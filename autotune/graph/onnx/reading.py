@@ -234,6 +234,9 @@ class _Walk:
                 raise InputError(
                     f"only its first {'output is' if len(outputs) == 1 else 'outputs are'} supported"
                 )
+            context.graph.narrow_types.update(
+                x.narrow for x in context.inputs if x and x.narrow and x.is_constant
+            )
             narrow = next((x.narrow for x in context.inputs if x and x.dtype == "float32"), "")
             for y in outputs if narrow and op not in _OWN_TYPE else ():
                 if y and y.dtype == "float32":

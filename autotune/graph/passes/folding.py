@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from autotune.graph.ir import LAYERS, Graph, Links, Node, Tensor, Weights, absorb
+from autotune.graph.narrow_weights import halves_of
 from autotune.graph.sizes import Sizes, is_fixed
 from autotune.ops import Array
 
@@ -32,12 +33,13 @@ def fold_channel_affines(graph: Graph, links: Links) -> None:
             weights, (scale, shift) = layer.weights, affine
             if scale is None:
                 absorb(node, layer, weights=replace(weights, bias=(weights.bias + shift).astype(np.float32)))
-            elif weights.integers is None and np.isfinite(scale).all():
-                bias = (weights.bias * scale + shift).astype(np.float32)
+            elif (
+                weights.integers is None
+                and np.isfinite(scale).all()
+                and (scaled := _scaled_weight(graph, layer, scale))
+            ):
                 absorb(
-                    node,
-                    layer,
-                    weights=Weights(Tensor.constant(_scaled(layer, weights.weight.array, scale)), bias),
+                    node, layer, weights=Weights(scaled, (weights.bias * scale + shift).astype(np.float32))
                 )
             break
 
@@ -62,6 +64,24 @@ def by_channel(constant: Tensor, shape: Sizes, axis: int) -> Array | None:
     if not constant.is_constant or constant.size != aligned[axis]:
         return None
     return np.broadcast_to(constant.array.astype(np.float64).reshape(-1), int(shape[axis]))
+
+
+def _scaled_weight(graph: Graph, layer: Node, scale: Array) -> Tensor | None:
+    """None if it could then no longer be stored as narrow as it is."""
+    assert layer.weights
+    weight = layer.weights.weight
+    if weight.integers and layer.op == "conv_transpose2d":
+        return None
+    if weight.integers and weight.integers.repeats[:1] <= (1,):
+        scales = weight.integers.scale * scale.reshape(-1, *[1] * (len(weight.shape) - 1))
+        return Tensor.of_integers(replace(weight.integers, scale=scales.astype(np.float32)))
+    scaled = _scaled(layer, weight.array, scale)
+    widens = (
+        layer.op == "linear"
+        and halves_of(weight.array, graph.narrow_types)
+        and not halves_of(scaled, graph.narrow_types)
+    )
+    return None if widens else Tensor.constant(scaled)
 
 
 def _scaled(layer: Node, weight: Array, scale: Array) -> Array:

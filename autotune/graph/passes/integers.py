@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from autotune.core.dtypes import BYTE_TYPES
+from autotune.core.dtypes import BYTE_TYPES, PRECISIONS
 from autotune.graph.ir import LAYERS, Graph, Links, Node, Tensor, absorb
 from autotune.graph.passes.epilogues import activation_of
 from autotune.graph.sizes import typical
@@ -125,7 +125,12 @@ def _is_quantized(node: Node) -> bool:
 def float_layer_notes(graph: Graph) -> list[str]:
     """Falling back to float32 is what makes quantized models slow, so it is never silent."""
     layers = [node for node in graph.all_nodes() if node.op in (*LAYERS, "matmul")]
-    floats = [node for node in layers if node.inputs[0].dtype == "float32"]
+    floats = [
+        node
+        for node in layers
+        if node.inputs[0].dtype == "float32"
+        and PRECISIONS[node.options.get("precision", "float32")].arithmetic == "float32"
+    ]
     if not floats or not any(map(_is_quantized, graph.all_nodes())):
         return []
     return [

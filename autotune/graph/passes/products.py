@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 
 from autotune.graph.builder import Builder
-from autotune.graph.ir import Graph, Links, Node, Tensor, Weights
+from autotune.graph.ir import Graph, Integers, Links, Node, Tensor, Weights
 from autotune.ops import FUNCTIONS
 
 _VIEWS = ("reshape", "transpose", "slice")
@@ -36,29 +36,50 @@ def merge_products(graph: Graph, links: Links) -> None:
             isinstance(activation, str) and [each.op for each in readers[node.output]] == ["multiply"]
         )
 
-    groups: defaultdict[Tensor, list[Node]] = defaultdict(list)
-    for node in filter(can_merge, graph.nodes):
-        groups[node.inputs[0]].append(node)
+    groups: defaultdict[object, list[Node]] = defaultdict(list)
+    kinds = {node: (node.inputs[0], _storage(node)) for node in filter(can_merge, graph.nodes)}
+    for node, kind in kinds.items():
+        groups[kind].append(node)
     nodes, graph.nodes = graph.nodes, []
     for node in nodes:
-        group = groups.get(node.inputs[0], []) if node.op == "linear" else []
-        if len(group) < 2 or node not in group:
+        group = groups[kinds[node]] if node in kinds else []
+        if len(group) < 2:
             graph.nodes.append(node)
         elif node is group[0]:
             _add_merged(graph, group)
 
 
+def _storage(layer: Node) -> object:
+    """Weights that are stored alike can be joined."""
+    assert layer.weights
+    if not (source := layer.weights.weight.integers):
+        return None
+    rows = source.rows(slice(1))
+    return (
+        layer.options.get("precision"),
+        rows.repeats,
+        rows.values.dtype,
+        rows.scale.shape,
+        rows.zero_point.shape,
+    )
+
+
+def _joined(weights: list[Tensor]) -> Tensor:
+    if not (parts := [x.integers.rows(slice(None)) for x in weights if x.integers]):
+        return Tensor.constant(np.concatenate([x.array for x in weights]))
+    values, scale, zero_point = map(
+        np.concatenate, zip(*((x.values, x.scale, x.zero_point) for x in parts), strict=True)
+    )
+    return Tensor.of_integers(Integers(values, scale, zero_point, parts[0].repeats))
+
+
 def _add_merged(graph: Graph, layers: list[Node]) -> None:
     parts, first = [layer.weights for layer in layers if layer.weights], layers[0]
-    weight, bias = (
-        np.concatenate([each.weight.array for each in parts]),
-        np.concatenate([each.bias for each in parts]),
-    )
+    weight, bias = _joined([each.weight for each in parts]), np.concatenate([each.bias for each in parts])
+    options = {name: value for name, value in first.options.items() if name == "precision"}
     whole = Tensor(first.output.name, (*first.output.shape[:-1], len(bias)))
     names = list(dict.fromkeys(name for layer in layers for name in layer.names))
-    graph.nodes.append(
-        Node("linear", first.inputs, whole, names, weights=Weights(Tensor.constant(weight), bias))
-    )
+    graph.nodes.append(Node("linear", first.inputs, whole, names, options, Weights(weight, bias)))
     start = 0
     for layer in layers:
         b, count = Builder(graph, layer.names[-1]), int(layer.output.shape[-1])

@@ -1,9 +1,11 @@
 """A function for each ONNX op that we run. It adds our nodes to the graph, and gives the op's outputs."""
 
 from autotune.graph.onnx.readers import (
+    blocks,
     control,
     convolutions,
     creation,
+    dynamic,
     indexing,
     logic,
     movement,
@@ -24,9 +26,11 @@ from autotune.graph.onnx.readers import (
 from autotune.graph.onnx.readers.context import Context, Reader
 
 _MODULES = (
+    blocks,
     control,
     convolutions,
     creation,
+    dynamic,
     indexing,
     logic,
     movement,

@@ -10,7 +10,6 @@ from autotune.graph.builder import replacing
 from autotune.graph.ir import Tensor, Weights
 from autotune.graph.onnx.readers.context import Context, Reader
 from autotune.graph.onnx.readers.norms import with_channels
-from autotune.graph.onnx.readers.weights import weights_of
 from autotune.graph.onnx.readers.windows import (
     Axis,
     as_images,
@@ -25,6 +24,7 @@ from autotune.graph.onnx.readers.windows import (
     with_padding,
 )
 from autotune.graph.sizes import Size, product
+from autotune.graph.weights import weights_of
 from autotune.util.errors import InputError
 
 
@@ -57,7 +57,7 @@ def _as_product(node: Context, x: Tensor, weight: Tensor, groups: int, window: S
     return node.reshape(y, (x.shape[0], weight.shape[0], *counts))
 
 
-def conv(node: Context) -> Tensor:
+def conv(node: Context, **options: Any) -> Tensor:
     weight, groups = _filters(node)
     x, window = (
         with_channels(node, node.floats(0), weight.shape[1] * groups),
@@ -68,8 +68,16 @@ def conv(node: Context) -> Tensor:
         return _with_bias(node, _as_product(node, x, weight, groups, window), counts)
     x, window = with_fixed_padding(node, x, window, 0)
     shape, weights = (x.shape[0], weight.shape[0], *two(counts, 1)), weights_of(node, as_images(node, weight))
+    if "precision" in options:  # its integers are for that, and not for a static int8 layer
+        weights = Weights(weights.weight, weights.bias)
     y = node.add(
-        "conv2d", [as_images(node, x)], shape, weights=weights, groups=groups, **kernel_options(window)
+        "conv2d",
+        [as_images(node, x)],
+        shape,
+        weights=weights,
+        groups=groups,
+        **kernel_options(window),
+        **options,
     )
     return _with_bias(node, y, counts)
 

@@ -9,8 +9,8 @@ import numpy as np
 from autotune.graph.builder import Builder, replacing
 from autotune.graph.ir import Tensor
 from autotune.graph.onnx.readers.context import Context, Reader
-from autotune.graph.onnx.readers.weights import weights_of
 from autotune.graph.sizes import Sizes, product
+from autotune.graph.weights import weights_of
 from autotune.util.errors import InputError
 
 

@@ -13,7 +13,8 @@ from autotune.graph.onnx.readers import convolutions, movement, pointwise, pools
 from autotune.graph.onnx.readers.context import Context, Reader
 from autotune.graph.onnx.types import NARROW_TYPES, dtype_name
 from autotune.graph.sizes import Sizes
-from autotune.ops.quant import Quant, require_short_sum
+from autotune.ops import Array
+from autotune.ops.quant import Quant
 from autotune.util.errors import InputError
 
 
@@ -40,7 +41,7 @@ def _scale(node: Context, index: int, shape: Sizes, axis: int) -> Tensor:
     return _parameter(node, index, shape, axis)
 
 
-def _zero_point(node: Context, index: int, shape: Sizes, dtype: str, axis: int) -> Tensor:
+def zero_point_at(node: Context, index: int, shape: Sizes, dtype: str, axis: int) -> Tensor:
     if not (given := node.optional(index)):
         return Tensor.constant(np.zeros((), dtype))
     if given.dtype != dtype:
@@ -56,13 +57,13 @@ def _quant(scale: Tensor, zero_point: Tensor) -> Quant | None:
     return Quant(zero_point.dtype, scale.scalar, int(zero_point.scalar)) if is_ordinary else None
 
 
-def _quantize(node: Context, x: Tensor, index: int, usual: str = "uint8", axis: int = 1) -> Tensor:
+def quantize_with(node: Context, x: Tensor, index: int, usual: str = "uint8", axis: int = 1) -> Tensor:
     """With the scale at that input, and the zero point after it."""
     dtype = given.dtype if (given := node.optional(index + 1)) else usual
     if dtype not in (*BYTE_TYPES, "int16", "uint16"):
         raise InputError(f"it gives {dtype}, but only integers of 8 and 16 bits are supported")
     scale = _scale(node, index, x.shape, axis)
-    zero_point = _zero_point(node, index + 1, x.shape, dtype, axis)
+    zero_point = zero_point_at(node, index + 1, x.shape, dtype, axis)
     if quant := _quant(scale, zero_point):
         return node.quantize(x, quant)
     steps = node.apply("round", node.apply("divide", x, scale))
@@ -72,20 +73,28 @@ def _quantize(node: Context, x: Tensor, index: int, usual: str = "uint8", axis: 
     return node.cast(node.apply("clip", steps, np.iinfo(dtype).min, np.iinfo(dtype).max), dtype)
 
 
+def _computable(x: Tensor) -> Array:
+    """NumPy cannot compute with integers of fewer than 8 bits."""
+    return x.array.astype(np.int8) if x.array.dtype.kind == "V" else x.array
+
+
 def _dequantize(node: Context, index: int, axis: int = 1) -> Tensor:
     x = node.input(index)
     if "int" not in x.dtype:
         raise InputError(f"it works on {x.dtype}, but only integers are supported")
-    scale = _scale(node, index + 1, x.shape, axis)
-    zero_point = _zero_point(node, index + 2, x.shape, x.dtype, axis)
-    if x.is_constant and scale.is_constant and zero_point.is_constant:
+    given = [node.input(index + 1), node.optional(index + 2) or Tensor.constant(np.zeros((), x.dtype))]
+    is_constant, block = all(each.is_constant for each in (x, *given)), node.attributes.get("block_size")
+    if is_constant and block and given[0].size != 1:
         node.graph.budget.spend(x.shape)
-        # NumPy cannot compute with integers of fewer than 8 bits.
-        values, offsets = (
-            each.array.astype(np.int8) if each.array.dtype.kind == "V" else each.array
-            for each in (x, zero_point)
+        values, scales, offsets = map(_computable, (x, *given))
+        return Tensor.of_integers(
+            Integers.in_blocks(values, scales, offsets, axis_of(axis, values.ndim), block), node.name
         )
-        return Tensor.of_integers(Integers(values, scale.array, offsets), node.name)
+    scale = _scale(node, index + 1, x.shape, axis)
+    zero_point = zero_point_at(node, index + 2, x.shape, x.dtype, axis)
+    if is_constant:
+        node.graph.budget.spend(x.shape)
+        return Tensor.of_integers(Integers(_computable(x), scale.array, _computable(zero_point)), node.name)
     if quant := _quant(scale, zero_point):
         return node.add("dequantize", [x], x.shape, dtype="float32", quant=quant)
     floats = node.cast(x, "float32")
@@ -97,28 +106,12 @@ def _dequantize(node: Context, index: int, axis: int = 1) -> Tensor:
 def quantize(node: Context) -> Tensor:
     _require_float32(node, "precision")
     usual = dtype_name(node.attributes.get("output_dtype") or TensorProto.UINT8)
-    return _quantize(node, node.floats(0), 1, usual, node.attributes.get("axis", 1))
+    return quantize_with(node, node.floats(0), 1, usual, node.attributes.get("axis", 1))
 
 
 def dequantize(node: Context) -> Tensor:
     _require_float32(node, "output_dtype")
     return _dequantize(node, 0, node.attributes.get("axis", 1))
-
-
-def dynamic_quantize(node: Context) -> list[Tensor]:
-    x = node.floats(0)
-    least, most = (
-        node.apply(function, node.reduce(op, x, range(len(x.shape)), keeps=False), 0)
-        for function, op in (("minimum", "min"), ("maximum", "max"))
-    )
-    scale = node.apply(
-        "where",
-        node.apply("equal", least, most),
-        1,
-        node.apply("divide", node.apply("subtract", most, least), 255),
-    )
-    zero_point = node.quantize(node.apply("divide", node.apply("negative", least), scale), Quant("uint8"))
-    return [_quantize(node.with_inputs(x, scale, zero_point), x, 1), scale, zero_point]
 
 
 def _require_float32(node: Context, attribute: str) -> None:
@@ -141,11 +134,11 @@ def _bias(node: Context, index: int, factor: float = 1.0) -> Tensor | None:
 
 def qlinear_conv(node: Context) -> Tensor:
     floats = node.with_inputs(_dequantize(node, 0), _dequantize(node, 3, axis=0), _bias(node, 8))
-    return _quantize(node, convolutions.conv(floats), 6)
+    return quantize_with(node, convolutions.conv(floats), 6)
 
 
 def qlinear_matmul(node: Context) -> Tensor:
-    return _quantize(
+    return quantize_with(
         node,
         products.matmul(node.with_inputs(_dequantize(node, 0, -2), _dequantize(node, 3, -1))),
         6,
@@ -158,20 +151,20 @@ def qgemm(node: Context) -> Tensor:
     bias = _bias(node, 6, node.attributes.get("alpha", 1.0))
     product = products.gemm(node.with_inputs(_dequantize(node, 0), weights, bias))
     if node.optional(8):
-        return _quantize(node, product, 7)
+        return quantize_with(node, product, 7)
     # Without a zero point the output is float32, but it is still divided by any scale.
     return node.apply("divide", product, _scale(node, 7, product.shape, 1)) if node.optional(7) else product
 
 
 def _qlinear_pointwise(op: str, arity: int, node: Context) -> Tensor:
     floats = node.with_inputs(*(_dequantize(node, 3 * index) for index in range(arity)))
-    return _quantize(node, pointwise.READERS[op](floats), 3 * arity, node.input(0).dtype)
+    return quantize_with(node, pointwise.READERS[op](floats), 3 * arity, node.input(0).dtype)
 
 
 def qlinear_global_average(node: Context) -> Tensor:
     x = _dequantize(node, 0)
     axes = range(1, len(x.shape) - 1) if node.attributes.get("channels_last") else range(2, len(x.shape))
-    return _quantize(node, node.reduce("mean", x, axes), 3, node.input(0).dtype)
+    return quantize_with(node, node.reduce("mean", x, axes), 3, node.input(0).dtype)
 
 
 def qlinear_average_pool(node: Context) -> Tensor:
@@ -180,47 +173,26 @@ def qlinear_average_pool(node: Context) -> Tensor:
     if node.attributes.get("channels_last"):
         order.insert(1, order.pop())
     y = pools.average_pool(node.with_inputs(node.transpose(x, order)))
-    return node.transpose(_quantize(node, y, 3, node.input(0).dtype), np.argsort(order).tolist())
+    return node.transpose(quantize_with(node, y, 3, node.input(0).dtype), np.argsort(order).tolist())
 
 
 def qlinear_softmax(node: Context) -> Tensor:
     attributes = {"axis": -1, **node.attributes}
     floats = replace(node, inputs=[_dequantize(node, 0)], attributes=attributes, opset=attributes["opset"])
-    return _quantize(node, reductions.softmax(floats), 3, node.input(0).dtype)
+    return quantize_with(node, reductions.softmax(floats), 3, node.input(0).dtype)
 
 
 def qlinear_concat(node: Context) -> Tensor:
     """The output's scale and zero point come first, and then each part with its own."""
     parts = (_dequantize(node, index) for index in range(2, len(node.inputs), 3))
-    return _quantize(node, movement.concat(node.with_inputs(*parts)), 0, node.input(2).dtype)
-
-
-def matmul_integer(node: Context) -> Tensor:
-    a, b = node.input(0), node.input(1)
-    if a.dtype not in BYTE_TYPES or b.dtype not in BYTE_TYPES:
-        raise InputError(f"it works on {a.dtype} and {b.dtype}, but only int8 and uint8 are supported")
-    shape = products.product_shape(node, a.shape, b.shape)
-    offsets = [_zero_point(node, i + 2, x.shape, x.dtype, i - 2) for i, x in enumerate((a, b))]
-    if offsets[0].scalar is None or offsets[1].scalar is None:  # the kernel takes one constant each
-        sides = (
-            node.apply("subtract", *(node.cast(each, "int32") for each in pair))
-            for pair in zip((a, b), offsets, strict=True)
-        )
-        return products.multiply(node, *sides)  # type: ignore[arg-type]
-    first, second = Quant(a.dtype, 1.0, int(offsets[0].scalar)), Quant(b.dtype, 1.0, int(offsets[1].scalar))
-    if isinstance(terms := node.same(a.shape[-1], b.shape[-min(len(b.shape), 2)]), int):
-        require_short_sum(terms, first.reach * second.reach)
-    zero_points = {"a_zero_point": first.zero_point, "b_zero_point": second.zero_point}
-    return node.add("matmul", [a, b], shape, dtype="int32", zero_points=zero_points)
+    return quantize_with(node, movement.concat(node.with_inputs(*parts)), 0, node.input(2).dtype)
 
 
 READERS: dict[str, Reader] = {
     "QuantizeLinear": quantize,
     "DequantizeLinear": dequantize,
-    "DynamicQuantizeLinear": dynamic_quantize,
     "QLinearConv": qlinear_conv,
     "QLinearMatMul": qlinear_matmul,
-    "MatMulInteger": matmul_integer,
     "com.microsoft.QuantizeLinear": quantize,
     "com.microsoft.DequantizeLinear": dequantize,
     "com.microsoft.QGemm": qgemm,

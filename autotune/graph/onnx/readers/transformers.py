@@ -176,8 +176,12 @@ def _biases(node: Context, mask: Tensor | None, q: Tensor, k: Tensor) -> list[Te
 
 
 def attention(node: Context) -> Outputs:
+    return packed_attention(node, _plus(node, multiply(node, node.floats(0), node.floats(1)), 2))
+
+
+def packed_attention(node: Context, whole: Tensor) -> Outputs:
+    """On Q, K and V side by side."""
     _refuse(node, {6: "past_sequence_length"}, "do_rotary", "past_present_share_buffer")
-    whole = _plus(node, multiply(node, node.floats(0), node.floats(1)), 2)
     widths = node.attributes.get("qkv_hidden_sizes") or [whole.shape[2] // 3] * 3
     q, k, v = (_heads(node, x, node.attributes["num_heads"]) for x in pieces(node, whole, 2, widths))
     if past := node.optional(4):

@@ -16,7 +16,9 @@ def weights_of(node: Builder, weight: Tensor, factor: float = 1.0) -> Weights:
         weight = Tensor.of_integers(replace(source, scale=source.scale * np.float32(factor)))
     elif factor != 1:
         weight = node.apply("multiply", weight, factor)
-    symmetric = _symmetric(weight.integers) if weight.integers and weight.size else ()
+    symmetric = (
+        _symmetric(weight.integers) if weight.integers and weight.size and not weight.integers.repeats else ()
+    )
     return Weights(weight, np.zeros(int(weight.shape[0]), np.float32), *symmetric)
 
 
