@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 
 from autotune.codegen.render import plain_files
 from autotune.core.machine import ISAS, host
-from tests.formats.layers import SAMPLED_ISAS, SAMPLES, packing_library, samples_for
+from tests.formats.layers import SAMPLED_ISAS, SAMPLES, packing_library, pattern, samples_for
 from tests.formats.tools import V1
 from tests.references import convolve, convolve_transposed, in_layout
 from tests.tools import saved_layouts
@@ -125,3 +125,11 @@ def test_a_newer_layer_is_refused(k, tmp_path):
     (tmp_path / "newer").write_bytes(content)
     with pytest.raises(ValueError, match=r"newer has format version 99.*newer autotune"):
         k.load_layer(tmp_path / "newer")
+
+
+@pytest.mark.parametrize("precision", ["int16", "int8", "int4"])
+def test_a_saved_layer_with_a_precision_still_opens(k, precision):
+    """Each was saved after a call, so those that pack their weights hold a layout too."""
+    weight, x = np.float32(pattern(21, 37, limit=50)), np.float32(pattern(5, 37))
+    saved = k.load_layer(V1.parent / f"v2/{precision}.layer")
+    np.testing.assert_array_equal(saved(x), k.Linear(weight, weight[:, 0], precision=precision)(x))

@@ -20,7 +20,7 @@ static inline float from_float16(uint16_t half) {
   const float size = rest >= 0x7C00  ? float_of_bits(rest << 13 | 0x7F800000)
                      : rest >= 0x400 ? float_of_bits((rest << 13) + (112u << 23))
                                      : (float)rest * 0x1p-24f;
-  return half >> 15 ? -size : size;
+  return float_of_bits(bits_of_float(size) | (uint32_t)(half >> 15) << 31);
 }
 
 /* To the nearest, with ties to even. */
