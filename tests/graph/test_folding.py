@@ -6,7 +6,7 @@ from onnx import helper
 
 import autotune
 from autotune.graph import evaluation
-from autotune.graph.onnx.readers import READERS, transformers
+from autotune.graph.onnx.readers import READERS, blocks, dynamic, transformers
 from tests.graph.builder import Builder, assert_close, folded, run_together, write
 from tests.graph.families import FAMILIES
 from tests.graph.quantized_cases import CASES
@@ -48,7 +48,7 @@ def test_every_op_that_we_read_is_tested():
     ops = {".".join(filter(None, (x.domain, x.op_type))) for b in builders for x in b.nodes}
     random = {f"Random{kind}{like}" for kind in ("Normal", "Uniform") for like in ("", "Like")}
     # These have tests of their own, or are too new for ONNX Runtime and have the onnx package's node tests.
-    assert set(READERS) - ops - set(transformers.READERS) == {
+    assert set(READERS).difference(ops, transformers.READERS, dynamic.READERS, blocks.READERS) == {
         *random,
         "If",
         "Loop",

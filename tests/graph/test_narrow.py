@@ -294,6 +294,21 @@ def test_an_accuracy_level_of_4_rounds_the_input_and_the_weights_stay_small(tmp_
         assert 1e-3 < np.linalg.norm(ours - exact) / np.linalg.norm(exact) < 7e-3
 
 
+def test_a_dynamic_lstm_is_the_float_one_on_its_rounded_weights(tmp_path):
+    b = Builder()
+    x, options = b.input(6, 2, 9), {"hidden_size": 5, "direction": "bidirectional"}
+    weights, scales = [b.values(2, n, 20, dtype="int8") // 2 for n in (9, 5)], np.float32([0.01, 0.003])
+    floats = [((w - 3.0) * scales[:, None, None]).astype("f").swapaxes(1, 2) for w in weights]
+    parameters = [scales, np.int8([3, 3])] * 2
+    b.output(b("com.microsoft.DynamicQuantizeLSTM", x, *weights, *[""] * 5, *parameters, **options))
+    found = (
+        autotune.load(write(b.output(b("LSTM", x, *floats, **options)).save(tmp_path))).Model().run(b.feeds)
+    )
+    rounded, exact = b.expected()
+    assert_close(found, [exact, exact])
+    np.testing.assert_allclose(found[0], rounded, atol=0.05)
+
+
 def test_malformed_blocks_are_refused(tmp_path):
     b = Builder()
     t = Inputs(b)

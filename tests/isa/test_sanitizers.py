@@ -23,6 +23,8 @@ SUITES = [
     "tests/kernels/test_arrays.py",
     "tests/kernels/test_edge_cases.py",
     "tests/kernels/test_attention.py",
+    "tests/kernels/test_precision.py",
+    "tests/graph/test_narrow.py::test_the_answers_are_onnx_runtimes",
     "tests/graph/test_transformers.py::test_a_decoder_appends_to_its_cache",
     "tests/quantized/test_layers.py",
     "tests/library/test_saved_layers.py",

@@ -194,6 +194,28 @@ static void saved_linear(void) {
   kernels_layer_free(desc.layer);
 }
 
+static void narrow_linear(void) {
+  const float weight[] = {8, -4, 0, 16}, x[] = {127, 1};
+  kernels_layer_desc weights = {sizeof weights, .kind = KERNELS_LINEAR, .weight = {weight, {2, {2, 2}}}, .precision = KERNELS_PRECISION_INT4};
+  kernels_linear_desc desc = {sizeof desc, .input = {1, {2}}};
+  kernels_layer *whole;
+  kernels_plan *plan;
+  float y[2];
+  EXPECT(kernels_layer_create(&weights, &whole) == KERNELS_OK);
+  REFUSED(kernels_layer_take(whole, (const int64_t[]){2}, 1, &desc.layer), "out of range");
+  EXPECT(kernels_layer_take(whole, (const int64_t[]){-1, 0}, 2, &desc.layer) == KERNELS_OK);
+  kernels_layer_free(whole);
+  RUN(kernels_linear_plan(&desc, &plan), y, x);
+  HOLDS(y, 16, 1012);
+  kernels_layer_free(desc.layer);
+  weights.weight_block = 16;
+  REFUSED(kernels_layer_create(&weights, &whole), "multiple of 32");
+  weights.precision = KERNELS_PRECISION_INT16, weights.has_stored_weight = true;
+  REFUSED(kernels_layer_create(&weights, &whole), "has_stored_weight");
+  weights.precision = 99;
+  REFUSED(kernels_layer_create(&weights, &whole), "unknown");
+}
+
 static void transposed_convolution(void) {
   const float weight[] = {1, 1}, bias[] = {10}, x[] = {1, 2};
   const kernels_layer_desc weights = {
@@ -353,6 +375,7 @@ int main(void) {
   integer_products();
   quantized_functions();
   saved_linear();
+  narrow_linear();
   transposed_convolution();
   batchnorm();
   quantized_convolution();

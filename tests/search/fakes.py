@@ -24,7 +24,7 @@ class Blocked:
     size: int = 400
     blocks: tuple[int, ...] = (32, 64, 128, 256, 512)
     op = "blocked"
-    is_integer = False
+    arithmetic = "float32"
     is_proven = True
 
     def space(self, target: Target) -> Space:
@@ -78,6 +78,8 @@ class Blocked:
 
     def bytes(self) -> int:
         return 12 * self.size**2
+
+    moved_bytes = bytes
 
 
 @dataclass(frozen=True)

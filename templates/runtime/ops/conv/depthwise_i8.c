@@ -91,7 +91,7 @@ static void convolve_band(const struct job *job, struct range rows, struct range
   };
   const int64_t lines = geometry_band(g, args.first_row, args.rows, &args.first_line).y.in;
   find_lines(job, rows.begin / g->y.out, (struct range){args.first_line, args.first_line + lines}, scratch);
-  struct patch patch = {rows.begin * g->x.out, args.rows * g->x.out, 0, 0, kernel->channels, scratch + job->workspace.stage};
+  struct patch patch = {rows.begin * g->x.out, args.rows * g->x.out, .width = kernel->channels, .stage = scratch + job->workspace.stage};
   for (size_t width = widths.begin; width < widths.end; width++) {
     args.channel = patch.column = width * kernel->channels;
     patch.columns = min_size(kernel->channels, g->out_channels - patch.column);
