@@ -120,7 +120,7 @@ $(lowest)/.has-lowest: pyproject.toml | $(VENV)/.has-dev
 		--editable '.[onnx,postgres]'
 	$(python) -m uv pip freeze --quiet --python $(lowest) --exclude-editable > $(lowest)/versions.txt
 	$(python) -m uv pip install --quiet --python $(lowest) --constraints $(lowest)/versions.txt \
-		hypothesis onnxruntime pytest pytest-xdist
+		hypothesis onnxruntime pytest pytest-xdist selenium
 	@touch $@
 
 # OpenVINO brings its telemetry along. The bench blocks that import too.

@@ -132,22 +132,8 @@ INLINE vi32 vi32_dot2(vi32 sum, vi32 a, vi32 b) {
   __asm__("vpaddd %1, %0, %0" : "+v"(sum) : "v"(_mm256_madd_epi16((__m256i)a, (__m256i)b)));
   return sum;
 }
-INLINE vi32 vpairs_dot_bytes(vi32 a, vi32 b) { return (vi32)_mm256_maddubs_epi16((__m256i)a, (__m256i)b); }
-INLINE vi32 vi32_dot4(vi32 sum, vi32 a, vi32 b) { return vi32_dot2(sum, vpairs_dot_bytes(a, b), (vi32)_mm256_set1_epi16(1)); }
-#endif
-
-#define HAS_PAIRS_NARROW
-INLINE vi32 vpairs_narrow(vi32 a, vi32 b) {
-  return (vi32)_mm256_permute4x64_epi64(_mm256_packus_epi32((__m256i)(a & 0xFFFF), (__m256i)(b & 0xFFFF)), 0xD8);
-}
-
-/* Every CPU with AVX2 has F16C. In assembly it needs no flag. */
-#ifdef HAS_ACCUMULATE
-#define HAS_LOAD_HALVES
-INLINE vf32 vf32_load_halves(const void *from) {
-  vf32 x;
-  __asm__("vcvtph2ps %1, %0" : "=x"(x) : "m"(*(const struct { char bytes[16]; } *)from));
-  return x;
+INLINE vi32 vi32_dot4(vi32 sum, vi32 a, vi32 b) {
+  return vi32_dot2(sum, (vi32)_mm256_maddubs_epi16((__m256i)a, (__m256i)b), (vi32)_mm256_set1_epi16(1));
 }
 #endif
 

@@ -142,19 +142,9 @@ INLINE vi32 vi32_dot2(vi32 sum, vi32 a, vi32 b) {
   return (vi32)((vu32)sum + (vu32)products);
 #endif
 }
-INLINE vi32 vpairs_dot_bytes(vi32 a, vi32 b) { return (vi32)_mm512_maddubs_epi16((__m512i)a, (__m512i)b); }
-INLINE vi32 vi32_dot4(vi32 sum, vi32 a, vi32 b) { return vi32_dot2(sum, vpairs_dot_bytes(a, b), (vi32)_mm512_set1_epi16(1)); }
-#endif
-
-#define HAS_PAIRS_NARROW
-INLINE vi32 vpairs_narrow(vi32 a, vi32 b) {
-  const vi32 order = {0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15};
-  return (vi32)_mm512_permutexvar_epi32((__m512i)order, _mm512_packus_epi32((__m512i)(a & 0xFFFF), (__m512i)(b & 0xFFFF)));
+INLINE vi32 vi32_dot4(vi32 sum, vi32 a, vi32 b) {
+  return vi32_dot2(sum, (vi32)_mm512_maddubs_epi16((__m512i)a, (__m512i)b), (vi32)_mm512_set1_epi16(1));
 }
-
-#ifdef __AVX512F__
-#define HAS_LOAD_HALVES
-INLINE vf32 vf32_load_halves(const void *from) { return _mm512_cvtph_ps(_mm256_loadu_si256(from)); }
 #endif
 
 INLINE vi32 vi32_round(vf32 x) { return (vi32)_mm512_cvtps_epi32(x); }

@@ -1,4 +1,4 @@
-/* The words for narrow numbers that are the same on every ISA, unless its header has a better one. */
+/* The words for 8-bit integers that are the same on every ISA. */
 #pragma once
 
 #include "simd/vector.h"
@@ -61,32 +61,4 @@ INLINE vu8 vu8_round(vf32 a, vf32 b, vf32 c, vf32 d, const struct rounding *r) {
 #ifndef HAS_DOT4_BY_LANE
 #define vi32_load_quad vi32_load_splat
 #define vi32_dot4_by_quad vi32_dot4
-#endif
-
-/* The low halves of the lanes of two vectors, in order, as int16. */
-#ifndef HAS_PAIRS_NARROW
-INLINE vi32 vpairs_narrow(vi32 a, vi32 b) {
-  vi16 halves = {0};
-#pragma GCC unroll 16
-  for (int i = 0; i < LANES; i++) halves[i] = ((vi16)a)[2 * i], halves[LANES + i] = ((vi16)b)[2 * i];
-  return (vi32)halves;
-}
-#endif
-
-/* a0 * b0 + a1 * b1 in each int16, where the bytes of a are unsigned and those of b signed. It must fit. */
-#ifndef DOT4_MAY_CLIP
-INLINE vi32 vpairs_dot_bytes(vi32 a, vi32 b) {
-  const vi16 even = (vi16)(((vu32)b & 0xFF00FF) << 8) >> 8, odd = (vi16)b >> 8;
-  return (vi32)((vi16)(a & 0xFF00FF) * even + (vi16)((vu32)a >> 8 & 0xFF00FF) * odd);
-}
-#endif
-
-/* LANES values of float16. */
-#ifndef HAS_LOAD_HALVES
-INLINE vf32 vf32_load_halves(const void *from) {
-  typedef uint16_t halves __attribute__((vector_size(BYTES / 2), aligned(2), may_alias));
-  const vi32 bits = __builtin_convertvector(*(const halves *)from, vi32), size = bits & 0x7FFF, is_small = size < 0x400;
-  const vi32 normal = (size << 13) + (112 << 23) + ((size >= 0x7C00) & 112 << 23);
-  return (vf32)((vu32)((is_small & (vi32)(vf32_convert(size) * 0x1p-24f)) | (~is_small & normal)) | (vu32)(bits & 0x8000) << 16);
-}
 #endif

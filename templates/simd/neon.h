@@ -83,12 +83,6 @@ INLINE vi32 vi32_dot4_by_quad(vi32 sum, vi32 a, vi32 b) {
 }
 #endif
 
-#define HAS_PAIRS_NARROW
-INLINE vi32 vpairs_narrow(vi32 a, vi32 b) { return (vi32)vuzp1q_s16((int16x8_t)a, (int16x8_t)b); }
-
-#define HAS_LOAD_HALVES
-INLINE vf32 vf32_load_halves(const void *from) { return vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from))); }
-
 INLINE vi32 vi32_round(vf32 x) {
   const vf32 low = vf32_splat(-1024);
   return vcvtnq_s32_f32(vf32_select(x > low, x, low)); /* a maximum would let a signalling NaN through */

@@ -82,12 +82,10 @@ INLINE vi32 vi32_dot4(vi32 sum, vi32 a, vi32 b) {
 INLINE vi32 vi32_dot2(vi32 sum, vi32 a, vi32 b) {
   return (vi32)_mm_add_epi32((__m128i)sum, _mm_madd_epi16((__m128i)a, (__m128i)b));
 }
-INLINE vi32 vpairs_dot_bytes(vi32 a, vi32 b) { return (vi32)_mm_maddubs_epi16((__m128i)a, (__m128i)b); }
-INLINE vi32 vi32_dot4(vi32 sum, vi32 a, vi32 b) { return vi32_dot2(sum, vpairs_dot_bytes(a, b), (vi32)_mm_set1_epi16(1)); }
+INLINE vi32 vi32_dot4(vi32 sum, vi32 a, vi32 b) {
+  return vi32_dot2(sum, (vi32)_mm_maddubs_epi16((__m128i)a, (__m128i)b), (vi32)_mm_set1_epi16(1));
+}
 #endif
-
-#define HAS_PAIRS_NARROW
-INLINE vi32 vpairs_narrow(vi32 a, vi32 b) { return (vi32)_mm_packus_epi32((__m128i)(a & 0xFFFF), (__m128i)(b & 0xFFFF)); }
 
 INLINE vi32 vi32_round(vf32 x) { return (vi32)_mm_cvtps_epi32(x); }
 

@@ -30,10 +30,11 @@ class IntegerTiles:
     nv: int
     unroll: int
     registers: int  # for the accumulators and B
+    holds_b: bool = True  # or else a multiply may read it from memory
 
     @property
     def max_rows(self) -> int:
-        least_held = 1 if self.kgroup == WIDE_PAIRS else self.nv
+        least_held = self.nv if self.holds_b else 1
         return min(_MAX_ROWS, (self.registers - least_held) // self.nv)
 
     def held(self, height: int) -> int:
@@ -125,7 +126,8 @@ GEMM_I8 = Algorithm(
 def _kernel(isa: Isa, kgroup: str, nv: int, unroll: int = DEFAULT_UNROLL) -> IntegerTiles:
     may_clip = kgroup == QUADS and isa.dot4 == "clipping"
     # Others hold a k-group of A, a product, and the nibbles' mask or the ones that sum a quad's halves.
-    return IntegerTiles(kgroup, may_clip, nv, unroll, isa.registers - 2 - (may_clip or kgroup == NIBBLES))
+    registers = isa.registers - 2 - (may_clip or kgroup == NIBBLES)
+    return IntegerTiles(kgroup, may_clip, nv, unroll, registers, kgroup != WIDE_PAIRS or isa.dot4 == "exact")
 
 
 def _tiles(isa: Isa, kgroup: str, rows: int, columns: int) -> Iterator[Variant]:

@@ -3,7 +3,7 @@
 
 #include "kernels/gemm/microkernel_i8.h"
 #include "kernels/gemm/strips.h"
-#include "simd/integers.h"
+#include "simd/narrow.h"
 
 INLINE vi32 load_nibbles(const uint8_t *cells, int half) { return (vi32)((vu32)vi32_load(cells) >> 4 * half & 0x0F0F0F0F); }
 
