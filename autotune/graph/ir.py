@@ -37,7 +37,8 @@ class Integers:
 
     def _spread(self, array: Array) -> Array:
         for axis, size in enumerate(self.repeats if array.ndim else ()):
-            array = array.take(np.arange(self.values.shape[axis]) // size, axis) if size > 1 else array
+            if size > 1 and array.shape[axis] > 1:
+                array = array.take(np.arange(self.values.shape[axis]) // size, axis)
         return array
 
     def moved(self, move: Callable[[Array], Array]) -> "Integers":

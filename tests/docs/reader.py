@@ -63,11 +63,10 @@ class Reader:
         if "\nautotune build" in text:  # which needs the library's own manifest
             tune_at_once("layers.toml")
         for name in {"model", *re.findall(r"(\w+)\.onnx", text)}:
-            dimensions = re.findall(rf"{name}\.onnx --dim (\w+)=", text)
-            b = Builder()
-            b.output(b("Relu", b.input(1, 8, name="x", declared=[*(dimensions or [1]), 8]))).save(
-                Path(), name
-            )
+            options = " ".join(re.findall(rf"{name}\.onnx((?: --dim \S+)+)", text))
+            dimensions, b = [*dict.fromkeys(re.findall(r"(\w+)=", options))], Builder()
+            x = b.input(1, 8, name="x", declared=dimensions if dimensions[1:] else [*(dimensions or [1]), 8])
+            b.output(b("Relu", x)).save(Path(), name)
 
     def follow(self, block):
         if block.file_name:

@@ -73,6 +73,10 @@ def unscaled_windows(b, t):
     )
 
 
+def long_sum(b, t):
+    return t.dynamic("MatMulInteger", b("Tile", t.x, [1, 1, 1500]), t.small(1500 * K, 3), scale=1e-4)
+
+
 def to_float(b, t):
     q, scale, zero_point = several(b, 3, "DynamicQuantizeLinear", t.x)
     return b(
@@ -131,7 +135,7 @@ def transposed(shape, axis=1, **attributes):
         weight = b("DequantizeLinear", b.values(*shape, dtype="int8"), scales, axis=1)
         return b(
             "ConvTranspose",
-            t.rounded(t.images),
+            t.rounded(t.images if len(shape) == 4 else b("Reshape", t.images, [0, 0, -1])),
             weight,
             b.values(shape[1] * attributes.get("group", 1)),
             **attributes,
@@ -177,6 +181,13 @@ CASES = {
     "bytes": (lambda b, t: t.nbits(32, 8, "packed"), ["int8_weights"], []),
     "float zero points": (lambda b, t: t.nbits(16, zero_points=b.values(3 * N) + 8), ["linear"], ["int4"]),
     "int4 blocks": (lambda b, t: b("MatMul", t.x, int4_blocks(b, t)), ["int4_weights"], []),
+    "no zero points": (
+        lambda b, t: b(
+            "MatMul", t.x, b("DequantizeLinear", t.small(K, N), t.scales(3, N), axis=0, block_size=16)
+        ),
+        ["int8_weights"],
+        [],
+    ),
     "short blocks": (lambda b, t: b("MatMul", t.x, int4_blocks(b, t, block=5)), ["linear"], ["int4"]),
     "blocks across": (lambda b, t: b("MatMul", t.x, int4_blocks(b, t, axis=1)), ["linear"], ["int4"]),
     "weights alone": (
@@ -231,6 +242,12 @@ CASES = {
         ["uint8→float32"],
         ["conv_transpose"],
     ),
+    "transposed in 1-D": (
+        transposed((40, 3, 5), strides=[2], pads=[1, 2]),
+        ["uint8→float32"],
+        ["conv_transpose"],
+    ),
+    "a long sum": (long_sum, ["×33025"], ["dynamic"]),
     "transposed oddly": (
         transposed(
             (40, 3, 3, 2),

@@ -16,8 +16,7 @@ from autotune.ops.quant import LONGEST_SUM
 
 def spell_integer_products(graph: Graph, links: Links) -> None:
     def spelled(b: Builder, node: Node) -> Tensor | None:
-        sources = [links.producer(x, "dequantize") for x in node.inputs]
-        if node.op == "conv_transpose2d" and sources[0]:
+        if node.op == "conv_transpose2d" and _bytes_of(node.inputs[0], links):
             return _as_phases(b, node)
         if node.op != "matmul" or node.output.dtype != "float32":
             return None

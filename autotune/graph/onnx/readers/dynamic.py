@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial, reduce
 
 import numpy as np
 
@@ -73,19 +74,31 @@ def matmul_integer(node: Context) -> Tensor:
         first, second = (node.apply("subtract", *(node.cast(x, "int32") for x in pair)) for pair in operands)
         return products.multiply(node, first, second)
     quants = [Quant(x.dtype, 1.0, int(zero.scalar or 0) * is_fixed) for x, zero in operands]
-    if isinstance(terms := node.same(a.shape[-1], b.shape[-min(len(b.shape), 2)]), int):
-        require_short_sum(terms, quants[0].reach * quants[1].reach)
+    terms = node.same(a.shape[-1], b.shape[-min(len(b.shape), 2)])
     zero_points = {"a_zero_point": quants[0].zero_point, "b_zero_point": quants[1].zero_point}
-    sums = node.add("matmul", [a, b], shape, dtype="int32", zero_points=zero_points)
+
+    def product(first: Tensor, second: Tensor) -> Tensor:
+        return node.add("matmul", [first, second], shape, dtype="int32", zero_points=zero_points)
+
     if is_fixed:
-        return sums
+        if isinstance(terms, int):
+            require_short_sum(terms, quants[0].reach * quants[1].reach)
+        return product(a, b)
+    is_short = isinstance(terms, int) and terms <= _LONGEST_SUM
+    if is_short or not isinstance(terms, int):
+        sums = product(a, b)
+    else:  # in parts that the kernel takes
+        parts = [(start, min(_LONGEST_SUM, terms - start)) for start in range(0, terms, _LONGEST_SUM)]
+        sums = reduce(
+            partial(node.apply, "add"), (product(node.slice(a, -1, *x), node.slice(b, -2, *x)) for x in parts)
+        )
     # The kernel takes one constant zero point for each side, so these are taken off afterwards.
     row_zero, column_zero = (node.cast(zero, "int32") for zero in (a_zero, b_zero))
     columns = node.apply("subtract", _total(node, b, -2), node.apply("multiply", column_zero, terms))
     sums = node.apply("subtract", sums, node.apply("multiply", row_zero, columns))
     if b_zero.scalar != 0:
         sums = node.apply("subtract", sums, node.apply("multiply", _total(node, a, -1), column_zero))
-    if len(b.shape) > 2 or not isinstance(terms, int) or terms > _LONGEST_SUM:
+    if len(b.shape) > 2 or not is_short:
         return sums
 
     def layer(x: Tensor, weight: Tensor) -> Tensor:
@@ -103,7 +116,7 @@ def conv_integer(node: Context) -> Tensor:
         node.apply("subtract", node.cast(x, "float32"), node.cast(x_zero, "float32")),
         math.prod(map(int, weight.shape[1:])),
     )
-    require_short_sum(terms, 255 * 255)
+    require_short_sum(terms, 255 * 256)  # so that at least one bit is taken at a time
 
     def product(images: Tensor, filters: Tensor, **options: object) -> Tensor:
         return convolutions.conv(node.with_inputs(images, filters), **options)
