@@ -107,6 +107,7 @@ class StepRecord(msgspec.Struct, frozen=True):
     label: str
     precision: str
     seconds: dict[int, NotNegative]  # within a whole run, by thread count
+    band_rows: dict[int, Count] = {}  # of its chain, by the thread counts on which that is fused
 
 
 class FeedRecord(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -114,6 +115,26 @@ class FeedRecord(msgspec.Struct, frozen=True, omit_defaults=True):
 
     values: list[float] = []  # repeated to fill it
     limit: Count = 0  # of indices, which are drawn below it
+
+
+class AssignmentRecord(msgspec.Struct, frozen=True, kw_only=True):
+    """A precision for each layer, as the search tried it."""
+
+    time: Positive  # as a share of the float32 model's, from its layers' times
+    error: NotNegative  # the largest on the search's samples
+    layers: dict[str, Count]  # how many have each precision
+    is_chosen: bool = False
+
+
+class RaceRecord(msgspec.Struct, frozen=True, kw_only=True):
+    """The seconds of what ships, as each kind of choice joins those before it. From the same rounds."""
+
+    threads: AtLeastOne
+    dims: dict[str, int]
+    default: Positive  # in float32, with the default variants and no bands
+    with_precision: Positive
+    with_tiles: Positive
+    with_fusion: Positive
 
 
 class ModelRecord(msgspec.Struct, frozen=True, kw_only=True):
@@ -130,6 +151,14 @@ class ModelRecord(msgspec.Struct, frozen=True, kw_only=True):
     feeds: list[dict[str, FeedRecord]] = []  # for each of those, by the input's name
     ops: dict[str, str] = {}  # the user's own, by the node that each stands in for
     distance: NotNegative | None = None  # from ONNX Runtime's answer: the largest relative L2
+    tolerance: NotNegative | None = None
+    has_metric: bool = False  # the user's own, in place of relative L2
+    error: NotNegative | None = None  # from the float32 model: the largest on the samples that were held out
+    mean_error: NotNegative | None = None
+    held_out_samples: Count = 0
+    assignments: list[AssignmentRecord] = []
+    races: list[RaceRecord] = []
+    possible_gains: dict[str, Positive] = {}  # by precision, if no tolerance was given
 
     @property
     def thread_counts(self) -> list[int]:
