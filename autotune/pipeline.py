@@ -1,21 +1,26 @@
 """From a workload to a library: problems, search, winners, files."""
 
+import itertools
 import logging
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeVar
 
 from autotune.codegen import Compiler
 from autotune.core import options
 from autotune.core.machine import Isa, Target, host
-from autotune.core.manifest import MANIFEST_FILE, TRIALS_FILE, encode_record, encode_trials
+from autotune.core.manifest import MANIFEST_FILE, MODEL_FILE, TRIALS_FILE, encode_record, encode_trials
+from autotune.core.problem import Problem
 from autotune.graph import Program, is_model, read_model
 from autotune.graph.samples import Source
 from autotune.library import Winner, reserved, write_library
 from autotune.library.model import model_files
-from autotune.library.model_record import record_model
 from autotune.library.model_workload import weights_in, workload_of
 from autotune.measure import ProcessRunner
+from autotune.model_search import Metric, ModelSearch, OutOfToleranceError, Probes, Tolerance
 from autotune.report import write_report
 from autotune.search import (
     Setup,
@@ -30,14 +35,20 @@ from autotune.search import (
     trials_of,
     verifier,
 )
+from autotune.search.records import Result
+from autotune.search.store import Store
+from autotune.search.study import Choice
 from autotune.util import interrupts
 from autotune.util.errors import AutotuneError, InputError
 from autotune.workload import Workload, check_name, read_workload
 from autotune.workload.names import importable_name, installable_name, name_from_stem
+from autotune.workload.sweeps import Sweep
 
 _log = logging.getLogger(__name__)
 
 STORE_FOLDER = ".studies"
+
+_Result = TypeVar("_Result")
 
 
 class Interrupted(KeyboardInterrupt):
@@ -63,6 +74,8 @@ def tune(
     retune: bool = False,
     dims: Mapping[str, int | Iterable[int]] | None = None,
     samples: Source | None = None,
+    tolerance: float | None = None,
+    metric: Metric | None = None,
     ops: Mapping[str, str] | None = None,
     watcher: Watcher | None = None,
 ) -> Path:
@@ -76,9 +89,11 @@ def tune(
     seconds = options.budget_seconds(budget)
     counts = options.thread_counts(threads, machine, measuring=seconds > 0)
     target_isa = options.chosen_isa(isa, machine, measuring=seconds > 0)
+    Tolerance.check_options(tolerance, metric, has_samples=samples is not None)
     work, program = _read(
         os.fspath(workload), options.dimensions(dims or {}), samples, options.own_ops(ops or {}), watcher
     )
+    limit = Tolerance(tolerance, metric, program) if program and tolerance is not None else None
     if seconds:
         work.require_memory()
     name = _default_name(work, out) if name is None else name
@@ -90,27 +105,17 @@ def tune(
     if installable_name(name) != name:
         _log.warning("warning: `import %s` may find another module of that name; --name gives another", name)
     setup = Setup.of(machine, compiler, weights_in(program, machine.caches) if program else "l2")
-    targets = [Target(target_isa, machine.caches, count) for count in counts]
-    folder, layers = Path(out, name), program.layers() if program else {}
+    folder = Path(out, name)
 
-    with reserved(folder):
-        with open_store(Path(out, STORE_FOLDER), storage) as store:
-            studies = [
-                Study(store, problem, target, setup, count=count, layer=layers.get(problem), retune=retune)
-                for problem, count in work.counts.items()
-                for target in targets
-            ]
-            recover_winners(folder, store, studies)
-            stopped_by = _search(studies, seconds, compiler, setup, seed, watcher)
-            if stopped_by and retune:  # A problem that it has not reached keeps its old study.
-                studies = [study.before_retune() if study.is_unexplored() else study for study in studies]
-            with verifier(compiler, target_isa) as verify:
-                choose_variants(studies, verify)
-        watcher.doing(f"Writing {folder}" + " from the best so far" * bool(stopped_by))
-        _write(folder, studies, work, program, compiler, target_isa, counts, watcher)
-    if isinstance(stopped_by, StoreError):
-        raise StoreError(f"{stopped_by}; {folder} holds the best so far")
-    if stopped_by or interrupts.requested():
+    with reserved(folder), open_store(Path(out, STORE_FOLDER), storage) as store:
+        job = _Job(folder, store, compiler, target_isa, counts, setup, seed, retune, watcher)
+        if program:
+            job.tune_model(program, limit, seconds)
+        else:
+            job.write(job.studies(work, seconds), work.sweeps)
+    if isinstance(job.stopped_by, StoreError):
+        raise StoreError(f"{job.stopped_by}; {folder} holds the best so far")
+    if job.stopped_by or interrupts.requested():
         raise Interrupted(folder)
     return folder
 
@@ -157,59 +162,114 @@ def _read(
     return workload_of(program), program
 
 
-def _search(
-    studies: Sequence[Study], seconds: float, compiler: Compiler, setup: Setup, seed: int, watcher: Watcher
-) -> KeyboardInterrupt | StoreError | None:
-    """Returns what ended the search early, if a library can still be written after it."""
-    if interrupts.requested():
-        return KeyboardInterrupt()
-    if all(study.is_finished(seconds) for study in studies):
-        if seconds:
-            watcher.doing("Nothing to measure: a larger --budget goes on, and --retune starts again")
+@dataclass
+class _Job:
+    folder: Path
+    store: Store
+    compiler: Compiler
+    isa: Isa
+    thread_counts: Sequence[int]
+    setup: Setup
+    seed: int
+    retune: bool
+    watcher: Watcher
+    stopped_by: KeyboardInterrupt | StoreError | None = None  # a library can still be written after these
+    _studies: dict[tuple[Problem, int], Study] = field(default_factory=dict)
+
+    def tune_model(self, floats: Program, tolerance: Tolerance | None, seconds: float) -> None:
+        probes = Probes(self.folder.parent, self.compiler, self.isa, self.thread_counts)
+        with ModelSearch(
+            floats, tolerance, probes, self.store, seconds, self.retune, self.watcher.doing
+        ) as search:
+            self._search(lambda: search.choose_precision(self.seed))
+            seconds = search.kernel_budget
+            while True:  # until a choice of precisions has passed the race and the check
+                program = search.program()
+                studies, seconds = self.studies(workload_of(program), seconds, program.layers()), 0
+                search.take_winners(_winners(studies))
+                if self._search(search.race) is False:
+                    continue
+                for study in studies if search.ships_defaults else ():
+                    study.shipped = _default_of(study)
+                with suppress(OutOfToleranceError):
+                    return self.write(studies, search=search)
+
+    def studies(self, work: Workload, seconds: float, layers: Mapping[Problem, Hashable] = {}) -> list[Study]:
+        """After a search of that many seconds, each with the variant that it ships."""
+        studies = []
+        for (problem, count), threads in itertools.product(work.counts.items(), self.thread_counts):
+            if (problem, threads) not in self._studies:
+                target = Target(self.isa, host().caches, threads)
+                self._studies[problem, threads] = Study(
+                    self.store, problem, target, self.setup, retune=self.retune
+                )
+            studies.append(study := self._studies[problem, threads])
+            study.count, study.layer, study.shipped = count, layers.get(problem), None
+        recover_winners(self.folder, self.store, studies)
+        self._search(lambda: self._tune_kernels(studies, seconds))
+        if self.stopped_by and self.retune:  # A problem that it has not reached keeps its old study.
+            studies = [study.before_retune() if study.is_unexplored() else study for study in studies]
+        with verifier(self.compiler, self.isa) as verify:
+            choose_variants(studies, verify)
+        return studies
+
+    def write(
+        self, studies: Sequence[Study], sweeps: Sequence[Sweep] = (), search: ModelSearch | None = None
+    ) -> None:
+        self.watcher.doing(f"Writing {self.folder}" + " from the best so far" * bool(self.stopped_by))
+        manifest = manifest_of(self.folder.name, studies, host(), self.isa, self.compiler.version, sweeps)
+        program = search.program() if search else None
+
+        def finish(new: Path) -> None:
+            if search and program:
+                (new / MODEL_FILE).write_bytes(encode_record(search.record(new, program)))
+            write_report(new)
+
+        write_library(
+            self.folder,
+            name=self.folder.name,
+            compiler=self.compiler,
+            isa=self.isa,
+            caches=host().caches,
+            thread_counts=self.thread_counts,
+            winners=_winners(studies),
+            records={MANIFEST_FILE: encode_record(manifest), TRIALS_FILE: encode_trials(trials_of(studies))},
+            problems=program.untuned_problems() if program else (),
+            model=model_files(program) if program else None,
+            finish=finish,
+        )
+
+    def _search(self, work: Callable[[], _Result]) -> _Result | None:
+        """Does a part of the search, unless that has been stopped."""
+        try:
+            with interrupts.searching():
+                interrupts.checkpoint()
+                return None if self.stopped_by else work()
+        except (KeyboardInterrupt, StoreError) as error:
+            if interrupts.insisted():
+                raise
+            self.stopped_by = self.stopped_by or error
+        except OSError as error:
+            raise AutotuneError(
+                f"the search cannot go on: {error}; the trials stored so far are kept"
+            ) from None
         return None
-    watcher.doing("Compiling the library's core and measuring the machine's peaks")
-    try:
-        with (
-            interrupts.searching(),
-            ProcessRunner(compiler, studies[0].target.isa, weights_in=setup.weights_in) as runner,
-        ):
-            Tuner(studies, runner, seed=seed, watcher=watcher).run(seconds)
-    except (KeyboardInterrupt, StoreError) as error:
-        if interrupts.insisted():
-            raise
-        return error
-    except OSError as error:
-        raise AutotuneError(f"the search cannot go on: {error}; the trials stored so far are kept") from None
-    return None
+
+    def _tune_kernels(self, studies: Sequence[Study], seconds: float) -> None:
+        if all(study.is_finished(seconds) for study in studies):
+            if seconds:
+                self.watcher.doing("Nothing to measure: a larger --budget goes on, and --retune starts again")
+            return
+        self.watcher.doing("Compiling the library's core and measuring the machine's peaks")
+        with ProcessRunner(self.compiler, self.isa, weights_in=self.setup.weights_in) as runner:
+            Tuner(studies, runner, seed=self.seed, watcher=self.watcher).run(seconds)
 
 
-def _write(
-    folder: Path,
-    studies: Sequence[Study],
-    work: Workload,
-    program: Program | None,
-    compiler: Compiler,
-    isa: Isa,
-    counts: Sequence[int],
-    watcher: Watcher,
-) -> None:
-    manifest = manifest_of(folder.name, studies, host(), isa, compiler.version, work.sweeps)
+def _winners(studies: Sequence[Study]) -> list[Winner]:
+    return [Winner(study.problem, study.threads, study.choice().variant) for study in studies]
 
-    def finish(new: Path) -> None:
-        if program:
-            record_model(new, program, compiler, isa, counts, watcher.doing)
-        write_report(new)
 
-    write_library(
-        folder,
-        name=folder.name,
-        compiler=compiler,
-        isa=isa,
-        caches=host().caches,
-        thread_counts=counts,
-        winners=[Winner(study.problem, study.threads, study.choice().variant) for study in studies],
-        records={MANIFEST_FILE: encode_record(manifest), TRIALS_FILE: encode_trials(trials_of(studies))},
-        problems=program.untuned_problems() if program else (),
-        model=model_files(program) if program else None,
-        finish=finish,
-    )
+def _default_of(study: Study) -> Choice:
+    best, default = study.best(), dict(study.space.default)
+    seconds = best and best.default_seconds
+    return Choice(default, Result(default, seconds, seconds) if seconds else None)

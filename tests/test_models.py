@@ -2,7 +2,7 @@ from autotune.codegen import Compiler
 from autotune.core.machine import ISAS, host
 from autotune.core.manifest import read_model_record
 from autotune.graph import read_model
-from autotune.library import model_record
+from autotune.library.model_record import model_record
 from tests.graph.builder import Builder
 
 
@@ -11,7 +11,6 @@ def test_a_model_from_a_cross_compiler_is_recorded_without_being_run(tmp_path):
     program = read_model(b.output(b("Relu", b.input(4))).save(tmp_path))
     other = "aarch64" if host().architecture == "x86_64" else "x86_64"
     compiler = Compiler(f"{other}-linux-gnu-gcc", "12", f"{other}-linux-gnu")
-    (tmp_path / "model").mkdir()
-    model_record.record_model(tmp_path, program, compiler, ISAS["portable"], [1], (notes := []).append)
-    assert "was not checked" in notes[0]
-    assert [(step.label, step.seconds) for step in read_model_record(tmp_path).steps] == [("relu 4", {})]
+    record = model_record(tmp_path, program, compiler, ISAS["portable"], [1], is_narrow=False)
+    assert "was not checked" in record.notes[0]
+    assert [(step.label, step.seconds) for step in record.steps] == [("relu 4", {})]

@@ -70,6 +70,10 @@ def tune(
         Path | None,
         Option(metavar="PATH", help="Inputs for a model: an .npz file, a folder of them, or an .npy file."),
     ] = None,
+    tolerance: Annotated[
+        float | None,
+        Option(metavar="E", help="Lower precision while the outputs stay within this relative L2 error."),
+    ] = None,
     op: Annotated[
         list[str] | None,
         Option("--op", metavar="NODE=FILE.py:CLASS", help="Your own op, for a model's node DOMAIN.NAME."),
@@ -96,6 +100,7 @@ def tune(
                 retune=retune,
                 dims=dimensions(dim or ()),
                 samples=samples,
+                tolerance=tolerance,
                 ops=own_ops(op or ()),
                 watcher=watcher,
             )

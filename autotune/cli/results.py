@@ -1,6 +1,7 @@
 """The table that ends a tuning, drawn from the library's manifest."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import geometric_mean
 
@@ -19,6 +20,7 @@ from autotune.core.manifest import (
     read_model_record,
 )
 from autotune.graph.dimensions import spelled
+from autotune.graph.precisions import OPTIONS
 from autotune.graph.program import printable
 from autotune.util import units
 from autotune.util.console import UNLIMITED_WIDTH, plain_console
@@ -39,6 +41,8 @@ def print_results(library: Path) -> None:
         console.print(f"\n{units.plural(failed, 'trial')} failed; {library / TRIALS_FILE} has the causes.")
     if (model := read_model_record(library)) and model.thread_counts:
         console.print(f"\n{_model_total(model)}")
+    for line in [*_gains(model), *_precision(model)] if model else ():
+        console.print(line)
     if model and model.distance is not None:
         console.print(f"Its answer differs from ONNX Runtime's by {model.distance:.1e} in relative L2.")
     console.print(f"\nThe report is {library / REPORT_FILE}", soft_wrap=True)
@@ -117,3 +121,34 @@ def _model_total(model: ModelRecord) -> str:
     )
     size = f" That is with {printable(spelled(model.dims))}." * bool(model.dims)
     return f"The whole model takes {', '.join(times)}.{size}"
+
+
+def _gains(model: ModelRecord) -> Iterator[str]:
+    for race in (each for each in model.races if each.dims == model.dims):
+        times = race.default, race.with_precision, race.with_tiles, race.with_fusion
+        gains = (units.gain(after, before) for before, after in itertools.pairwise(times))
+        parts = [
+            f"{gain} from {name}" for gain, name in zip(gains, ("precision", "tiles", "fusion"), strict=True)
+        ]
+        yield (
+            f"On {units.plural(race.threads, 'thread')}, tuning gained {units.gain(race.with_fusion, race.default)}: "
+            f"{', '.join(parts[model.tolerance is None :])}."
+        )
+
+
+def _precision(model: ModelRecord) -> Iterator[str]:
+    chosen = next((each.layers for each in model.assignments if each.is_chosen), {})
+    if model.held_out_samples:
+        layers = ", ".join(f"{chosen[name]} in {name}" for name in OPTIONS if name in chosen)
+        yield (
+            f"Its layers are {layers}. On {model.held_out_samples} samples that the search did not use, its "
+            f"error is at most {model.error:.2g}, within the tolerance of {model.tolerance:g}."
+        )
+    if gains := model.possible_gains:
+        exact, coarse = gains.get("int16", 1), max(gains.values())
+        yield (
+            f"With --samples and --tolerance, int16 would gain about {exact:.2f}× more, typically at an error "
+            f"below 2e-3; and int8 up to {coarse:.2f}×, typically at 5e-2."
+            if coarse > NOTABLE_GAIN
+            else "A --tolerance would gain little: narrower numbers are hardly faster for this model on this CPU."
+        )

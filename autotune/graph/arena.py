@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 
+from autotune.graph.chains import Chain
 from autotune.graph.memory import Buffer
 from autotune.graph.sizes import Size, Values, divide_up, maximum
 from autotune.graph.steps import Block, Step
@@ -33,10 +34,10 @@ class _Slot:
         return other.first <= self.last and self.first <= other.last
 
 
-def plan_arenas(blocks: Sequence[Block], values: Values) -> None:
+def plan_arenas(blocks: Sequence[Block], chains: Sequence[Chain], values: Values) -> None:
     steps = [step for block in blocks for step in block.steps]
     by_block: defaultdict[int, list[_Slot]] = defaultdict(list)
-    for slot in _slots(steps, values):
+    for slot in _slots(steps, chains, values):
         by_block[slot.buffers[0].index].append(slot)
     for index, slots in by_block.items():
         slots.sort(key=lambda slot: -slot.sample_bytes)
@@ -82,14 +83,21 @@ def _stack(slots: Sequence[_Slot], end: Size) -> Size:
     return end
 
 
-def _slots(steps: Sequence[Step], values: Values) -> list[_Slot]:
-    last_use = {x.buffer: index for index, step in enumerate(steps) for x in (*step.inputs, *step.outputs)}
+def _slots(steps: Sequence[Step], chains: Sequence[Chain], values: Values) -> list[_Slot]:
+    # The steps of a chain run at the same time.
+    ends = {index: chain.indices[-1] for chain in chains for index in chain.indices}
+    last_use = {
+        x.buffer: ends.get(index, index)
+        for index, step in enumerate(steps)
+        for x in (*step.inputs, *step.outputs)
+    }
     slots: dict[Buffer, _Slot] = {}
     for index, step in enumerate(steps):
         for output in step.outputs:
             if (buffer := output.buffer).place != "arena" or buffer in slots:
                 continue
-            candidates = _overwritable(step) if output is step.outputs[0] and output.is_whole else []
+            may_overwrite = output is step.outputs[0] and output.is_whole and index not in ends
+            candidates = _overwritable(step) if may_overwrite else []
             ending = (
                 slots[x]
                 for x in candidates

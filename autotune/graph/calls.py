@@ -17,6 +17,8 @@ from autotune.ops import FUNCTIONS, Array
 from autotune.ops.quant import Quant
 from autotune.workload.entry import problem_from_entry
 
+_ROUNDED_WHEN_LOADED = ("int16", "int8", "int4")  # precisions that the tuner chooses, and no file has
+
 
 def _emit(
     node: Node,
@@ -51,7 +53,8 @@ def _emit(
             views.stored(*each, accepted)
             for each in inputs or [(x, order if x.shape else ()) for x in node.inputs]
         ],
-        [views.define(y, order) for y in node.outputs],
+        [views.written(y, order) for y in node.outputs],
+        node=node,
         problem=problem,
         entry=None if is_fixed(entry) else entry,
         call=call,
@@ -69,7 +72,8 @@ def _stand_in(entry: Mapping[str, Any]) -> Any:
     if is_fixed(entry):
         return entry
     if entry["op"] == "attention":  # whose sizes must agree, though only some may be fixed
-        return {"op": "attention", "shape": (1, 1, 1, 1), "causal": entry["causal"]}
+        kept = {name: entry[name] for name in ("op", "causal", "precision")}
+        return {**kept, "shape": (1, 1, 64, 1)}
     if "kernel" not in entry:
         return replaced(entry, lambda _: 1)
     spans = [
@@ -91,7 +95,7 @@ def _dtypes(node: Node) -> dict[str, str]:
 
 
 def _quants(node: Node) -> dict[str, Any]:
-    names = ("input_quant", "output_quant")
+    names = ("input_quant", "output_quant", "residual_quant")
     return {name: vars(quant) for name, quant in zip(names, node.quants, strict=False)}
 
 
@@ -106,7 +110,8 @@ def layer(node: Node, views: Views) -> None:
         order = NHWC
         entry |= {"shape": stored_shape(x.shape, NHWC), "out_channels": y.shape[1]}
     members = _quants(node)
-    if precision := node.options.get("precision"):
+    precision = node.options.get("precision")
+    if precision and precision not in _ROUNDED_WHEN_LOADED:
         arrays, members = stored_layer(weights.weight, precision)
         arrays["bias"] = weights.bias
     elif node.quants and weights.integers is not None and weights.scale is not None:
@@ -168,6 +173,7 @@ def attention(node: Node, views: Views) -> None:
         "kv_length": k.shape[2],
         "kv_heads": k.shape[1],
         "causal": node.options["causal"],
+        "precision": node.options.get("precision", "float32"),
     }
     descriptor = {
         **node.options,

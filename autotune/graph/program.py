@@ -8,6 +8,7 @@ from pathlib import Path
 
 from autotune.core.manifest import FeedRecord
 from autotune.graph.appending import Appending
+from autotune.graph.chains import Chain
 from autotune.graph.feeds import made_up
 from autotune.graph.interpreter import symbols_of
 from autotune.graph.ir import Graph, Tensor
@@ -41,8 +42,10 @@ class TunedSize:
 class Program:
     source: Path
     graph: Graph  # before any fusion
+    fused: Graph  # which the steps are made from
     sizes: Sequence[TunedSize]
     blocks: Sequence[Block]
+    chains: Sequence[Chain]
     variables: Sequence[Buffer]
     output_buffers: Sequence[Buffer]
     appendings: Mapping[int, Appending]  # by the output's index
@@ -51,6 +54,7 @@ class Program:
     problems: Mapping[Step, Sequence[Problem]]  # of each call, at the tuned sizes
     refusals: Sequence[tuple[str, str]]
     notes: Sequence[str]
+    samples: Sequence[Sample]
 
     @property
     def inputs(self) -> list[Tensor]:

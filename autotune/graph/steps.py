@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from autotune.core.fields import times, words
 from autotune.core.schema import Strides
-from autotune.graph.ir import Requirement
+from autotune.graph.ir import Node, Requirement
 from autotune.graph.memory import Buffer, View
 from autotune.graph.scalars import Row
 from autotune.graph.sizes import Expr, Size, Values
@@ -29,6 +29,7 @@ class Step:
     arguments: Sequence[Size] = ()
     row: Row | None = None
 
+    node: Node | None = None  # of a call
     problem: Problem | None = None  # with some number for each size that is not fixed
     entry: Mapping[str, Any] | None = None  # the problem with its real sizes, if any is not fixed
     call: Call | None = None

@@ -81,6 +81,12 @@ class Views:
         self.alias(tensor, view.permuted([*map(order.index, plain(len(order)))]), order)
         return replace(view, holds=(tensor, order))
 
+    def written(self, tensor: Tensor, order: Order) -> View:
+        """As `define`, but the alternatives of a layer all write to the place that the first has made."""
+        if tensor not in self._places:
+            return self.define(tensor, order)
+        return replace(self.of(tensor).view.permuted(order), holds=(tensor, order))
+
     def alias(self, tensor: Tensor, view: View, order: Order) -> None:
         self._places[tensor] = (*self._places.get(tensor, ()), Placed(view, order))
 

@@ -67,6 +67,7 @@ def model_files(program: Program) -> tuple[Source, Mapping[str, bytes]]:
     text = render(
         "package/steps.c.j2",
         steps=parts.steps,
+        chains=program.chains,
         labels=program.labels,
         rows=dict.fromkeys(step.row for step in program.steps if step.row),
         blocks=parts.blocks,

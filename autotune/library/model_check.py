@@ -26,7 +26,9 @@ _TIMES_THE_EFFECT = 16  # of that noise
 
 
 class ModelCheck:
-    def __init__(self, program: Program, process: ModelProcess) -> None:
+    def __init__(self, program: Program, process: ModelProcess, compares: bool = True) -> None:
+        """Unless it `compares`, it only sees that the model runs."""
+        self._compares = compares
         self._program, self._process, self._dependencies = program, process, Dependencies(program.graph)
         repeated = {step for block in program.blocks if block.is_repeated for step in block.steps}
         # The steps to compare, with those of their outputs that are whole tensors of the unfused graph.
@@ -64,12 +66,14 @@ class ModelCheck:
 
     def run(self, size: TunedSize, threads: int) -> str | None:
         """Raises on a mismatch. If the model rightly refuses made-up inputs, it gives a note that says so."""
-        feed, inputs = size.feed(self._program.graph.inputs), self._program.graph.inputs
+        feed = size.feed(self._program.graph.inputs)
         where = f" with {printable(spelled(size.dims))}" * bool(size.dims)
         try:
-            self._process("start", feed, threads)
+            if not self._compares:
+                self._process("time", feed, threads, None)
+                return None
             with np.errstate(all="ignore"):
-                fault = next(self._faults({x: feed[x.name] for x in inputs}), None)
+                fault = next(self._faults(feed, threads), None)
         except TooLongError as error:
             return f"The model was not checked{where}: {printable(str(error))}."
         except RefusedError as error:
@@ -103,13 +107,10 @@ class ModelCheck:
             return True
         return False
 
-    def _faults(self, known: dict[Tensor, Array]) -> Iterator[str]:
+    def _faults(self, feed: Mapping[str, Array], threads: int) -> Iterator[str]:
         program, uses = self._program, iter(sorted(self._last_uses.keys() - {-1}))
-        self._process("stop_at", set(self._stops), len(program.symbols))
-        oldest = next(uses, None)
-        while True:
-            index, values = self._process("advance")
-            numbers = dict(zip(program.symbols, values, strict=True))
+        known, oldest = {x: feed[x.name] for x in program.graph.inputs}, next(uses, None)
+        for index, numbers in self._process.steps(feed, threads, self._stops, program.symbols):
             if index < 0:
                 break
             step, results = program.steps[index], {}

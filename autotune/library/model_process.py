@@ -3,14 +3,16 @@
 import os
 import platform
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
 from typing import IO, Any
 
+from autotune.graph.sizes import Atom
 from autotune.library.binding import shared_object
 from autotune.library.elf import Elf
+from autotune.ops import Array
 from autotune.util import children
 from autotune.util.errors import AutotuneError
 
@@ -36,6 +38,16 @@ class ModelProcess:
         if refusal is not None:
             raise RefusedError(refusal)
         return result
+
+    def steps(
+        self, feed: Mapping[str, Array], threads: int, stops: Iterable[int], symbols: Sequence[Atom]
+    ) -> Iterator[tuple[int, dict[Atom, int]]]:
+        """Runs the model, and pauses after each of those steps, with the symbols' values. The last is -1."""
+        self("start", feed, threads, set(stops), len(symbols))
+        index = 0
+        while index >= 0:
+            index, values = self("advance")
+            yield index, dict(zip(symbols, values, strict=True))
 
 
 @contextmanager

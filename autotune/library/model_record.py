@@ -1,6 +1,6 @@
-"""Packs, checks and times a new library's model, and writes what that found into model/model.json."""
+"""Packs, checks and times a new library's model, for model/model.json."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib.util import find_spec
@@ -8,7 +8,7 @@ from pathlib import Path
 
 from autotune.codegen import Compiler
 from autotune.core.machine import Isa, host
-from autotune.core.manifest import MODEL_FILE, ModelRecord, StepRecord, encode_record
+from autotune.core.manifest import ModelRecord, StepRecord
 from autotune.graph import Program
 from autotune.library.model_check import ModelCheck
 from autotune.library.model_process import is_native, model_process
@@ -22,11 +22,11 @@ class _Findings:
     distance: float | None = None
 
 
-def _try_out(library: Path, program: Program, thread_counts: Sequence[int]) -> _Findings:
+def _try_out(library: Path, program: Program, thread_counts: Sequence[int], is_narrow: bool) -> _Findings:
     found, feeds = _Findings(), []
     with model_process(library) as process:
         process("pack", thread_counts)
-        check = ModelCheck(program, process)
+        check = ModelCheck(program, process, compares=not is_narrow)
         for size in program.sizes:
             if note := check.run(size, max(thread_counts)):
                 found.notes.append(note)
@@ -45,24 +45,26 @@ def _try_out(library: Path, program: Program, thread_counts: Sequence[int]) -> _
     return found
 
 
-def record_model(
+def model_record(
     library: Path,
     program: Program,
     compiler: Compiler,
     isa: Isa,
     thread_counts: Sequence[int],
-    say: Callable[[str], None],
-) -> None:
-    """If this machine cannot run the library, nothing is checked or timed, and it packs when loaded."""
+    is_narrow: bool,
+) -> ModelRecord:
+    """If this machine cannot run the library, nothing is checked or timed, and it packs when loaded.
+
+    If the tuner lowered its precision, it is not compared with the graph here.
+    """
     runs = host().runs(isa, compiler.architecture) and is_native(library)
     found = (
-        _try_out(library, program, thread_counts)
+        _try_out(library, program, thread_counts, is_narrow)
         if runs
         else _Findings(["The model was not checked, since this machine cannot run its library."])
     )
-    for note in found.notes:
-        say(note)
-    record = ModelRecord(
+    bands = {step: chain.rows_at(program.sizes[0].values) for chain in program.chains for step in chain.steps}
+    return ModelRecord(
         source=bytes(program.source.resolve()).decode(errors="replace"),  # JSON holds only Unicode
         dims=dict(program.sizes[0].dims),
         arena_bytes=program.arena_bytes,
@@ -74,6 +76,7 @@ def record_model(
                 program.labels[index],
                 step.precision,
                 {count: times[index] for count, times in found.seconds.items()},
+                bands.get(step, {}),
             )
             for index, step in enumerate(program.steps)
         ],
@@ -82,4 +85,3 @@ def record_model(
         ops=dict(program.own_ops),
         distance=found.distance,
     )
-    (library / MODEL_FILE).write_bytes(encode_record(record))

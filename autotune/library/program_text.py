@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from autotune.codegen import c_syntax
 from autotune.core.c_types import PAIR, SHAPE, Items
+from autotune.graph.chains import Chain
 from autotune.graph.ir import Tensor
 from autotune.graph.memory import Buffer, View, merged
 from autotune.graph.program import Program
@@ -21,6 +22,7 @@ class _StepText:
     outputs: list[str]
     first_argument: int
     arguments: list[int] = field(default_factory=list)
+    chain: Chain | None = None
     layer: str = ""
     descriptor: str = ""
     shape_count: int = 0
@@ -60,6 +62,7 @@ class ProgramText:
         first = program.sizes[0].numbers
         self.table = SizeTable(program.symbols, [first.get(symbol, 0) for symbol in program.symbols])
         self.steps: list[_StepText] = []
+        self._chains = {step: chain for chain in program.chains for step in chain.steps}
         self.blocks = [self._block(block) for block in program.blocks]
         self.inputs = [self._port(x.name, x, (), None) for x in program.graph.inputs]
         outputs = zip(program.graph.outputs, program.output_dims, program.output_buffers, strict=True)
@@ -127,6 +130,7 @@ class ProgramText:
             [*map(self._place, step.inputs)],
             [*map(self._place, step.outputs)],
             self._argument_count,
+            chain=self._chains.get(step),
             layer=layer,
         )
         arguments = _call_arguments(step, text) if step.call else step.arguments

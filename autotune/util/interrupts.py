@@ -91,6 +91,12 @@ def waiting() -> Iterator[None]:
         _state.waiting = False
 
 
+def checkpoint() -> None:
+    """Marks a place between two pieces of work, where the search can safely be interrupted."""
+    if requested() and _state.searching:
+        raise KeyboardInterrupt
+
+
 @contextmanager
 def immediate() -> Iterator[None]:
     """Marks long work before the search. With nothing to save yet, the first Ctrl-C ends everything."""

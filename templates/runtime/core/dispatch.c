@@ -3,8 +3,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { NEAREST_FACTOR = 4 };
-
 /* A tie goes to the larger count. */
 static size_t nearest_tuned_count(const struct context *context) {
   const long wanted = (long)context->threads;

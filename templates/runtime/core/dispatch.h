@@ -4,6 +4,8 @@
 #include "runtime/core/context.h"
 #include "runtime/core/op.h"
 
+enum { NEAREST_FACTOR = 4 }; /* the most by which a size may differ from a winner's */
+
 struct dispatch_row {
   size_t threads;                   /* that it was tuned for; 0 ends a list */
   const void *key;                  /* NULL for a default */

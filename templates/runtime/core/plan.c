@@ -113,6 +113,11 @@ at_status plan_choose(at_plan *plan, const void *key, double vector_instructions
   return AT_OK;
 }
 
+struct range equal_slices(const at_plan *plan, struct range rows) {
+  const size_t bytes = plan->inputs[0].bytes / plan->rows;
+  return (struct range){rows.begin * bytes, rows.end * bytes};
+}
+
 size_t plan_tasks(const at_plan *plan) {
   return plan->threads == 1 ? 1 : plan->threads * max_size(1, plan->choice.variant->chunks);
 }

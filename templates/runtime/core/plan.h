@@ -30,6 +30,7 @@ struct run {
   struct range rows;    /* of the output, to be computed; never empty */
   struct team team;
   void *shared; /* scratch space of the whole team */
+  bool is_band; /* its output is read at once, and so should stay in cache */
 };
 
 struct at_plan {
@@ -49,6 +50,7 @@ struct at_plan {
   const struct reshape *reshape; /* while it lasts */
   at_status (*run)(const at_plan *plan, const struct run *run);
   size_t rows; /* the output is that many equal slices along its outer axes, and a run may compute any range of them */
+  struct range (*bytes_read)(const at_plan *plan, struct range rows); /* of a dense first input; NULL if it may be all */
   size_t threads, scratch_bytes, shared_bytes;
   size_t weight_bytes;          /* of its layer, as the caller gave them */
   const struct packed *weights; /* the packed layout that it reads, or NULL */
@@ -70,6 +72,9 @@ at_status plan_compute(const at_plan *plan, const void *const *inputs, void *con
                        char *scratch);
 size_t plan_scratch_bytes(const at_plan *plan);
 
+/* The same for a member of a chain: a plan for one thread, with one output, that cannot fail. */
+void plan_compute_band(const at_plan *plan, const void *const *inputs, void *output, struct range rows, char *scratch);
+
 /* The body of each public plan function: creates a plan, and reshapes it to the descriptor's own shapes. */
 at_status plan_from_descriptor(const struct op *op, const void *descriptor, at_plan **plan);
 
@@ -90,6 +95,9 @@ at_status plan_choose(at_plan *plan, const void *key, double vector_instructions
 static inline void *row_of(const void *array, const struct operand *operand, size_t row) {
   return array ? (char *)array + row * operand->row_stride * operand->element_bytes : NULL;
 }
+
+/* The `bytes_read` of a plan whose rows each come from an equal slice of the input. */
+struct range equal_slices(const at_plan *plan, struct range rows);
 
 /* How many tasks to cut a run into. */
 size_t plan_tasks(const at_plan *plan);

@@ -35,10 +35,10 @@ size_t plan_scratch_bytes(const at_plan *plan) {
 }
 
 static inline at_status compute(const at_plan *plan, const void *const *inputs, void *const *outputs, size_t first_row,
-                                size_t end_row, char *memory) {
+                                size_t end_row, char *memory, bool is_band) {
   const size_t each = private_bytes(plan);
   const struct team team = {plan->context.pool, plan->threads, memory, each};
-  return plan->run(plan, &(struct run){inputs, outputs, {first_row, end_row}, team, memory + each * plan->threads});
+  return plan->run(plan, &(struct run){inputs, outputs, {first_row, end_row}, team, memory + each * plan->threads, is_band});
 }
 
 /* NULL if memory is short. Finding a thread's own variable takes a call, which small plans are spared. */
@@ -54,7 +54,11 @@ at_status plan_compute(const at_plan *plan, const void *const *inputs, void *con
   if (!plan->run) return invalid("the plan has no shapes");
   if (rows.begin >= rows.end || !plan->outputs[0].bytes) return AT_OK;
   if (!memory && !(memory = thread_scratch(plan))) return AT_OUT_OF_MEMORY;
-  return compute(plan, inputs, outputs, rows.begin, rows.end, memory);
+  return compute(plan, inputs, outputs, rows.begin, rows.end, memory, false);
+}
+
+void plan_compute_band(const at_plan *plan, const void *const *inputs, void *output, struct range rows, char *memory) {
+  compute(plan, inputs, (void *const[MAX_OUTPUTS]){output}, rows.begin, rows.end, memory, true);
 }
 
 struct rows_job {
@@ -79,7 +83,7 @@ at_status share_rows(const at_plan *plan, const struct run *run, struct range ro
 
 static inline at_status execute(const at_plan *plan, const void *const *inputs, void *output) {
   char *memory = thread_scratch(plan);
-  return memory ? compute(plan, inputs, (void *const[MAX_OUTPUTS]){output}, 0, plan->rows, memory) : AT_OUT_OF_MEMORY;
+  return memory ? compute(plan, inputs, (void *const[MAX_OUTPUTS]){output}, 0, plan->rows, memory, false) : AT_OUT_OF_MEMORY;
 }
 
 static bool is_aligned(const struct operand *operand, const void *array) {

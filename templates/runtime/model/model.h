@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 
+#include "runtime/model/chain.h"
 #include "runtime/model/files.h"
 
 enum { CACHED_SHAPINGS = 16 };
@@ -28,6 +29,7 @@ struct at_model {
 struct shaping {
   int64_t *sizes, *arguments;
   at_plan **plans;
+  size_t *band_rows; /* 0 for a step that runs whole; else the band for a chain's last step, and `held_rows` for the others */
   bool *is_prepared; /* for each block */
   uint64_t last_use; /* 0 while it is not valid */
 };
@@ -50,6 +52,7 @@ struct at_instance {
   struct packing_choice *packings;
   struct shaping shapings[CACHED_SHAPINGS], *shaping; /* the last is NULL until a reshape succeeds */
   uint64_t reshapes, random;
+  const int32_t *settings;         /* NULL, but for the tuner's trials */
   struct region *regions, scratch; /* all shapings share these, so they only grow */
   size_t *port_bytes;              /* of the inputs, then of the outputs */
   bool *is_kept;                   /* likewise */
@@ -80,6 +83,11 @@ void free_shaping(struct shaping *shaping);
 
 /* Works out the block's sizes, finds it memory, and plans those of its steps whose sizes have changed. */
 at_status prepare_block(at_instance *instance, struct shaping *shaping, size_t block);
+
+/* A chain that runs in bands at that shaping, without its arrays. */
+struct chain_run chain_run_of(const struct shaping *shaping, const struct chain *chain);
+
+static inline size_t last_step_of(const struct chain *chain) { return chain->first_step + chain->step_count - 1; }
 
 at_shape shape_from(const int64_t *sizes, const slot *dims, size_t rank);
 

@@ -1,6 +1,4 @@
 /* Runs an instance: one loop over the steps, which follows the jumps between their blocks. */
-#include <time.h>
-
 #include "runtime/model/model.h"
 
 enum { MAX_STEP_OUTPUTS = 3 };
@@ -53,9 +51,30 @@ static char *address(const at_instance *instance, struct place place, struct arr
   return (char *)((uintptr_t)start + instance->shaping->sizes[place.offset]);
 }
 
-static at_status run_step(at_instance *instance, size_t index, struct arrays arrays) {
+static void run_bands(at_instance *instance, const struct chain *chain, struct arrays arrays, double *seconds) {
+  struct chain_run run = chain_run_of(instance->shaping, chain);
+  double parts[MAX_CHAIN_STEPS] = {0};
+  for (size_t i = 0; i < run.count; i++) {
+    const struct step *step = &program.steps[chain->first_step + i];
+    for (size_t j = 0; j < step->input_count; j++) run.members[i].inputs[j] = address(instance, step->inputs[j], arrays);
+    run.members[i].output = address(instance, step->outputs[0], arrays);
+  }
+  run.seconds = seconds ? parts : NULL;
+  const struct context *context = &instance->model->context;
+  run_chain(&run, &(struct team){context->pool, context->threads, instance->scratch.memory, chain_scratch_bytes(&run)});
+  /* The caller counts all the time as the last step's. */
+  for (size_t i = 0; seconds && i < run.count; i++) seconds[chain->first_step + i] += parts[i], seconds[last_step_of(chain)] -= parts[i];
+}
+
+/* The last step of a chain in bands runs them all. */
+static bool is_left_to_its_chain(const at_instance *instance, size_t index) {
+  return instance->shaping->band_rows[index] && index != last_step_of(program.steps[index].chain);
+}
+
+static at_status run_step(at_instance *instance, size_t index, struct arrays arrays, double *seconds) {
   const struct step *step = &program.steps[index];
   const struct shaping *shaping = instance->shaping;
+  if (shaping->band_rows[index] && index == last_step_of(step->chain)) return run_bands(instance, step->chain, arrays, seconds), AT_OK;
   const int64_t *arguments = shaping->arguments + step->first_argument;
   const void *from[AT_MAX_INPUTS];
   void *to[MAX_STEP_OUTPUTS] = {0};
@@ -116,21 +135,17 @@ static void copy_varying_outputs(const at_instance *instance, void *const *outpu
   }
 }
 
-static double now(void) {
-  struct timespec time;
-  clock_gettime(CLOCK_MONOTONIC, &time);
-  return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
-}
-
 at_status at_instance_profile(at_instance *instance, const void *const *inputs, void *const *outputs, double *seconds) {
   struct arrays arrays = {inputs, outputs};
   TRY(start(instance, &arrays));
   for (size_t i = 0; seconds && i < program.info.step_count; i++) seconds[i] = 0;
   while (!instance->has_run) {
     const size_t index = instance->step++;
-    const double before = seconds ? now() : 0;
-    TRY(run_step(instance, index, arrays));
-    if (seconds) seconds[index] += now() - before;
+    if (!is_left_to_its_chain(instance, index) && !(instance->settings && instance->settings[index] < 0)) {
+      const double before = seconds ? monotonic_seconds() : 0;
+      TRY(run_step(instance, index, arrays, seconds));
+      if (seconds) seconds[index] += monotonic_seconds() - before;
+    }
     TRY(find_step(instance));
   }
   copy_varying_outputs(instance, outputs);
@@ -143,12 +158,13 @@ at_status at_instance_run(at_instance *instance, const void *const *inputs, void
 }
 
 at_status at_instance_step(at_instance *instance, const void *const *inputs, void *const *outputs, int64_t *index,
-                           const void **written, const int64_t **sizes) {
+                           const void **operands, const int64_t **sizes) {
   struct arrays arrays = {inputs, outputs};
   TRY(*index < 0 ? start(instance, &arrays) : find_step(instance));
   *sizes = instance->shaping->sizes;
   if (instance->has_run) return *index = -1, AT_OK;
   const struct step *step = &program.steps[*index = instance->step++];
-  for (size_t i = 0; i < step->output_count; i++) written[i] = address(instance, step->outputs[i], arrays);
-  return run_step(instance, *index, arrays);
+  for (size_t i = 0; i < step->output_count; i++) operands[i] = address(instance, step->outputs[i], arrays);
+  if (step->input_count) operands[MAX_STEP_OUTPUTS] = address(instance, step->inputs[0], arrays);
+  return run_step(instance, *index, arrays, NULL);
 }

@@ -10,6 +10,19 @@ struct place {
   slot offset;    /* in bytes */
 };
 
+/* What was fastest for a chain on that many threads, when its first step gave that many elements. */
+struct band_choice {
+  int64_t threads, elements, rows; /* with no rows, its steps run whole */
+};
+
+/* Neighbouring steps that may run in bands, as in chain.h. */
+struct chain {
+  uint32_t first_step, step_count;
+  uint32_t whole_outputs; /* a bit for each step whose output others read too; the last is one */
+  uint32_t choice_count;
+  const struct band_choice *choices;
+};
+
 /* A step is either a loop, or an op with all that its plan is created from.
  *
  * An op's arguments are: its output's elements; each shape of its descriptor, as a rank and the dims; the strides of
@@ -20,6 +33,7 @@ struct step {
   const struct op *op;
   const void *descriptor;
   const at_layer_desc *layer; /* or NULL. The `data` of its tensors are offsets into the file of weights. */
+  const struct chain *chain;  /* that it is in, or NULL */
   const size_t *fields;       /* the offsets of the descriptor's other members that are sizes */
   uint32_t shape_count, field_count;
   uint32_t first_argument, argument_count; /* in program.arguments */

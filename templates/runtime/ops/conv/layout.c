@@ -124,6 +124,16 @@ static at_status run_nhwc(const at_plan *base, const struct run *run) {
   return AT_OK;
 }
 
+/* An algorithm may read all of a whole image, even lines that are in no window. */
+static struct range lines_read(const at_plan *base, struct range rows) {
+  const struct geometry *g = &((const struct window_plan *)base)->geometry;
+  const size_t height = g->y.out, line_bytes = g->x.in * g->in_channels * base->inputs[0].element_bytes;
+  int64_t first = 0, last = 0, lines = 0;
+  if (rows.begin % height) geometry_band(g, rows.begin % height, 1, &first);
+  if (rows.end % height) lines = geometry_band(g, rows.end % height - 1, 1, &last).y.in;
+  return (struct range){(rows.begin / height * g->y.in + first) * line_bytes, (rows.end / height * g->y.in + last + lines) * line_bytes};
+}
+
 static at_status run_images(const at_plan *base, const struct run *run) {
   const struct window_plan *plan = (const struct window_plan *)base;
   const size_t lines = plan->geometry.y.out * max_size(plan->least_images, 1);
@@ -140,6 +150,7 @@ at_status plan_layout(struct window_plan *plan, at_layout layout) {
     g->out_stride = base->outputs[0].row_stride;
     base->rows = plan->least_images ? g->batch / plan->least_images : g->batch * g->y.out;
     base->run = plan->least_images ? run_images : run_nhwc;
+    if (!plan->least_images && !g->transposed) base->bytes_read = lines_read;
     return AT_OK;
   }
   if (base->inputs[0].strides || base->outputs[0].strides) return invalid("images in NCHW must be dense");

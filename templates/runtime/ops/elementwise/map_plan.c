@@ -28,7 +28,7 @@ static void map_elements(const struct map_plan *plan, const struct run *run, str
         .scalars = b->scalars,
         .output = (char *)run->outputs[0] + rectangle.offsets[b->input_count] * plan->base.outputs[0].element_bytes,
         .output_stride = b->strides[1][b->input_count],
-        .stream = plan->streams,
+        .stream = plan->streams && !run->is_band,
         .params = &plan->params,
     };
     if (plan->run_rectangle)

@@ -93,6 +93,7 @@ static at_status plan_linear(at_plan *base, const void *descriptor) {
   TRY(plan_add_layer_operands(base, desc, &output));
   const size_t m = base->rows = shape_rows(&output);
   plan->epilogue = layer_epilogue(base);
+  if (precisions[options->precision].input_scales != SCALES_OF_TENSOR) base->bytes_read = equal_slices;
 
   const struct linear_key key = {.m = m, .n = n, .k = k, LAYER_KEY(base)};
   TRY(plan_choose(base, &key, gemm_work(base->context.isa, m, n, k)));

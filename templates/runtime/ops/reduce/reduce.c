@@ -208,6 +208,7 @@ static at_status plan_reduce(at_plan *base, const void *descriptor) {
   base->rows = plan->outer.count * (plan->inner == 1 ? plan->width : 1);
   base->scratch_bytes = sizeof(struct strip_space);
   base->run = run_reduce;
+  if (plan->further.count == 1) base->bytes_read = equal_slices;
 
   const struct reduce_key key = {
       .shape = dims_of(input), .axis = axes, .dtype = desc->input_quant.dtype, .out_dtype = desc->output_quant.dtype};
