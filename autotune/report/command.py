@@ -30,10 +30,12 @@ def report(
             print(note, file=sys.stderr)
         rows = rows_of(folder)
         page, table = partial(pages.report_page, folder, rows), export.report_table(rows)
+        models = {"model": folder.model}
     else:
         pairs = compare(folder, second := read_folder(other))
         page, table = partial(pages.comparison_page, folder, second, pairs), export.comparison_table(pairs)
-    text = page() if form == "html" else export.write(form, table)
+        models = {"model_a": folder.model, "model_b": second.model}
+    text = page() if form == "html" else export.write(form, table, models)
     if output is None and form == "html":
         output = library / REPORT_FILE if other is None else Path(COMPARISON_FILE)
     if output is None or str(output) == "-":

@@ -5,8 +5,10 @@ import io
 import json
 from typing import Any
 
+from autotune.core.manifest import ModelRecord
 from autotune.report.comparison import Pair
 from autotune.report.gain import Gain
+from autotune.report.model_export import model_figures
 from autotune.report.rows import Row, peer_names
 
 Table = list[dict[str, Any]]
@@ -60,8 +62,11 @@ def comparison_table(pairs: list[Pair]) -> Table:
     ]
 
 
-def write(form: str, table: Table) -> str:
+def write(form: str, table: Table, models: dict[str, ModelRecord | None]) -> str:
     if form == "json":
+        # Programs read the JSON as a list of problems, so a model's figures go inside the first of those.
+        figures = {key: model_figures(model) for key, model in models.items() if model}
+        table = [row | figures for row in table[:1]] + table[1:]
         return json.dumps(table, indent=2, ensure_ascii=False) + "\n"
     text = io.StringIO()
     writer = csv.writer(text)

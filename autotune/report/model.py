@@ -17,6 +17,12 @@ class StepRow:
     share: float | None = None
     scaling: Gain | None = None  # the gain over the model's fewest threads
 
+    @property
+    def band_rows(self) -> int | None:
+        """None if it is not fused. A row without a thread count stands for the fewest on which it is."""
+        bands = self.step.band_rows
+        return bands.get(self.threads or min(bands, default=0)) or None
+
 
 @dataclass(frozen=True)
 class ModelGain:

@@ -9,12 +9,18 @@ import jinja2
 import msgspec
 from markupsafe import Markup
 
-from autotune.report import charts
+from autotune.report import charts, precision
 from autotune.report.comparison import Pair, counts_without_change, totals
 from autotune.report.folder import Folder
 from autotune.report.gain import STEP_NOISE, as_noise, as_ratio
+from autotune.report.gain_split import gain_splits
 from autotune.report.model import model_summaries, step_rows
-from autotune.report.model_comparison import compare_models, compare_steps
+from autotune.report.model_comparison import (
+    compare_models,
+    compare_steps,
+    counts_with_other_bands,
+    tolerances_differ,
+)
 from autotune.report.rows import Row, peer_names
 from autotune.report.searches import Searches
 from autotune.report.summary import summaries
@@ -26,7 +32,11 @@ _PAGES = Path(__file__).with_name("assets")
 
 def report_page(folder: Folder, rows: list[Row]) -> str:
     manifest, models = folder.manifest, model_summaries(folder)
-    data = {"heatMaps": charts.heat_maps(manifest, rows), "rooflines": charts.rooflines(manifest, rows)}
+    data = {
+        "heatMaps": charts.heat_maps(manifest, rows),
+        "rooflines": charts.rooflines(manifest, rows),
+        "precisions": precision.chart_data(folder.model),
+    }
     return _render(
         "report.html",
         folder=folder,
@@ -36,6 +46,7 @@ def report_page(folder: Folder, rows: list[Row]) -> str:
         peers=peer_names(rows),
         summaries=summaries(rows),
         model_summaries=models,
+        splits=gain_splits(folder.model),
         steps=step_rows(folder.model),
         data=data | Searches(folder, rows).data() | {"fewestThreads": min(manifest.thread_counts, default=1)},
     )
@@ -48,16 +59,17 @@ def comparison_page(a: Folder, b: Folder, pairs: list[Pair]) -> str:
         for index, pair in enumerate(pairs)
         if pair.gain
     ]
-    models = compare_models(a, b)
+    models, steps = compare_models(a, b), compare_steps(a, b)
     return _render(
         "comparison.html",
         sides=[("A", a, model_summaries(a)), ("B", b, model_summaries(b))],
         thread_counts=sorted({*a.manifest.thread_counts, *b.manifest.thread_counts, *models}),
         pairs=pairs,
         totals=totals(pairs),
-        alike=counts_without_change(pairs),
+        alike=counts_without_change(pairs) - counts_with_other_bands(steps),
         models=models,
-        steps=compare_steps(a, b),
+        tolerances_differ=tolerances_differ(a, b),
+        steps=steps,
         data={"pairs": points},
     )
 
@@ -78,6 +90,8 @@ def _environment() -> jinja2.Environment:
     )
     environment.globals.update(units=units, inline=_inline, plotly=_plotly, step_noise=f"{STEP_NOISE:.0%}")
     environment.filters.update(script_data=_script_data, ratio=as_ratio, noise=as_noise, threads=_threads)
+    environment.globals.update(chosen=precision.chosen)
+    environment.filters.update(error=precision.as_error, layer_counts=precision.layer_counts)
     return environment
 
 

@@ -15,16 +15,19 @@ from autotune.core.bench_results import (
     record_run,
 )
 from autotune.core.manifest import (
+    AssignmentRecord,
     KernelRecord,
     MachineRecord,
     Manifest,
     ModelRecord,
     PeaksRecord,
+    RaceRecord,
     StepRecord,
     SweepRecord,
     TrialRecord,
     encode_record,
     encode_trials,
+    read_model_record,
 )
 
 HOSTILE = '=1+1</script><img src=x onerror="document.title=\'run\'"><a href="//x">&amp;'
@@ -200,6 +203,38 @@ def add_model(folder, timed=True, slowed=(1, 1, 1)):
     (folder / "model").mkdir()
     (folder / "model/model.json").write_bytes(encode_record(model))
     return folder
+
+
+def change_model(folder, **fields):
+    model = msgspec.structs.replace(read_model_record(folder), **fields)
+    (folder / "model/model.json").write_bytes(encode_record(model))
+    return folder
+
+
+def add_precision_search(folder, **fields):
+    """A model whose head is in int16, and whose first two steps are fused on one thread."""
+    stem, relu, head = read_model_record(add_model(folder)).steps
+    steps = [msgspec.structs.replace(step, band_rows={1: 8}) for step in (stem, relu)]
+    steps.append(msgspec.structs.replace(head, label="linear 1×10 int16", precision="int16"))
+    assignments = [
+        AssignmentRecord(time=1.0, error=0.0, layers={"float32": 3}),
+        AssignmentRecord(time=0.8, error=2e-5, layers={"int16": 3}),
+        AssignmentRecord(time=0.9, error=3e-4, layers={"float32": 2, HOSTILE: 1}),
+        AssignmentRecord(time=0.5, error=8e-4, layers={"float32": 0, "int16": 1, "int8": 2}, is_chosen=True),
+        AssignmentRecord(time=0.4, error=2e-2, layers={"static int8": 3}),
+        AssignmentRecord(time=0.25, error=1e30, layers={"int4": 3}),
+    ]
+    races = [
+        RaceRecord(
+            threads=threads,
+            dims={"batch": 1, HOSTILE: size},
+            **dict(zip(("default", "with_precision", "with_tiles", "with_fusion"), times, strict=True)),
+        )
+        for threads, size, times in ((1, 1, (30e-3, 15e-3, 12e-3, 10e-3)), (2, 4, (12e-3, 6e-3, 6e-3, 6e-3)))
+    ]
+    usual = {"tolerance": 1e-3, "error": 9.1e-4, "mean_error": 5e-4, "held_out_samples": 16}
+    usual |= {"steps": steps, "assignments": assignments, "races": races}
+    return change_model(folder, **usual | fields)
 
 
 def add_model_race(folder, error=1e-6, quantized=False, spread=0.01):
