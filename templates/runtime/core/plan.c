@@ -26,7 +26,7 @@ at_status plan_reshape(at_plan *plan, const struct reshape *reshape) {
   plan->reshape = reshape;
   const at_status status = plan->op->planner->plan(plan, plan->descriptor);
   plan->reshape = NULL;
-  if (status != AT_OK) plan->run = NULL;
+  if (status != AT_OK) plan->run = NULL, plan->direct = NULL;
   return status;
 }
 

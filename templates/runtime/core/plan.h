@@ -49,6 +49,7 @@ struct at_plan {
   /* A reshape clears these, and the rest of the op's plan. */
   const struct reshape *reshape; /* while it lasts */
   at_status (*run)(const at_plan *plan, const struct run *run);
+  at_status (*direct)(const void *a, const void *b, void *output); /* NULL, or all that a run does, on two float32 inputs */
   size_t rows; /* the output is that many equal slices along its outer axes, and a run may compute any range of them */
   struct range (*bytes_read)(const at_plan *plan, struct range rows); /* of a dense first input; NULL if it may be all */
   size_t threads, scratch_bytes, shared_bytes;

@@ -128,7 +128,7 @@ __attribute__((noinline)) static at_status execute_on_copies(const at_plan *plan
   return status;
 }
 
-at_status at_run(const at_plan *plan, const void *const *inputs, void *output) {
+__attribute__((noinline)) static at_status check_and_run(const at_plan *plan, const void *const *inputs, void *output) {
   if (!plan || !inputs) return invalid("the %s is NULL", plan ? "list of inputs" : "plan");
   if (!plan->outputs[0].bytes) return AT_OK;
   if (!output) return invalid("the output is NULL");
@@ -136,4 +136,20 @@ at_status at_run(const at_plan *plan, const void *const *inputs, void *output) {
     if (!inputs[i] && plan->inputs[i].bytes) return invalid("input %zu is NULL", i);
   return at_runs_without_copy(plan, inputs, output) ? execute(plan, inputs, output)
                                                     : execute_on_copies(plan, inputs, output);
+}
+
+static inline bool is_apart(uintptr_t input, size_t input_bytes, uintptr_t output, size_t output_bytes) {
+  return output - input + output_bytes - 1 >= input_bytes + output_bytes - 1;
+}
+
+/* A small product takes a few nanoseconds, so its usual call has few tests and no stack frame. */
+at_status at_run(const at_plan *plan, const void *const *inputs, void *output) {
+  if (__builtin_expect(plan && inputs && plan->direct, 1)) {
+    const uintptr_t a = (uintptr_t)inputs[0], b = (uintptr_t)inputs[1], c = (uintptr_t)output;
+    const size_t bytes = plan->outputs[0].bytes;
+    if (__builtin_expect(a && b && c && !((a | b | c) % sizeof(float)) && is_apart(a, plan->inputs[0].bytes, c, bytes) &&
+                         is_apart(b, plan->inputs[1].bytes, c, bytes), 1))
+      return plan->direct(inputs[0], inputs[1], output);
+  }
+  return check_and_run(plan, inputs, output);
 }

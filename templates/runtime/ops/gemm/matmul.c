@@ -1,4 +1,5 @@
 /* numpy.matmul: vectors, matrices, and batches that broadcast. */
+#include "kernels/gemm/whole.h"
 #include "runtime/ops/gemm/gemm_f32.h"
 #include "runtime/ops/gemm/matmul_i8.h"
 
@@ -105,14 +106,13 @@ static at_status run_i8(const at_plan *base, const struct run *run) {
   return AT_OK;
 }
 
-static at_status plan_i8(struct matmul_plan *plan, const struct matmul_key *key, double work) {
+static at_status plan_i8(struct matmul_plan *plan, size_t k) {
   at_plan *base = &plan->base;
   const at_quant a = plan->a.quant, b = plan->b.quant;
   TRY(quant_check_bytes(&a, plan->a.input ? "b" : "a"));
   TRY(quant_check_bytes(&b, plan->b.input ? "b" : "a"));
-  TRY(check_sum_length(key->k, quant_reach(&a) * quant_reach(&b)));
-  TRY(plan_choose(base, key, work));
-  blocking_i8_init(&plan->blocking_i8, base->context.isa, base->choice.variant, plan->a.extent, plan->b.extent, key->k, a);
+  TRY(check_sum_length(k, quant_reach(&a) * quant_reach(&b)));
+  blocking_i8_init(&plan->blocking_i8, base->context.isa, base->choice.variant, plan->a.extent, plan->b.extent, k, a);
   base->scratch_bytes = matmul_i8_scratch_bytes(&plan->blocking_i8);
   base->run = run_i8;
   return AT_OK;
@@ -147,6 +147,39 @@ static at_status run_small(const at_plan *base, const struct run *run) {
     }
   }
   return AT_OK;
+}
+
+static void multiply_whole(const at_plan *base, const struct run *run, struct range members, void *scratch) {
+  (void)scratch;
+  const struct matmul_plan *plan = (const struct matmul_plan *)base;
+  const struct whole_product *w = base->choice.variant->kernel;
+  const float *a = run->inputs[0], *b = run->inputs[1];
+  const bool broadcasts = base->inputs[0].bytes != plan->batch_count * w->m * w->k * sizeof(float) ||
+                          base->inputs[1].bytes != plan->batch_count * w->k * w->n * sizeof(float);
+  for (size_t i = members.begin; i < members.end; i++)
+    w->run(a + (broadcasts ? matrix_of(&plan->a, &plan->batch, i) : i) * w->m * w->k,
+           b + (broadcasts ? matrix_of(&plan->b, &plan->batch, i) : i) * w->k * w->n, (float *)run->outputs[0] + i * w->m * w->n);
+}
+
+static at_status run_whole(const at_plan *base, const struct run *run) {
+  if (base->threads > 1) return share_rows(base, run, run->rows, multiply_whole);
+  return multiply_whole(base, run, run->rows, NULL), AT_OK;
+}
+
+/* Dispatch takes a size of 0 for one of 1, so an empty product may have got a kernel that is not for it. */
+static bool plan_whole(struct matmul_plan *plan, const struct matmul_key *key) {
+  at_plan *base = &plan->base;
+  if (!base->choice.variant->whole) return false;
+  const struct whole_product *w = base->choice.variant->kernel;
+  if (w->m != (size_t)key->m || w->n != (size_t)key->n || w->k != (size_t)key->k) {
+    base->choice = choose_default(&base->context, base->op, key, 0);
+    return false;
+  }
+  base->rows = plan->batch_count;
+  base->threads = max_size(1, min_size(base->threads, plan->batch_count));
+  base->run = run_whole;
+  if (plan->batch_count == 1) base->direct = w->run;
+  return true;
 }
 
 static at_shape leading_dims(at_shape shape) {
@@ -212,11 +245,12 @@ static at_status plan_matmul(at_plan *base, const void *descriptor) {
       .other_dtype = desc->b_dtype,
       .out_dtype = base->outputs[0].dtype,
   };
+  const double work = plan->batch_count * gemm_work(base->context.isa, n > 1 ? m : 1, n > 1 ? n : m, k);
+  TRY(plan_choose(base, &key, work));
+  if (plan_whole(plan, &key)) return AT_OK;
   simplify(plan, k);
   base->rows = has_one_product(plan) ? plan->a.extent : plan->batch_count;
-  const double work = plan->batch_count * gemm_work(base->context.isa, plan->a.extent, plan->b.extent, k);
-  if (integers) return plan_i8(plan, &key, work);
-  TRY(plan_choose(base, &key, work));
+  if (integers) return plan_i8(plan, k);
   blocking_init(&plan->blocking, base->context.isa, base->choice.variant, plan->a.extent, plan->b.extent, 1, k,
                 (plan->a.transposed ? COPIES_A : 0) | (plan->b.transposed ? MUST_PACK_B : MAY_PACK_B));
   base->scratch_bytes = is_small(plan) ? 0 : plan->blocking.scratch_bytes;
