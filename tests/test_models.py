@@ -1,6 +1,5 @@
 from autotune.codegen import Compiler
 from autotune.core.machine import ISAS, host
-from autotune.core.manifest import read_model_record
 from autotune.graph import read_model
 from autotune.library.model_record import model_record
 from tests.graph.builder import Builder

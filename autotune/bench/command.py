@@ -45,7 +45,7 @@ def bench(
         others = _with_models(against, required=only == ONLY_MODEL)
         names = _installed([name for name in wanted if name in MODEL_PEERS])
         file = _model_file(record, model, needed=bool(names))
-        quantized = any(kernel.integer for kernel in manifest.kernels)
+        quantized = any(kernel.integer for kernel in manifest.kernels) and not record.held_out_samples
         for count in counts:
             say(f"Racing the whole model on {plural(count, 'thread')}")
             race = run_in_child(ModelJob(str(library), count, names, others, file, record.dims, quantized))

@@ -80,6 +80,7 @@ def race_model(job: ModelJob, scratch: Path) -> ModelRace:
         cpu=host().cpu,
         versions={name: peer_module(name).VERSION for name in job.peers},
         quantized=job.quantized,
+        tolerance=record.tolerance if record.held_out_samples else None,
         start=start,
         peer_starts=dict(zip([ONNX_RUNTIME], peer_starts, strict=False)),
         other_sizes=rest,

@@ -65,6 +65,10 @@ def print_model_race(race: ModelRace) -> None:
     console.print(_table([row for size in race.sizes for row in _size_rows(race, size)]))
     if race.quantized and is_checked:
         console.print("In 8 bits errors grow from single roundings, and that graph's own sums can saturate.")
+    if race.tolerance is not None and is_checked:
+        console.print(
+            f"Our tolerance of {race.tolerance:g} holds on inputs like the samples; these are made up."
+        )
     for peer, failure in {name: x for size in race.sizes for name, x in size.failures.items()}.items():
         console.print(f"{peer} failed on the model: {shorten(failure, LONGEST_FAILURE)}")
     console.print("\nIn a fresh process: the imports, loading the model, and its first run.\n")

@@ -131,7 +131,8 @@ def _gains(model: ModelRecord) -> Iterator[str]:
             f"{gain} from {name}" for gain, name in zip(gains, ("precision", "tiles", "fusion"), strict=True)
         ]
         yield (
-            f"On {units.plural(race.threads, 'thread')}, tuning gained {units.gain(race.with_fusion, race.default)}: "
+            f"On {units.plural(race.threads, 'thread')}, "
+            f"tuning gained {units.gain(race.with_fusion, race.default)}: "
             f"{', '.join(parts[model.tolerance is None :])}."
         )
 
@@ -147,8 +148,8 @@ def _precision(model: ModelRecord) -> Iterator[str]:
     if gains := model.possible_gains:
         exact, coarse = gains.get("int16", 1), max(gains.values())
         yield (
-            f"With --samples and --tolerance, int16 would gain about {exact:.2f}× more, typically at an error "
-            f"below 2e-3; and int8 up to {coarse:.2f}×, typically at 5e-2."
+            f"With --samples and --tolerance, int16 would gain about {exact:.2f}× more, typically at an "
+            f"error below 2e-3; and int8 up to {coarse:.2f}×, typically at 5e-2."
             if coarse > NOTABLE_GAIN
-            else "A --tolerance would gain little: narrower numbers are hardly faster for this model on this CPU."
+            else "A --tolerance would gain little: narrower numbers are hardly faster here."
         )

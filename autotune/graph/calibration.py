@@ -14,7 +14,7 @@ from autotune.ops.quant import Quant
 POOLS = ("max_pool2d", "avg_pool2d")
 
 _HEADROOM = 1.1  # over the range that the samples had
-_MOST_BOOST = 8  # of a channel over the median one; it may be weak only on these samples
+_MOST_BOOST = 2  # of a channel over the median one; it may be weak only on these samples
 _TINY = 1e-20
 
 
@@ -116,7 +116,7 @@ def static_weights(layer: Node, x: Channels) -> Weights:
 
 
 def smoothed(layer: Node, x: Channels) -> tuple[Array, Array, Weights] | None:
-    """A centre and a factor for each channel, and the weights for (x - centre) * factor. None if it gains little."""
+    """Each channel's centre and factor, and the weights for (x - centre) * factor; or None if no use."""
     assert layer.weights
     filters, norms, centre = _filters(layer), _input_norms(layer), x.mean.astype(np.float32)
     factors = (1 / _balance(x.reach(centre), norms)).astype(np.float32)
@@ -175,7 +175,7 @@ def _keeps_scale(node: Node) -> bool:
 
 
 def _tied_tensors(graph: Graph) -> list[list[Tensor]]:
-    """Layers' outputs, with all that must have the same scales: their residuals, and what is pooled from them."""
+    """Layers' outputs, with all that must share their scales: residuals, and what is pooled from them."""
     groups: dict[Tensor, list[Tensor]] = {}
     for node in graph.nodes:
         if node.op in POOLS or is_float_layer(node):

@@ -14,7 +14,7 @@ from autotune.ops import FUNCTIONS
 
 # Each step is a letter: a Pointwise, Depthwise or other Convolution, a pOol, the Means of lines, a Linear
 # layer, or Elementwise work. No pattern is longer than MAX_CHAIN_STEPS in templates/runtime/model/chain.h.
-_PATTERNS = re.compile("[CP]D[PM]?|D[PM]|[CP]O|E?LL|E[PL]")
+_PATTERNS = re.compile("[CP]D[PM]?|D[PM]|[CP]O|E?LL|EL|EP(?![DO])")
 
 _ELEMENTWISE = (*FUNCTIONS, "elementwise", "lookup", "quantize")
 
@@ -53,7 +53,7 @@ class Chain:
 
     @property
     def heights(self) -> tuple[int, ...]:
-        """The bands to try. A row is a line of an image, or else one of a matrix, many of which fill a tile."""
+        """The bands to try. A matrix's rows are much shorter than an image's lines."""
         return (12, 24, 48, 96, 192) if _role(self.steps[-1]) == "L" else (1, 2, 4, 8, 16)
 
 

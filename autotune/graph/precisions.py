@@ -1,4 +1,4 @@
-"""A graph that holds each layer in every precision that it could have. An assignment selects some of its nodes."""
+"""A graph that holds each layer in every precision that it could have. An assignment selects its nodes."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence

@@ -1,8 +1,8 @@
 """What was decided for a model, as the store keeps it: so that the same command measures nothing again."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import astuple
-from typing import Any
 
 import msgspec
 
@@ -36,13 +36,19 @@ class _Notes(msgspec.Struct):
 
 class StoredDecisions:
     def __init__(
-        self, store: Store, program: Program, tolerance: Tolerance | None, isa: Isa, *more: Any
+        self,
+        store: Store,
+        program: Program,
+        tolerance: Tolerance | None,
+        isa: Isa,
+        thread_counts: Sequence[int],
     ) -> None:
         """Times depend on the steps and the machine. Errors depend on the weights and the samples too."""
         steps = [(step.name, label) for step, label in zip(program.steps, program.labels, strict=True)]
         sizes = [size.dims for size in program.sizes]
         values = [tolerance.fingerprint, _weights_digest(program)] if tolerance else []
-        name = f"model-{digest(steps, sizes, values)}-{digest(host().cpu, isa.name, astuple(host().caches), more)}"
+        machine = host().cpu, isa.name, astuple(host().caches), thread_counts
+        name = f"model-{digest(steps, sizes, values)}-{digest(machine)}"
         self._log, self._exists = StudyLog(store, name), name in store.names
 
     def load(self) -> Decisions:

@@ -96,9 +96,7 @@ class ModelSearch(ExitStack):
             times = LayerTimes(
                 self._precisions, probe, self._cases, _TIMING_SHARE * (deadline - time.monotonic())
             )
-            self._say(
-                f"Searching the precisions of {len(self._precisions.layers)} layers on {len(expected)} samples"
-            )
+            self._say(f"Searching the precisions of {len(self._precisions.layers)} layers")
             search = PrecisionSearch(self._precisions, probe, times, tolerance, expected, seed)
             trials = search.run(deadline - time.monotonic())
             self._decisions = Decisions(
@@ -238,7 +236,7 @@ class ModelSearch(ExitStack):
         return outputs
 
     def _passes(self, run: Callable[[Sample], list[Array]], folds: Sequence[Sequence[Sample]]) -> bool:
-        """If not, it chooses a more exact assignment: float32, unless fresh samples are left to check another."""
+        """If not, it chooses a more exact assignment: float32, if no fresh samples are left for another."""
         assert self._tolerance
         tolerance, now, self._errors = self._tolerance, self._decisions, []
         for number, fold in enumerate(folds, start=1):
@@ -250,9 +248,7 @@ class ModelSearch(ExitStack):
                 chosen = (
                     now.trials.index(safer) if spent < len(tolerance.folds()) and safer is not failed else 0
                 )
-                self._say(
-                    f"An error of {worst:.2g} on held-out samples is over the tolerance; falling back towards float32"
-                )
+                self._say(f"A held-out sample has an error of {worst:.2g}; falling back towards float32")
                 self._decisions = replace(now, chosen=chosen, spent_folds=spent)
                 return False
         return True

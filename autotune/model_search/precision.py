@@ -22,6 +22,7 @@ from autotune.ops import Array
 _EFFECTS_SHARE = 0.5  # of the time
 _EFFECT_SAMPLES = 4
 _FALLBACKS = (0.8, 0.5, 0.1)  # of the chosen assignment's error
+_AS_FAST = 1.005
 _POPULATION = 8
 _PATIENCE = 150  # proposals without a gain
 
@@ -35,9 +36,13 @@ class Trial(msgspec.Struct, frozen=True):
 
 
 def fastest_within(trials: Sequence[Trial], limit: float, estimate: float = math.inf) -> Trial:
-    """The first trial is float32, which always qualifies."""
-    within = (each for each in trials if each.likely_worst <= limit and each.estimate <= estimate)
-    return min((trials[0], *within), key=lambda each: each.time)
+    """The most exact of those that are about the fastest. The first is float32, which is always within."""
+    within = [
+        trials[0],
+        *(each for each in trials if each.likely_worst <= limit and each.estimate <= estimate),
+    ]
+    least = min(each.time for each in within)
+    return min((each for each in within if each.time <= _AS_FAST * least), key=lambda each: each.likely_worst)
 
 
 class PrecisionSearch:
@@ -72,7 +77,7 @@ class PrecisionSearch:
             return [*self._trials.values()]
         deadline = time.monotonic() + seconds
         self._measure_effects(time.monotonic() + _EFFECTS_SHARE * seconds)
-        # A lone layer on bytes pays for two conversions, so a path with such layers may be slower than one without.
+        # A lone layer on bytes pays for conversions, so a path without such layers may be the faster.
         dynamic = greedy_path(
             [{name: x for name, x in each.items() if name != STATIC} for each in self._options]
         )

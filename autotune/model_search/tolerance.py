@@ -19,6 +19,7 @@ from autotune.util.errors import InputError
 Metric = Callable[[list[Array], list[Array]], SupportsFloat]
 
 LEAST_SAMPLES = 8
+_UNMEASURABLE = ", so no error can be measured"
 _MOST_SEARCHED = 16  # every trial runs them all
 
 
@@ -66,23 +67,21 @@ class Tolerance:
         for (name, _), array in zip(program.graph.outputs, expected, strict=True):
             if array.dtype.kind == "f" and np.isnan(array).any():
                 raise InputError(
-                    printable(
-                        f"on {sample.name}, the float32 model gives NaN in {name!r}, so no error can be measured"
-                    )
+                    printable(f"on {sample.name}, the float32 model gives NaN in {name!r}{_UNMEASURABLE}")
                 )
         if (error := self.error(expected, [x.copy() for x in expected])) > self.limit:
             raise InputError(
-                f"the metric gives {error:g} for the float32 model's own outputs, which is over the tolerance; "
+                f"the metric gives {error:g} for the float32 model's own outputs; "
                 "it must be an error, and so 0 for equal outputs"
             )
 
     def likely_worst(self, errors: Sequence[float]) -> float:
-        """The largest error to expect among the samples that are held out, from those on the searched ones."""
+        """The largest error to expect on the held-out samples, from those on the searched ones."""
         deviations = 0.5 + math.sqrt(2 * math.log(len(self.held_out)))
         return float(min(max(*errors, np.mean(errors) + deviations * np.std(errors, ddof=1)), UNRELATED))
 
     def folds(self) -> list[Sequence[Sample]]:
-        """Each is half of what is left, so that most failures come early, and leave fresh samples for a retry."""
+        """Each is half of the rest, so that most failures come early, and leave fresh samples for a retry."""
         folds, rest = list[Sequence[Sample]](), self.held_out
         while rest:
             folds.append(rest[: (half := (len(rest) + 1) // 2)])
@@ -109,9 +108,7 @@ def _distinct(samples: Sequence[Sample]) -> dict[str, Sample]:
         digest = hashlib.sha256(repr([x.shape for x in sample.arrays.values()]).encode())
         for name, array in sample.arrays.items():
             if array.dtype.kind == "f" and np.isnan(array).any():
-                raise InputError(
-                    printable(f"in {sample.name}, {name!r} holds a NaN, so no error can be measured")
-                )
+                raise InputError(printable(f"in {sample.name}, {name!r} holds a NaN{_UNMEASURABLE}"))
             digest.update(array.tobytes())
         found.setdefault(digest.hexdigest(), sample)
     if len(found) < LEAST_SAMPLES:

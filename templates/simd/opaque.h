@@ -1,4 +1,4 @@
-/* Hides a vector's value from the compiler, so that no arithmetic on it is worked out only once. */
+/* Hides a value from the compiler, so that no arithmetic on it is worked out only once. */
 #pragma once
 
 #include "simd/vector.h"
@@ -8,3 +8,6 @@
 #else
 #define MAKE_OPAQUE(x) __asm__("" : "+m"(x))
 #endif
+
+/* Likewise for a pointer, so that what it points at is loaded again each time, rather than kept and spilled. */
+#define LOAD_AGAIN(p) __asm__ volatile("" : "+r"(p))

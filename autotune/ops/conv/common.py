@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from autotune.core.c_types import BOOL, Enum
+from autotune.core.c_types import BOOL
 from autotune.core.fields import Shape, times, words
 from autotune.core.problem import Call
 from autotune.core.schema import Schema
@@ -13,18 +13,6 @@ from autotune.ops.gemm.space import GEMM_KNOBS
 from autotune.ops.layers import LAYER_CALL
 from autotune.ops.window import IMAGE_NAMES, Images
 from autotune.util.errors import InputError
-
-_ALGORITHMS = (
-    "gemm",
-    "indirect",
-    "direct",
-    "depthwise",
-    "winograd2",
-    "winograd4",
-    "planes",
-    "phases",
-    "scatter",
-)
 
 SCHEMA = Schema(
     ops=(),
@@ -49,7 +37,7 @@ SCHEMA = Schema(
         "is_plain_3x3": "kernel == (3, 3) and stride == (1, 1) and dilation == (1, 1) and groups == 1",
         "is_depthwise": "1 < groups == channels",
     },
-    knobs={**GEMM_KNOBS, "algorithm": Enum("enum algorithm", _ALGORITHMS, "ALGORITHM"), "fetches": BOOL},
+    knobs={**GEMM_KNOBS, "fetches": BOOL},
     output_strides="rows",
 )
 

@@ -28,6 +28,7 @@ from autotune.ops.gemm.precision import (
     with_scale,
 )
 from autotune.ops.gemm.space import default_variant, favourites, gemm_groups
+from autotune.ops.gemm.whole import MOST_FLOATS, is_small_layer, is_whole, whole_layer, with_whole
 from autotune.ops.window import ImageShape, from_nhwc, to_nhwc
 
 
@@ -118,6 +119,11 @@ class Conv2d(Convolution):
         return np.asarray(bound.reshape(self.shapes()[2]))
 
     def algorithm(self, variant: Variant) -> Algorithm:
+        if is_whole(variant):
+            _, height, width, channels = self.nhwc
+            return whole_layer(
+                (height, width), channels, self.out_channels, self.window, self.residual, self.activation
+            )
         usual = algorithms.INTEGERS if self.is_quantized else algorithms.FLOATS
         return algorithms.NARROW.get(self.precision or "", usual)[str(variant["algorithm"])]
 
@@ -183,7 +189,16 @@ class Conv2d(Convolution):
         dense = [setting for name in names if self.applies(setting := {"algorithm": name})]
         plain = default_variant(target) if default["algorithm"] in winograd.SIDES else default
         groups = gemm_groups(target, plain, self.nhwc[0] * height * width, columns, self.sum_length())
-        return Space(default, [*products, [dense, *groups]], [*hints, *dense, *favourites(target)])
+        space = Space(default, [*products, [dense, *groups]], [*hints, *dense, *favourites(target)])
+        sizes = height * width, columns, self.sum_length()
+        return with_whole(space, target.isa, *sizes) if self._is_small() and is_small_layer(*sizes) else space
+
+    def _is_small(self) -> bool:
+        """Whether a padded copy of an image would stay in cache, and the algorithm applies."""
+        _, height, width, channels = self.nhwc
+        top, left, bottom, right = self.window.padding
+        floats = (top + height + bottom) * (left + width + right) * channels
+        return self.groups == 1 and self.layout == "nhwc" and floats <= MOST_FLOATS
 
     def _integer_space(self, target: Target) -> Space:
         default, (height, width), isa = self.default(target), self.output_size(), target.isa

@@ -17,7 +17,11 @@ from autotune.ops.gemm import integers, narrow
 from autotune.ops.gemm.layer import Layer
 from autotune.ops.gemm.precision import PrecisionField
 from autotune.ops.gemm.space import GEMM, GEMM_KNOBS, PREFETCH_ROWS, default_variant, favourites, gemm_groups
+from autotune.ops.gemm.whole import is_small_layer, is_whole, whole_layer, with_whole
 from autotune.ops.layers import LAYER_CALL
+from autotune.ops.window import Window
+
+_POINTWISE = Window((1, 1), (1, 1), (0, 0, 0, 0), (1, 1))
 
 
 @dataclass(frozen=True)
@@ -64,9 +68,13 @@ class Linear(Layer):
             groups = integers.integer_groups(target, default, integers.kgroups(target.isa), self.m, self.n)
             return Space(default, [groups], integers.integer_favourites(target.isa))
         groups = gemm_groups(target, default, self.m, self.n, self.k)
-        return Space(default, [[*groups, *choices(pack_a=[False, True])]], favourites(target))
+        space = Space(default, [[*groups, *choices(pack_a=[False, True])]], favourites(target))
+        sizes = self.m, self.n, self.k
+        return with_whole(space, target.isa, *sizes) if is_small_layer(*sizes) else space
 
     def algorithm(self, variant: Variant) -> Algorithm:
+        if is_whole(variant):
+            return whole_layer((1, self.m), self.k, self.n, _POINTWISE, self.residual, self.activation)
         if self.precision:
             return narrow.algorithm_of(self.precision)
         return integers.GEMM_I8 if self.is_quantized else GEMM

@@ -17,7 +17,7 @@ from autotune.core.space import Space, Variant, choices
 from autotune.ops.gemm import integers
 from autotune.ops.gemm.floats import exact_inputs, max_rows
 from autotune.ops.gemm.space import GEMM, GEMM_KNOBS, default_variant, favourites, gemm_groups
-from autotune.ops.gemm.whole import LONGEST_SIDE, whole_algorithm, whole_groups
+from autotune.ops.gemm.whole import LONGEST_SIDE, is_whole, whole_product, with_whole
 from autotune.ops.quant import Quant, random_bytes, require_short_sum
 
 _WIDE_BLOCKS: Variant = {"pack_a": True, "kc": 768, "mc": 16, "nc": 64}
@@ -63,7 +63,7 @@ class Matmul(Problem):
         sizes=("m", "n", "k", "batch"),
         # The library multiplies by a single column as its transpose.
         derived={"rows": "m if n > 1 else 1", "columns": "n if n > 1 else m"},
-        knobs={**GEMM_KNOBS, "whole": BOOL},
+        knobs=GEMM_KNOBS,
         has_quantized_form=True,
     )
 
@@ -121,20 +121,18 @@ class Matmul(Problem):
             *favourites(target),
             {"pack_a": not default["pack_a"]},
         ]
-        products = [[*gemm_groups(target, default, rows, columns, self.k), *packing]]
-        if max(self.m, self.n, self.k) <= LONGEST_SIDE and not self.transpose_b:
-            products.append(whole := whole_groups(target.isa, self.m, self.n, self.k))
-            hints[:0] = [{**tile, **whole[1][-1]} for tile in whole[0][:2]]
-        return Space(default, products, hints)
+        space = Space(default, [[*gemm_groups(target, default, rows, columns, self.k), *packing]], hints)
+        is_small = max(self.m, self.n, self.k) <= LONGEST_SIDE and not self.transpose_b
+        return with_whole(space, target.isa, self.m, self.n, self.k) if is_small else space
 
     def algorithm(self, variant: Variant) -> Algorithm:
-        if variant.get("whole"):
-            return whole_algorithm(self.m, self.n, self.k, self.transpose_a)
+        if is_whole(variant):
+            return whole_product(self.m, self.n, self.k, self.transpose_a)
         return _INTEGERS if self.is_integer else _FLOATS
 
     def serves(self, variant: Variant, isa: Isa) -> str:
         """A tile that was chosen for a narrow matrix is slow on a wide one, and the reverse."""
-        if variant.get("whole"):  # it serves any batch of its own shape
+        if is_whole(variant):  # it serves any batch of its own shape
             return f"m == {self.m} and n == {self.n} and k == {self.k}"
         lanes = int(variant["bits"]) // 32
         wide_enough = f"{int(variant['nv']) * lanes} >= min(columns, {2 * isa.lanes})"

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from autotune.core.c_types import BOOL, SIZE
+from autotune.core.c_types import BOOL, SIZE, Enum
 from autotune.core.fields import words
 from autotune.core.machine import Isa, Target
 from autotune.core.schema import Algorithm
@@ -50,8 +50,15 @@ GEMM = Algorithm(
     files=("gemm/gemm_f32.c", "gemm/blocking_f32.c", "gemm/pack_f32.c"),
 )
 
+_ALGORITHMS = "gemm indirect direct depthwise winograd2 winograd4 planes phases scatter whole"
+
 # BLIS's names, but MC counts tiles of MR rows, and NC panels of NR columns.
-GEMM_KNOBS = {**dict.fromkeys(("mr", "kc", "mc", "nc"), SIZE), "pack_a": BOOL, "pack_b": BOOL, **THREAD_KNOBS}
+GEMM_KNOBS = {
+    **dict.fromkeys(("mr", "kc", "mc", "nc"), SIZE),
+    **dict.fromkeys(("pack_a", "pack_b"), BOOL),
+    "algorithm": Enum("enum algorithm", tuple(_ALGORITHMS.split()), "ALGORITHM"),
+    **THREAD_KNOBS,
+}
 
 
 def default_variant(target: Target, **overrides: Value) -> Variant:

@@ -169,7 +169,7 @@ static at_status run_whole(const at_plan *base, const struct run *run) {
 /* Dispatch takes a size of 0 for one of 1, so an empty product may have got a kernel that is not for it. */
 static bool plan_whole(struct matmul_plan *plan, const struct matmul_key *key) {
   at_plan *base = &plan->base;
-  if (!base->choice.variant->whole) return false;
+  if (base->choice.variant->algorithm != ALGORITHM_WHOLE) return false;
   const struct whole_product *w = base->choice.variant->kernel;
   if (w->m != (size_t)key->m || w->n != (size_t)key->n || w->k != (size_t)key->k) {
     base->choice = choose_default(&base->context, base->op, key, 0);
