@@ -23,7 +23,7 @@ Count = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
 AtLeastOne = Annotated[int, msgspec.Meta(ge=1, le=2**63 - 1)]
 
 # Why a variant was tried.
-Origin = Literal["default", "similar", "favourite", "neighbour", "tpe", "random"]
+Origin = Literal["default", "similar", "favourite", "neighbour", "tpe", "random", "sampler"]
 
 
 class PeaksRecord(msgspec.Struct, frozen=True):

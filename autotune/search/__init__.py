@@ -2,6 +2,7 @@
 
 from autotune.search.identity import Setup
 from autotune.search.recovery import recover_winners
+from autotune.search.samplers import SAMPLERS, SamplerError, check_sampler
 from autotune.search.shipping import choose_variants, verifier
 from autotune.search.store import StoreError, open_store
 from autotune.search.study import Study
@@ -10,11 +11,14 @@ from autotune.search.tuner import Tuner
 from autotune.search.watcher import Watcher
 
 __all__ = [
+    "SAMPLERS",
+    "SamplerError",
     "Setup",
     "StoreError",
     "Study",
     "Tuner",
     "Watcher",
+    "check_sampler",
     "choose_variants",
     "manifest_of",
     "open_store",

@@ -1,27 +1,26 @@
-"""Which variant to try next: the seeds, then the leader's neighbours in step with TPE's choices."""
+"""The ask-and-tell loop, which turns any Optuna sampler's trials into valid variants that are untried."""
 
 import itertools
 import random
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
+import optuna
+from optuna.samplers import BaseSampler
+from optuna.storages import InMemoryStorage
+from optuna.trial import TrialState
+
 from autotune.core.manifest import Origin
 from autotune.core.space import Variant
+from autotune.search.parameters import distributions_of, params_of
 from autotune.search.records import Key, Trial, key
+from autotune.search.samplers import SamplerError, origin_of, sampler_for
 from autotune.search.study import Study
-from autotune.search.tpe import Tpe
+from autotune.util.errors import AutotuneError
 
-SIMILAR_WINNERS = 3
-TPE_EVERY = 4
-CENTRES = 3
-RECENT_TRIALS = 8
-WINNING_RATIO = 0.99
 RANDOM_DRAWS = 20
-
-# How far a neighbour falls back in the queue when its move has been tried: 2 places for each 1% lost.
-PLACES_FOR_A_TIE = 4
-PLACES_PER_LOSS = 200
 
 
 @dataclass(frozen=True)
@@ -35,96 +34,125 @@ class Candidate:
 
 
 class Proposer:
-    """Proposes no variant twice, and none that the study has tried."""
+    """Asks and tells for one study. It proposes no variant twice, and none that the study has tried.
 
-    def __init__(self, study: Study, others: Sequence[Study], seed: int) -> None:
+    The sampler works on an Optuna study in memory. The store holds only finished trials, each in one record,
+    so that a killed run leaves none running.
+    """
+
+    def __init__(self, study: Study, sampler: str | BaseSampler, seed: int) -> None:
+        self.error: SamplerError | None = None  # once the sampler has raised, there are no more proposals
         self._study = study
-        self._others = others
+        self._choice = sampler
         self._random = random.Random(f"{seed} {study.problem.entry()} {study.threads} {len(study.trials)}")
-        self._taken = set(study.trials)
-        self._neighbourhoods: dict[Key, list[Variant]] = {}
+        self._distributions = distributions_of(study.space)
+        self._is_affordable: Callable[[Variant], bool] = lambda variant: True
+        self._running: dict[Key, optuna.Trial] = {}
+        self._told: set[Key] = set()
 
-    def seeds(self) -> Iterator[Candidate]:
-        space = self._study.space
-        seeds = [
-            Candidate(space.default, "default"),
-            *(Candidate(winner, "similar") for winner in self._study.history.winners),
-            *(Candidate(variant, "similar") for variant in self._similar_winners()),
-            *(Candidate(space.snap(hint), "favourite") for hint in space.favourites),
-        ]
-        return (self._take(seed) for seed in seeds if self._is_new(seed.variant))
+    def enqueue(self, seeds: Iterable[Candidate]) -> Iterator[Candidate]:
+        """Enqueues each only when its turn comes, so that a short visit leaves none in the queue."""
+        with self._guard():
+            for seed in seeds:
+                if self._is_new(seed.variant):
+                    self._tell()
+                    self._optuna.enqueue_trial(params_of(self._study.space, seed.variant))
+                    self._running[key(seed.variant)] = self._optuna.ask(self._distributions)
+                    yield seed
 
     def explore(self, is_affordable: Callable[[Variant], bool]) -> Iterator[Candidate]:
-        """Goes on until the space is exhausted. Variants that are too costly to compile now come last."""
-        for step in itertools.count(1):
-            ideas, again = itertools.tee(idea for idea in self._ideas(step) if self._is_new(idea.variant))
-            affordable = (idea for idea in ideas if is_affordable(idea.variant))
-            rest = (Candidate(other, "random") for other in self._study.space if self._is_new(other))
-            if (candidate := next(itertools.chain(affordable, again, rest), None)) is None:
-                return
-            yield self._take(candidate)
+        """Asks once for each candidate, until the space is exhausted."""
+        self._is_affordable = is_affordable
+        with self._guard():
+            for untried in iter(self._first_untried, None):
+                if self.error:
+                    return
+                self._tell()
+                asked = self._optuna.ask(self._distributions)
+                candidate = self._near(asked.params) or Candidate(untried, "random")
+                self._running[key(candidate.variant)] = asked
+                yield candidate
 
-    def _ideas(self, step: int) -> Iterator[Candidate]:
-        study = self._study
-        # The best score is not always the leader's: its gain may have been too small or too noisy to count.
-        centres = [trial.variant for trial in study.ranking()[:CENTRES]]
-        if study.state.leader:
-            centres.insert(step % 2, study.state.leader.variant)
-            yield self._with_winning_moves(study.state.leader.variant)
-        if step % TPE_EVERY == 0:
-            yield Candidate(self._tpe.suggest(study.trials.values()), "tpe")
-        for centre in centres:
-            yield from self._around(centre)
-        for _ in range(RANDOM_DRAWS):
-            yield Candidate(study.space.sample(self._random), "random")
+    def end_visit(self) -> None:
+        """Tells the last results. What was asked for but not measured may be proposed again."""
+        with self._guard():
+            self._tell()
+            while self._running:
+                self._optuna.tell(self._running.popitem()[1], state=TrialState.FAIL)
 
-    @cached_property
-    def _tpe(self) -> Tpe:
-        return Tpe(self._study.space, self._random.getrandbits(32))
+    def _first_untried(self) -> Variant | None:
+        return next(filter(self._is_new, self._study.space), None)
 
-    def _around(self, centre: Variant) -> Iterator[Candidate]:
-        """Its neighbours, ordered by how much the same change gained or lost on an earlier leader."""
-        here = key(centre)
-        if here not in self._neighbourhoods:
-            self._neighbourhoods[here] = self._study.space.neighbours(centre)
-        ratios = {
-            key(trial.move): trial.ratio_to_leader for trial in self._study.trials.values() if trial.move
-        }
+    def _near(self, params: Variant) -> Candidate | None:
+        """The nearest valid variant, else a neighbour of that, else a random one.
 
-        def place(entry: tuple[int, Variant]) -> float:
-            position, neighbour = entry
-            ratio = ratios.get(key(neighbour) - here)
-            return position if ratio is None else position + PLACES_FOR_A_TIE + PLACES_PER_LOSS * (ratio - 1)
+        Asking again instead might never end, since a sampler can repeat itself, as TPE does.
+        """
+        space = self._study.space
+        nearest = space.snap(params)
+        draws: list[Variant] = []
 
-        for _, neighbour in sorted(enumerate(self._neighbourhoods[here]), key=place):
-            yield Candidate(neighbour, "neighbour")
+        def variants() -> Iterator[Variant]:
+            yield nearest
+            yield from space.neighbours(nearest)
+            draws.extend(space.sample(self._random) for _ in range(RANDOM_DRAWS))
+            yield from draws
 
-    def _with_winning_moves(self, centre: Variant) -> Candidate:
-        """Combines the recent changes that gained, since only one in each batch became the leader."""
-        recent = list(self._study.trials.values())[-RECENT_TRIALS:]
-        wish = dict(centre)
-        for trial in sorted(recent, key=lambda trial: trial.ratio_to_leader, reverse=True):
-            if trial.ratio_to_leader < WINNING_RATIO:
-                wish |= trial.move
-        return Candidate(self._study.space.snap(wish), "neighbour")
+        if (variant := self._pick(variants())) is None:
+            return None
+        return Candidate(variant, "random" if variant in draws else origin_of(self._optuna.sampler))
 
-    def _similar_winners(self) -> Iterable[Variant]:
-        study = self._study
-        tuned = [other for other in self._others if other is not study and other.state.leader]
-        winners: dict[Key, Variant] = {}
-        for source in sorted(tuned, key=study.similarity, reverse=True)[: 3 * SIMILAR_WINNERS]:
-            if len(winners) == SIMILAR_WINNERS or not study.similarity(source):
-                break
-            # Leave out the parameters for which the other study had only one value to choose from.
-            axes = source.space.axes
-            chosen = {name: value for name, value in source.winner().items() if len(axes.get(name, ())) > 1}
-            if (variant := study.space.snap(chosen)) != study.space.default:
-                winners[key(variant)] = variant
-        return winners.values()
+    def _pick(self, variants: Iterator[Variant]) -> Variant | None:
+        """The first that is new. Those that are too costly to compile now come last."""
+        new, again = itertools.tee(filter(self._is_new, variants))
+        return next(itertools.chain(filter(self._is_affordable, new), again), None)
+
+    def _tell(self) -> None:
+        """Tells the results that have come, and adds those of earlier runs and other machines."""
+        for name, trial in self._study.trials.items():
+            if name in self._told:
+                continue
+            self._told.add(name)
+            # TPE avoids what was pruned, but ignores what failed.
+            value, state = (None, TrialState.PRUNED) if trial.failure else (trial.ratio, TrialState.COMPLETE)
+            if asked := self._running.pop(name, None):
+                self._optuna.tell(asked, value, state)
+            else:
+                params = params_of(self._study.space, trial.variant)
+                self._optuna.add_trial(
+                    optuna.trial.create_trial(
+                        state=state, value=value, params=params, distributions=self._distributions
+                    )
+                )
 
     def _is_new(self, variant: Variant) -> bool:
-        return key(variant) not in self._taken
+        name = key(variant)
+        return name not in self._study.trials and name not in self._running
 
-    def _take(self, candidate: Candidate) -> Candidate:
-        self._taken.add(key(candidate.variant))
-        return candidate
+    @cached_property
+    def _optuna(self) -> optuna.Study:
+        name, storage = self._study.name, InMemoryStorage()
+        storage.create_new_study([optuna.study.StudyDirection.MINIMIZE], name)
+        sampler = sampler_for(self._choice, self._study, self._pick, self._random.getrandbits(32))
+        return _UnstoppableStudy(name, storage, sampler)
+
+    @contextmanager
+    def _guard(self) -> Iterator[None]:
+        """Keeps the sampler's error for later, so that the visit can store and confirm what it has."""
+        try:
+            yield
+        except AutotuneError:
+            raise  # not the sampler's: the check of the compile budget calls a user's op
+        except Exception as cause:
+            if self.error is None:
+                name = self._choice if isinstance(self._choice, str) else type(self._choice).__name__
+                self.error = SamplerError(
+                    f"the sampler {name} failed on {self._study.title}: {type(cause).__name__}: {cause}\n"
+                    "The trials so far are stored, and a run with any sampler goes on from them."
+                )
+                self.error.__cause__ = cause
+
+
+class _UnstoppableStudy(optuna.Study):
+    def stop(self) -> None:
+        """Grid and brute-force samplers call this when they run out, which raises outside `optimize`."""

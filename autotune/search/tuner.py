@@ -6,6 +6,8 @@ import secrets
 import time
 from collections.abc import Iterator, Sequence
 
+from optuna.samplers import BaseSampler
+
 from autotune.core.space import Variant
 from autotune.measure.results import Runner
 from autotune.search.batch import BATCH_SIZE, compare_batch
@@ -15,6 +17,8 @@ from autotune.search.confirmation import LEAST_BATCHES, MOST_BATCHES, confirm_wi
 from autotune.search.packing import Layer, borrowed_winners, layers_of, packing_of
 from autotune.search.proposals import Candidate, Proposer
 from autotune.search.records import key
+from autotune.search.samplers import check_sampler
+from autotune.search.seeds import seeds_of
 from autotune.search.sharing import claimed_first
 from autotune.search.study import Study
 from autotune.search.timer import Clock, Timer
@@ -39,15 +43,19 @@ class Tuner:
         seed: int = 0,
         watcher: Watcher | None = None,
         clock: Clock = time.monotonic,
-        proposer: type[Proposer] = Proposer,
+        sampler: str | BaseSampler = "auto",
+        max_trials: int | None = None,
     ) -> None:
+        """A study counts as exhausted after `max_trials`, so that a benchmark can compare samplers."""
+        check_sampler(sampler)
         self._studies = studies
         self._runner = runner
         # Machines that were given the same command must not make the same random choices.
-        self._seed = seed + secrets.randbits(32) * any(study.is_shared for study in studies)
+        seed += secrets.randbits(32) * any(study.is_shared for study in studies)
+        self._proposers = {study: Proposer(study, sampler, seed) for study in studies}
         self._watcher = watcher or Watcher()
         self._clock = clock
-        self._proposer = proposer
+        self._max_trials = max_trials
         self._compiles = CompileBudget()
         self._planner = Planner(
             {count: runner.peaks(count) for count in {study.threads for study in studies}}
@@ -160,9 +168,13 @@ class Tuner:
             state.spent = spent_before + self._clock() - start
             study.sync()
 
-        proposer = self._proposer(study, self._studies, self._seed)
-        ideas = itertools.chain(proposer.seeds(), proposer.explore(is_affordable) if explore else ())
-        candidates = _left_to_us(study, iter(only) if only else ideas)
+        proposer = self._proposers[study]
+        ideas = proposer.enqueue(only or seeds_of(study, self._studies))
+        if explore:
+            ideas = itertools.chain(ideas, proposer.explore(is_affordable))
+        if self._max_trials is not None:
+            ideas = itertools.islice(ideas, max(0, self._max_trials - len(study.trials)))
+        candidates = _left_to_us(study, ideas)
         is_exhausted = False
         while (
             not is_exhausted
@@ -172,9 +184,12 @@ class Tuner:
             batch, is_exhausted = self._gather(timer, candidates, batches_end())
             compare_batch(timer, batch, batches_end())
             save()
+        proposer.end_visit()
         confirm_winner(timer, confirmation_seconds())
-        state.converged = _has_converged(study) or (explore and is_exhausted)
+        state.converged = _has_converged(study) or (explore and is_exhausted and not proposer.error)
         save()
+        if proposer.error:
+            raise proposer.error
         self._watcher.settled(study, self._left())
 
     def _gather(

@@ -171,6 +171,7 @@ def search(
     *,
     threads: Sequence[int] = (1,),
     seed: int = 0,
+    sampler: Any = "auto",
     url: str | None = None,
     isa: str = "avx2",
     is_model: bool = False,
@@ -188,6 +189,6 @@ def search(
         ]
         if library:
             recover_winners(library, store, studies)
-        Tuner(studies, runner, seed=seed, clock=runner.clock).run(budget)
+        Tuner(studies, runner, seed=seed, clock=runner.clock, sampler=sampler).run(budget)
         choose_variants(studies, runner.verify if can_run else None)
     return studies

@@ -33,9 +33,10 @@ def test_time_goes_where_the_calls_are(tmp_path: Path) -> None:
     assert common.state.spent > 2 * rare.state.spent
 
 
-def test_compiles_take_no_more_than_their_share(tmp_path: Path) -> None:
+@pytest.mark.parametrize("sampler", ["local", "tpe", "random"])
+def test_compiles_take_no_more_than_their_share(tmp_path: Path, sampler: str) -> None:
     runner = FakeRunner(noise=0.02, compile_seconds=0.5)
-    (study,) = search(tmp_path, [Blocked(800)], 8, runner)
+    (study,) = search(tmp_path, [Blocked(800)], 8, runner, sampler=sampler)
     assert len(runner.compiled) > 3
     assert len(study.trials) > 4 * len(runner.compiled)
 

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import pytest
+from optuna.samplers import RandomSampler
 
 from autotune.search.records import Result, State, Trial, key
 from autotune.search.sharing import merge
@@ -37,10 +38,12 @@ class Machine(FakeRunner):
         self._turn.wait_for(lambda: self.now <= min(machine.now for machine in self._fleet))
 
 
-def together(url, fleet, problems, budget):
+def together(url, fleet, problems, budget, **options):
     turn = threading.Condition()
     with ThreadPoolExecutor(len(fleet)) as pool:
-        return list(pool.map(lambda machine: machine.run(fleet, turn, problems, budget, url=url), fleet))
+        return list(
+            pool.map(lambda machine: machine.run(fleet, turn, problems, budget, url=url, **options), fleet)
+        )
 
 
 @pytest.mark.parametrize(
@@ -63,6 +66,12 @@ def test_two_machines_split_the_work(url, problems):
     search(None, problems, 1.8, more, url=url)
     assert again.now == 0
     assert 0.4 < more.now < 1
+
+
+def test_two_machines_split_the_work_of_a_sampler_with_a_seed(url):
+    first, second = fleet = [Machine(), Machine()]
+    together(url, fleet, [Blocked(650)], 1, sampler=RandomSampler(seed=0))
+    assert len(first.tried() | second.tried()) > 1.6 * max(len(first.tried()), len(second.tried()))
 
 
 def test_a_late_machine_helps_for_the_time_that_is_left(url):

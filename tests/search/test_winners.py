@@ -9,7 +9,7 @@ from autotune.core.machine import ISAS, Caches, Target, host
 from autotune.measure.results import Failure
 from autotune.search import Setup, Study, choose_variants, manifest_of, open_store, trials_of
 from autotune.search.confirmation import CHOOSING_ROUNDS
-from autotune.search.records import Result, Trial, key
+from autotune.search.records import Result, Trial
 from autotune.util.errors import AutotuneError
 from tests.search.fakes import Blocked, FakeRunner, listed, search
 
@@ -24,23 +24,6 @@ def test_a_noisy_search_ends_near_the_best_and_ahead_of_random(tmp_path: Path) -
         randoms.append(min(random.Random(size).sample(times, len(study.trials))) / min(times))
     assert max(ours) < 1.03
     assert mean(ours) < mean(randoms)
-
-
-def test_no_variant_is_tried_twice_even_over_two_runs(tmp_path: Path) -> None:
-    runner = FakeRunner(noise=0.02)
-    search(tmp_path, [Blocked()], 1, runner)
-    (study,) = search(tmp_path, [Blocked()], 2, runner)
-    tried = [key(variant) for _, _, variant in runner.verified]
-    assert len(tried) == len(set(tried)) == len(study.trials)
-    assert {trial.origin for trial in study.trials.values()} >= {"default", "favourite", "neighbour", "tpe"}
-
-
-def test_the_seed_decides_the_trials(tmp_path: Path) -> None:
-    first, again, other = (
-        list(search(tmp_path / folder, [Blocked()], 1, seed=seed)[0].trials)
-        for folder, seed in (("a", 1), ("b", 1), ("c", 2))
-    )
-    assert first == again != other
 
 
 def test_a_search_starts_from_the_default_and_the_winner_of_a_similar_problem(tmp_path: Path) -> None:

@@ -1,1 +1,1 @@
-"""How good the search is: against whole spaces, against random search, and beside a busy neighbour."""
+"""How good the search is: each sampler against whole spaces, and beside a busy neighbour."""

@@ -1,5 +1,6 @@
 """`make bench-search`. docs/performance.md gives the method."""
 
+import itertools
 import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Annotated
 import typer
 from rich.table import Table
 
-from autotune.bench.search.contest import TRIALS, OurProposer, RandomProposer, search
+from autotune.bench.search.contest import CONTESTANTS, TRIALS, search
 from autotune.bench.search.exhaustive import compare, exhaust, save
 from autotune.bench.search.neighbour import busy_neighbour, one_core
 from autotune.codegen import Compiler
@@ -18,6 +19,7 @@ from autotune.core.problem import Problem
 from autotune.core.space import Variant
 from autotune.measure import ProcessRunner, Runner
 from autotune.search.records import key
+from autotune.search.samplers import AUTO
 from autotune.util.console import plain_console
 from autotune.workload import read_workload
 from autotune.workload.names import name_from_stem
@@ -36,8 +38,7 @@ class Outcome:
     label: str
     variants: int
     default: float
-    ours: list[float]
-    random: list[float]
+    samplers: dict[str, list[float]]
     noisy: list[float]
 
 
@@ -68,20 +69,25 @@ def _outcome(runner: Runner, problem: Problem, target: Target, seeds: int, recor
         record.mkdir(parents=True, exist_ok=True)
         save(record / f"{name_from_stem(problem.label().replace('×', 'x'))}.json", space, whole)
     fastest = [dict(name) for name in whole][:_FASTEST]
-    ours, random = (
-        [search(runner, problem, target, proposer, seed).winner() for seed in range(seeds)]
-        for proposer in (OurProposer, RandomProposer)
-    )
+    winners = {
+        sampler: [search(runner, problem, target, sampler, seed).winner() for seed in range(seeds)]
+        for sampler in CONTESTANTS
+    }
     noisy = _noisy_winners(runner, problem, target)
-    ratios = compare(runner, problem, space.default, [*fastest, *ours, *random, *noisy], _JUDGING_ROUNDS)
+    finalists = [*fastest, *itertools.chain(*winners.values()), *noisy]
+    ratios = compare(runner, problem, space.default, finalists, _JUDGING_ROUNDS)
     best = min(ratios.values())
-    regrets = ([ratios[key(winner)] / best for winner in winners] for winners in (ours, random, noisy))
-    return Outcome(problem.label(), len(space), 1 / best, *regrets)
+
+    def regrets(variants: list[Variant]) -> list[float]:
+        return [ratios[key(variant)] / best for variant in variants]
+
+    samplers = {sampler: regrets(found) for sampler, found in winners.items()}
+    return Outcome(problem.label(), len(space), 1 / best, samplers, regrets(noisy))
 
 
 def _noisy_winners(runner: Runner, problem: Problem, target: Target) -> list[Variant]:
     with busy_neighbour():
-        return [search(runner, problem, target, OurProposer, seed).winner() for seed in range(_NOISY_SEEDS)]
+        return [search(runner, problem, target, "auto", seed).winner() for seed in range(_NOISY_SEEDS)]
 
 
 def _slowest_noisy_winner(runner: Runner, problem: Problem, target: Target) -> float:
@@ -91,26 +97,30 @@ def _slowest_noisy_winner(runner: Runner, problem: Problem, target: Target) -> f
 
 
 def _print(outcomes: list[Outcome]) -> None:
-    table = Table(
-        "problem", "variants", "default", "ours", "worst seed", "random", "gain", "gain in noise", box=None
-    )
+    problems = Table("problem", "variants", "default", *CONTESTANTS, "auto's gain", "in noise", box=None)
     for each in outcomes:
-        figures = (each.default, mean(each.ours), max(each.ours), mean(each.random))
-        gains = (each.default / mean(each.ours), each.default / max(each.noisy))
-        table.add_row(each.label, f"{each.variants:,}", *(f"{figure:.3f}" for figure in (*figures, *gains)))
+        figures = (each.default, *(mean(each.samplers[sampler]) for sampler in CONTESTANTS))
+        gains = (each.default / mean(each.samplers[AUTO]), each.default / max(each.noisy))
+        problems.add_row(each.label, f"{each.variants:,}", *(f"{x:.3f}" for x in (*figures, *gains)))
     print(f"Times over the best of the whole space, after {TRIALS} trials; gains over the default")
-    plain_console().print(table)
+    plain_console().print(problems)
 
-    runs = [regret for each in outcomes for regret in each.ours]
-    near = sum(mean(each.ours) <= NEAR for each in outcomes)
-    print(
-        f"\nWithin {NEAR - 1:.0%} of the best: {near} of {len(outcomes)} problems, by the mean of the seeds; "
-        f"{sum(regret <= NEAR for regret in runs)} of {len(runs)} searches"
-    )
-    print(
-        f"Mean time over the best: ours {mean(runs):.3f}, random {mean(mean(x.random) for x in outcomes):.3f}"
-    )
-    print(f"Gain over the defaults: {geometric_mean(x.default / mean(x.ours) for x in outcomes):.3f}×")
+    samplers = Table("sampler", "mean", "worst", "near: problems", "near: searches", "gain", box=None)
+    means = {}
+    for sampler in CONTESTANTS:
+        runs = [regret for each in outcomes for regret in each.samplers[sampler]]
+        means[sampler] = mean(runs)
+        samplers.add_row(
+            sampler,
+            f"{mean(runs):.3f}",
+            f"{max(runs):.3f}",
+            f"{sum(mean(each.samplers[sampler]) <= NEAR for each in outcomes)} of {len(outcomes)}",
+            f"{sum(regret <= NEAR for regret in runs)} of {len(runs)}",
+            f"{geometric_mean(each.default / mean(each.samplers[sampler]) for each in outcomes):.3f}",
+        )
+    print(f"\nOver all problems; near is within {NEAR - 1:.0%} of the best, for a problem by its mean")
+    plain_console().print(samplers)
+    print(f"\nThe best sampler is {min(means, key=means.__getitem__)}, and auto is {AUTO}")
     slowest = max(max(each.noisy) / each.default for each in outcomes)
     print(f"Beside a busy neighbour, the worst winner takes {slowest:.3f} of its default's time")
 
