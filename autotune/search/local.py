@@ -21,6 +21,7 @@ WINNING_RATIO = 0.99
 # How far a neighbour falls back in the queue when its move has been tried: 2 places for each 1% lost.
 PLACES_FOR_A_TIE = 4
 PLACES_PER_LOSS = 200
+PLACES_PER_CENTRE = 15  # for each centre that is ahead of its own
 RANDOM_PLACES = 2  # at most, so that another seed takes another path
 
 # The first of some variants that can be tried now, else the first that must wait for a compile, else None.
@@ -69,26 +70,22 @@ class LocalSampler(BaseSampler):
         if study.state.leader:
             centres.insert(number % 2, study.state.leader.variant)
             yield self._with_winning_moves(study.state.leader.variant)
-        for centre in centres:
-            yield from self._around(centre)
+        ratios = {key(trial.move): trial.ratio_to_leader for trial in study.trials.values() if trial.move}
+        # One queue for all, so that a centre's hopeless neighbours wait for the next centre's good ones.
+        queue = [
+            (neighbour.place + _setback(ratios.get(neighbour.move)) + rank * PLACES_PER_CENTRE, neighbour)
+            for rank, centre in enumerate({key(centre): centre for centre in centres}.values())
+            for neighbour in self._around(centre)
+        ]
+        yield from (neighbour.variant for _, neighbour in sorted(queue, key=lambda entry: entry[0]))
 
-    def _around(self, centre: Variant) -> Iterator[Variant]:
-        """Its neighbours, ordered by how much the same change gained or lost on an earlier leader."""
-        study, here = self._study, key(centre)
-        if here not in self._neighbourhoods:
+    def _around(self, centre: Variant) -> list[_Neighbour]:
+        if (here := key(centre)) not in self._neighbourhoods:
             self._neighbourhoods[here] = [
                 _Neighbour(variant, key(variant) - here, position + self._random.uniform(0, RANDOM_PLACES))
-                for position, variant in enumerate(study.space.neighbours(centre))
+                for position, variant in enumerate(self._study.space.neighbours(centre))
             ]
-        ratios = {key(trial.move): trial.ratio_to_leader for trial in study.trials.values() if trial.move}
-
-        def place(neighbour: _Neighbour) -> float:
-            ratio = ratios.get(neighbour.move)
-            return neighbour.place + (
-                0 if ratio is None else PLACES_FOR_A_TIE + PLACES_PER_LOSS * (ratio - 1)
-            )
-
-        return (neighbour.variant for neighbour in sorted(self._neighbourhoods[here], key=place))
+        return self._neighbourhoods[here]
 
     def _with_winning_moves(self, centre: Variant) -> Variant:
         """Combines the recent changes that gained, since only one in each batch became the leader."""
@@ -98,3 +95,8 @@ class LocalSampler(BaseSampler):
             if trial.ratio_to_leader < WINNING_RATIO:
                 wish |= trial.move
         return self._study.space.snap(wish)
+
+
+def _setback(ratio: float | None) -> float:
+    """The places that a neighbour falls back, by the ratio that its move had against an earlier leader."""
+    return 0 if ratio is None else PLACES_FOR_A_TIE + PLACES_PER_LOSS * (ratio - 1)
