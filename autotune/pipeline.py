@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
+from optuna.samplers import BaseSampler
+
 from autotune.codegen import Compiler
 from autotune.core import options
 from autotune.core.machine import Isa, Target, host
@@ -23,11 +25,13 @@ from autotune.measure import ProcessRunner
 from autotune.model_search import Metric, ModelSearch, OutOfToleranceError, Probes, Tolerance
 from autotune.report import write_report
 from autotune.search import (
+    SamplerError,
     Setup,
     StoreError,
     Study,
     Tuner,
     Watcher,
+    check_sampler,
     choose_variants,
     manifest_of,
     open_store,
@@ -70,6 +74,7 @@ def tune(
     isa: str | None = None,
     cc: str | None = None,
     seed: int = 0,
+    sampler: str | BaseSampler = "auto",
     storage: str | None = None,
     retune: bool = False,
     dims: Mapping[str, int | Iterable[int]] | None = None,
@@ -89,6 +94,7 @@ def tune(
     seconds = options.budget_seconds(budget)
     counts = options.thread_counts(threads, machine, measuring=seconds > 0)
     target_isa = options.chosen_isa(isa, machine, measuring=seconds > 0)
+    check_sampler(sampler)
     Tolerance.check_options(tolerance, metric, has_samples=samples is not None)
     work, program = _read(
         os.fspath(workload), options.dimensions(dims or {}), samples, options.own_ops(ops or {}), watcher
@@ -108,13 +114,13 @@ def tune(
     folder = Path(out, name)
 
     with reserved(folder), open_store(Path(out, STORE_FOLDER), storage) as store:
-        job = _Job(folder, store, compiler, target_isa, counts, setup, seed, retune, watcher)
+        job = _Job(folder, store, compiler, target_isa, counts, setup, seed, sampler, retune, watcher)
         if program:
             job.tune_model(program, limit, seconds)
         else:
             job.write(job.studies(work, seconds), work.sweeps)
-    if isinstance(job.stopped_by, StoreError):
-        raise StoreError(f"{job.stopped_by}; {folder} holds the best so far")
+    if isinstance(job.stopped_by, AutotuneError):
+        raise type(job.stopped_by)(f"{job.stopped_by}; {folder} holds the best so far") from job.stopped_by
     if job.stopped_by or interrupts.requested():
         raise Interrupted(folder)
     return folder
@@ -171,9 +177,10 @@ class _Job:
     thread_counts: Sequence[int]
     setup: Setup
     seed: int
+    sampler: str | BaseSampler
     retune: bool
     watcher: Watcher
-    stopped_by: KeyboardInterrupt | StoreError | None = None  # a library can still be written after these
+    stopped_by: KeyboardInterrupt | StoreError | SamplerError | None = None  # the library is still written
     _studies: dict[tuple[Problem, int], Study] = field(default_factory=dict)
 
     def tune_model(self, floats: Program, tolerance: Tolerance | None, seconds: float) -> None:
@@ -245,7 +252,7 @@ class _Job:
             with interrupts.searching():
                 interrupts.checkpoint()
                 return None if self.stopped_by else work()
-        except (KeyboardInterrupt, StoreError) as error:
+        except (KeyboardInterrupt, StoreError, SamplerError) as error:
             if interrupts.insisted():
                 raise
             self.stopped_by = self.stopped_by or error
@@ -262,7 +269,7 @@ class _Job:
             return
         self.watcher.doing("Compiling the library's core and measuring the machine's peaks")
         with ProcessRunner(self.compiler, self.isa, weights_in=self.setup.weights_in) as runner:
-            Tuner(studies, runner, seed=self.seed, watcher=self.watcher).run(seconds)
+            Tuner(studies, runner, seed=self.seed, sampler=self.sampler, watcher=self.watcher).run(seconds)
 
 
 def _winners(studies: Sequence[Study]) -> list[Winner]:

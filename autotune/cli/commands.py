@@ -61,6 +61,9 @@ def tune(
     ] = None,
     cc: CompilerOption = None,
     seed: Annotated[int, Option(metavar="N", help="Seeds the search's random choices.")] = 0,
+    sampler: Annotated[
+        str, Option(metavar="auto|local|tpe|random", help="The Optuna sampler that proposes variants.")
+    ] = "auto",
     storage: Annotated[
         str | None, Option(metavar="URL", help="A database for the studies.  [default: OUT/.studies/]")
     ] = None,
@@ -96,6 +99,7 @@ def tune(
                 isa=isa,
                 cc=cc,
                 seed=seed,
+                sampler=sampler,
                 storage=storage,
                 retune=retune,
                 dims=dimensions(dim or ()),

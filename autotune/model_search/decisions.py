@@ -24,6 +24,7 @@ class Decisions(msgspec.Struct):
     spent_folds: int = 0  # of the held-out samples: those that a choice has depended on
 
     raced: str = ""  # a digest of what the fields below were measured with
+    race_budget: float = 0.0
     races: list[RaceRecord] = []
     bands: dict[str, list[Band]] = {}
     ships_defaults: bool = False

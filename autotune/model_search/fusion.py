@@ -18,7 +18,7 @@ def settings_of(probe: Probe, rows: Mapping[int, int]) -> list[int]:
 def best_bands(probe: Probe, case: Case, seconds: float) -> dict[int, int]:
     """The rows for each chain that gains, by its first step. One run tries a height in all chains at once."""
     chains = probe.program.chains
-    if not chains:
+    if not chains or not case.affords(1 + len(chains[0].heights), seconds):
         return {}
     heights = [
         {},

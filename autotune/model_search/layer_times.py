@@ -7,7 +7,7 @@ import numpy as np
 
 from autotune.graph.ir import Node
 from autotune.graph.precisions import FLOAT, OPTIONS, Assignment, Precisions
-from autotune.model_search.probe import Case, Probe, interleaved
+from autotune.model_search.probe import Case, Probe, interleaved, shares
 
 _MOST_ROUNDS = 15
 _NOTABLE = 0.95  # of a more exact option's time; a smaller gain may be noise, or be lost to tuning
@@ -22,14 +22,14 @@ class LayerTimes:
         uniform = [self.settings(each) for each in dict.fromkeys(map(precisions.uniform, OPTIONS))]
         # A run of all the steps times those that no uniform assignment has, such as conversions.
         masks = np.array([*uniform, [0] * len(self._steps)])
-        runs, shares = [(probe, mask) for mask in masks.tolist()], np.zeros(len(self._steps))
+        runs, parts = [(probe, mask) for mask in masks.tolist()], np.zeros(len(self._steps))
         first_runs = (masks == 0).argmax(0)
-        for case in cases:
-            times = np.array(interleaved(runs, case, seconds / len(cases), _MOST_ROUNDS))
+        for case, allowance in shares(cases, seconds):
+            times = np.array(interleaved(runs, case, allowance, _MOST_ROUNDS))
             own = np.median(times, 1)[first_runs, np.arange(len(self._steps))]
-            shares += own / own[masks[0] == 0].sum() / len(cases)
+            parts += own / own[masks[0] == 0].sum() / len(cases)
         self._times: defaultdict[Node | None, float] = defaultdict(float)
-        for step, share in zip(self._steps, shares.tolist(), strict=True):
+        for step, share in zip(self._steps, parts.tolist(), strict=True):
             self._times[step.node if step.node in self._alternatives else None] += share
 
     def settings(self, assignment: Assignment) -> list[int]:

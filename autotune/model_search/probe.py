@@ -4,7 +4,7 @@ import itertools
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -28,6 +28,7 @@ Settings = Sequence[int] | None  # for each step: -1 to skip it, or the band of 
 
 _MOST_SIZES = 4
 _LEAST_ROUNDS = 3
+_CALL_SECONDS = 0.01  # that timing a model takes, however small it is
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +38,11 @@ class Case:
     size: TunedSize
     feed: Mapping[str, Array]
     threads: int
+    seconds: float = 0.0  # about, of one run in float32
+
+    def affords(self, runs: int, seconds: float) -> bool:
+        """Whether the fewest rounds of so many runs would not overrun that time by much."""
+        return _LEAST_ROUNDS * runs * self.seconds < 2 * seconds + 1
 
 
 class Probe:
@@ -61,8 +67,8 @@ class Probe:
         for size in sizes if len(sizes) <= _MOST_SIZES else dict.fromkeys([sizes[0], *spread]):
             cases = [Case(size, size.feed(inputs), threads) for threads in thread_counts]
             with suppress(RefusedError):
-                found += [case for case in cases if self.seconds(case).any()]
-        return found
+                found += [replace(case, seconds=float(self.seconds(case).sum())) for case in cases]
+        return [case for case in found if case.seconds]
 
     def calibration(self, samples: Sequence[Sample]) -> Calibration:
         """Of what its layers and pools read and write."""
@@ -129,3 +135,9 @@ def interleaved(runs: Sequence[tuple[Probe, Settings]], case: Case, seconds: flo
         if len(rounds) >= most or (len(rounds) >= _LEAST_ROUNDS and 2 * time.monotonic() - start > deadline):
             break
     return [np.array(each) for each in zip(*rounds, strict=True)]
+
+
+def shares(cases: Sequence[Case], seconds: float) -> list[tuple[Case, float]]:
+    """Divides the seconds so that all get about as many rounds."""
+    weights = [case.seconds + _CALL_SECONDS for case in cases]
+    return [(case, seconds * weight / sum(weights)) for case, weight in zip(cases, weights, strict=True)]

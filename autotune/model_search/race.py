@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from autotune.core.manifest import RaceRecord
 from autotune.graph.chains import Band
 from autotune.model_search.fusion import best_bands, settings_of
-from autotune.model_search.probe import Case, Probe, interleaved
+from autotune.model_search.probe import Case, Probe, interleaved, shares
 
 _BANDS_SHARE = 0.6  # of the time
 _MOST_ROUNDS = 31
@@ -26,8 +26,8 @@ class Outcome:
 
 def race(default: Probe, narrow: Probe, tuned: Probe, cases: Sequence[Case], seconds: float) -> Outcome:
     """`narrow` has the chosen precisions and the default variants, and `tuned` has the winners too."""
-    races, bands, each = [], defaultdict[str, list[Band]](list), seconds / max(len(cases), 1)
-    for case in cases:
+    races, bands = [], defaultdict[str, list[Band]](list)
+    for case, each in shares(cases, seconds):
         rows = best_bands(tuned, case, _BANDS_SHARE * each)
         races.append(record := _race(default, narrow, tuned, rows, case, (1 - _BANDS_SHARE) * each))
         rows = rows if record.with_fusion < record.with_tiles else {}
