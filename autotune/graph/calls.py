@@ -2,22 +2,24 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
 
 from autotune.core.fields import words
-from autotune.graph.ir import Node, Tensor
+from autotune.graph.ir import Node, Tail, Tensor
 from autotune.graph.memory import Order, plain
 from autotune.graph.narrow_weights import stored_layer
 from autotune.graph.sizes import Sizes, is_fixed, product, replaced
 from autotune.graph.steps import Step, accepted_strides
 from autotune.graph.views import NHWC, Views, stored_shape
-from autotune.ops import FUNCTIONS, Array
+from autotune.ops import FUNCTIONS, Array, activation
 from autotune.ops.quant import Quant
 from autotune.workload.entry import problem_from_entry
 
 _ROUNDED_WHEN_LOADED = ("int16", "int8", "int4")  # precisions that the tuner chooses, and no file has
+_LIKE_A_TABLE = "silu"  # as in activation_in_key of templates/runtime/ops/layer/layer.c
 
 
 def _emit(
@@ -118,8 +120,46 @@ def layer(node: Node, views: Views) -> None:
         arrays = {"weight": weights.integers, "bias": weights.bias, "weight_scale": weights.scale}
     else:
         arrays = {"weight": weights.weight.array, "bias": weights.bias}
-    descriptor, residuals = {"input": stored_shape(x.shape, order)}, range(1, len(node.inputs))
-    _emit(node, views, entry, order, descriptor, layer=members, arrays=arrays, overwritable=residuals)
+    descriptor: dict[str, Any] = {"input": stored_shape(x.shape, order)}
+    relabel: Callable[[str], str] = str
+    if tail := node.tail:
+        # No entry spells a tail. Its sum is tuned as a residual, and its tables as an activation.
+        own = activation.canonical(entry.get("activation"))
+        if tail.table is not None or tail.sum_table is not None:
+            entry["activation"] = _LIKE_A_TABLE
+        members |= {"activation": activation.descriptor(own), "residual_quant": vars(Quant())}
+        descriptor |= _tail_members(tail, y.dtype)
+        tuned = words(entry["residual"] and "+res", activation.label(entry.get("activation")))
+        relabel = methodcaller("replace", tuned, words(activation.label(own), _tail_label(tail)), 1)
+    _emit(
+        node,
+        views,
+        entry,
+        order,
+        descriptor,
+        layer=members,
+        arrays=arrays,
+        overwritable=range(1, len(node.inputs)),
+        relabel=relabel,
+    )
+
+
+def _tail_members(tail: Tail, dtype: str) -> dict[str, Any]:
+    tables = {"table": tail.table, "sum_table": tail.sum_table}
+    members: dict[str, Any] = {name: table.tolist() for name, table in tables.items() if table is not None}
+    if members:
+        members["table_dtype"] = dtype
+    if tail.sum_quants:
+        members |= {"sum_quants": [*map(vars, tail.sum_quants)], "residual_is_first": tail.residual_is_first}
+    return members
+
+
+def _tail_label(tail: Tail) -> str:
+    return words(
+        tail.table is not None and "table",
+        bool(tail.sum_quants) and "+add",
+        tail.sum_table is not None and "table",
+    )
 
 
 def _channels_first_or_last(x: Tensor, views: Views) -> tuple[Order, str]:

@@ -130,6 +130,16 @@ class Weights:
     scale: Array | None = None  # for each output channel
 
 
+@dataclass(frozen=True, eq=False)
+class Tail:
+    """What a quantized layer does to its bytes before it stores them, in this order. Each part is optional."""
+
+    table: Array | None = None  # 256 of uint8
+    sum_quants: Sequence[Quant] = ()  # those of a, b and a + b, one of whose operands is the residual
+    residual_is_first: bool = False
+    sum_table: Array | None = None
+
+
 @dataclass(frozen=True)
 class DynamicSums:
     """Of the integer products of constant weights and an input that was quantized with that scale."""
@@ -156,6 +166,7 @@ class Node:
     quants: list[Quant] = field(default_factory=list)
     more_outputs: list[Tensor] = field(default_factory=list)
     bodies: "list[Graph]" = field(default_factory=list)  # `inputs` then lists all that they read outside
+    tail: Tail | None = None  # of a layer, whose `quants` are then those from before it
 
     @property
     def outputs(self) -> list[Tensor]:

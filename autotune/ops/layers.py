@@ -1,7 +1,7 @@
 """The two descriptors of the ops that have a layer: one makes the layer, and one plans a call of it."""
 
 from autotune.core import c_types as c
-from autotune.core.c_types import Enum, Member, Scalar
+from autotune.core.c_types import Enum, Items, Member, Scalar
 from autotune.core.schema import Descriptor
 
 LAYER_KIND = Enum("{p}_layer_kind", ("linear", "conv2d", "batchnorm", "conv_transpose2d"))
@@ -42,10 +42,21 @@ LAYER = Descriptor(
 )
 
 LAYER_CALL = Descriptor(
-    "activation(layer(x) + residual). Inputs: x, then the residual, if any, in the output's shape.",
+    "activation(layer(x) + residual). Inputs: x, then the residual, if any, in the output's shape. "
+    "A layer with an 8-bit output may go on with a table, a sum and another table, each of them optional, "
+    "and gives the same bytes as separate elementwise calls would.",
     (
         Member("layer", Scalar("{p}_layer *")),
         Member("input", c.SHAPE),
         Member("residual", c.BOOL, "batch norm takes none"),
+        Member("table", Items(c.UINT8), "NULL, or 256 results that replace the layer's bytes"),
+        Member(
+            "sum_quants",
+            Items(c.QUANT),
+            "NULL, or those of a, b and a + b: the residual is then added after the table, and not before",
+        ),
+        Member("sum_table", Items(c.UINT8), "NULL, or 256 results that replace that sum's bytes"),
+        Member("table_dtype", c.DTYPE, "the output's, if a table comes last"),
+        Member("residual_is_first", c.BOOL, "it is the sum's a, and not its b"),
     ),
 )

@@ -18,6 +18,7 @@ from autotune.graph.passes import (
     spelled_norms,
     static_products,
     tables,
+    tails,
 )
 
 PASSES = (
@@ -41,6 +42,9 @@ PASSES = (
     integers.split_clamps,
     tables.tabulate,
     integers.quantize_others,
+    tails.fuse_tables,
+    tails.fuse_sums,
+    tails.fuse_tables,
     epilogues.fuse_epilogues,
     norms.fuse_residuals,
     products.merge_products,

@@ -1,5 +1,6 @@
 #include "runtime/ops/common/bytes.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "simd/shuffle.h"
@@ -106,6 +107,43 @@ struct byte_params quantize_params(const at_quant *quant) {
 struct byte_params dequantize_params(const at_quant *quant) {
   return (struct byte_params){
       .mode = quant->dtype == AT_INT8 ? SIGNED_FIRST : 0, .scales = {quant->scale}, .zero_points = {quant->zero_point}};
+}
+
+static struct byte_params binary_params(const at_quant in[2], const at_quant *out) {
+  return (struct byte_params){
+      .mode = (in[0].dtype == AT_INT8 ? SIGNED_FIRST : 0) | (in[1].dtype == AT_INT8 ? SIGNED_SECOND : 0),
+      .zero_points = {in[0].zero_point, in[1].zero_point},
+      .rounding = rounding_of(out),
+  };
+}
+
+struct byte_params product_params(const at_quant in[2], const at_quant *out) {
+  struct byte_params params = binary_params(in, out);
+  params.scales[0] = scale_ratio(fmin((double)in[0].scale * in[1].scale / out->scale, 512)); /* which saturates */
+  return params;
+}
+
+/* Rounded to 16 bits, so that its product with a byte is exact in float32. */
+static double shortened(double ratio) {
+  int exponent;
+  const double fraction = frexp(ratio, &exponent);
+  return ldexp(rint(ldexp(fraction, 16)), exponent - 16);
+}
+
+bool sum_params(struct byte_params *params, const at_quant in[2], const at_quant *out, double sign) {
+  const double largest_ratio = 32, affordable_error = 0x1p-8;
+  const double ratios[] = {(double)in[0].scale / out->scale, sign * in[1].scale / out->scale};
+  if (fmax(ratios[0], fabs(ratios[1])) > largest_ratio) return false;
+  *params = binary_params(in, out);
+  double error = 0, offset = 0;
+  for (size_t i = 0; i < 2; i++) error += quant_reach(&in[i]) * fabs(shortened(ratios[i]) - ratios[i]);
+  if (error <= affordable_error) params->mode |= SHORT_SCALES;
+  for (size_t i = 0; i < 2; i++) {
+    params->scales[i] = scale_ratio(params->mode & SHORT_SCALES ? shortened(ratios[i]) : ratios[i]);
+    offset -= (double)params->scales[i] * in[i].zero_point;
+  }
+  params->offset = (float)offset;
+  return true;
 }
 
 void quantize_floats(const struct isa *isa, void *to, const float *from, size_t count, const at_quant *quant) {

@@ -18,6 +18,10 @@ void zip_rows(uint8_t *to, const uint8_t *const *rows, size_t count, size_t colu
 
 struct byte_params quantize_params(const at_quant *quant);
 struct byte_params dequantize_params(const at_quant *quant);
+struct byte_params product_params(const at_quant in[2], const at_quant *out);
+
+/* For in[0] + sign * in[1]. False if the scales are so far apart that the kernel's order of operations would be inexact. */
+bool sum_params(struct byte_params *params, const at_quant in[2], const at_quant *out, double sign);
 
 /* These use the default kernels. The first and the last may work in place. */
 void quantize_floats(const struct isa *isa, void *to, const float *from, size_t count, const at_quant *quant);

@@ -29,6 +29,7 @@ static at_status plan_conv(at_plan *base, const void *descriptor) {
   TRY(geometry_init(&plan->geometry, o, false, &desc->input, &output));
   TRY(plan_add_layer_operands(base, desc, &output));
   plan->epilogue = layer_epilogue(base);
+  TRY(tail_append(&plan->tail, desc, &base->context, &plan->epilogue));
 
   const struct conv_key key = {
       .shape = dims_of(&desc->input),

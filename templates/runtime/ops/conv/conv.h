@@ -19,6 +19,7 @@ struct conv_plan {
   struct blocking blocking;
   const char *weight_kgroups; /* of a quantized depthwise layer */
   struct blocking_i8 blocking_i8;
+  struct tail tail;
 };
 
 struct conv_algorithm {

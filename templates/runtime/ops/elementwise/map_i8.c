@@ -3,7 +3,6 @@
  */
 #include "runtime/ops/elementwise/map_i8.h"
 
-#include <math.h>
 #include <string.h>
 
 #include "runtime/ops/common/bytes.h"
@@ -89,29 +88,6 @@ static void run_product(const struct map_plan *plan, const struct map_args *args
   run_binary(plan, args, scratch, true);
 }
 
-/* Rounded to 16 bits, so that its product with a byte is exact in float32. */
-static double shortened(double ratio) {
-  int exponent;
-  const double fraction = frexp(ratio, &exponent);
-  return ldexp(rint(ldexp(fraction, 16)), exponent - 16);
-}
-
-/* False if the scales are so far apart that the kernel's order of operations would be inexact. */
-static bool prepare_sum(struct byte_params *params, const at_quant *in, const at_quant *out, double sign) {
-  const double largest_ratio = 32, affordable_error = 0x1p-8;
-  const double ratios[] = {(double)in[0].scale / out->scale, sign * in[1].scale / out->scale};
-  if (fmax(ratios[0], fabs(ratios[1])) > largest_ratio) return false;
-  double error = 0, offset = 0;
-  for (size_t i = 0; i < 2; i++) error += quant_reach(&in[i]) * fabs(shortened(ratios[i]) - ratios[i]);
-  if (error <= affordable_error) params->mode |= SHORT_SCALES;
-  for (size_t i = 0; i < 2; i++) {
-    params->scales[i] = scale_ratio(params->mode & SHORT_SCALES ? shortened(ratios[i]) : ratios[i]);
-    offset -= (double)params->scales[i] * in[i].zero_point;
-  }
-  params->offset = (float)offset;
-  return true;
-}
-
 /* Gives the name of the kernel on bytes that serves the function, if there is one. */
 static const char *prepare_params(struct map_plan *plan, const at_elementwise_desc *desc, const struct map_kernel *function) {
   const at_quant *in = plan->input_quants, *out = &plan->output_quant;
@@ -126,15 +102,12 @@ static const char *prepare_params(struct map_plan *plan, const at_elementwise_de
       fill_table(plan->table, desc->function, function, in, out);
     return "lookup";
   }
-  *params = (struct byte_params){
-      .mode = (in[0].dtype == AT_INT8 ? SIGNED_FIRST : 0) | (in[1].dtype == AT_INT8 ? SIGNED_SECOND : 0),
-      .scales = {scale_ratio(fmin((double)in[0].scale * in[1].scale / out->scale, 512))}, /* which saturates */
-      .zero_points = {in[0].zero_point, in[1].zero_point},
-      .rounding = rounding_of(out),
-  };
-  if (!strcmp(desc->function, "multiply")) return "multiply";
+  if (!strcmp(desc->function, "multiply")) {
+    *params = product_params(in, out);
+    return "multiply";
+  }
   const double sign = !strcmp(desc->function, "add") - !strcmp(desc->function, "subtract");
-  return sign && prepare_sum(params, in, out, sign) ? "add" : NULL;
+  return sign && sum_params(params, in, out, sign) ? "add" : NULL;
 }
 
 at_status quantized_map_choose(struct map_plan *plan, const at_elementwise_desc *desc, struct elementwise_key *key,

@@ -50,3 +50,43 @@ void epilogue_finish(const struct epilogue *e, void *block, size_t rows, size_t 
     block = bytes;
   }
 }
+
+/* LOOK_UP or ADD_BYTES, on the whole width of the stage. */
+static void map_bytes(const struct isa *isa, const struct epilogue_step *step, const struct staged_block *block,
+                      struct map_input residual, void *to, size_t stride) {
+  const bool adds = step->kind == ADD_BYTES, swaps = adds && step->sum->residual_is_first;
+  const bool dense = stride == block->width && (!adds || residual.stride == block->width);
+  const struct map_input own = {block->stage, block->width}, inputs[] = {swaps ? residual : own, swaps ? own : residual};
+  (adds ? step->function : isa->lookup)->run(&(struct map_args){
+      .rows = dense ? 1 : block->rows,
+      .columns = dense ? block->rows * block->width : block->width,
+      .inputs = inputs,
+      .output = to,
+      .output_stride = stride,
+      .params = adds ? &step->sum->params : &(struct byte_params){.table = step->table},
+  });
+}
+
+void epilogue_store_bytes(const struct epilogue *e, const struct staged_block *block) {
+  const size_t rows = block->rows, width = block->width;
+  /* The kernels on bytes are quick on strided rows only if those are whole vectors of sums. */
+  const bool is_ragged = block->columns < width || width % e->isa->lanes;
+  struct map_input residual = {block->residual, block->stride};
+  if (block->residual && is_ragged) {
+    copy_rows(block->spare, width, block->residual, block->stride, rows, block->columns);
+    residual = (struct map_input){block->spare, width};
+  }
+  for (const struct epilogue_step *step = e->steps + e->fused, *end = e->steps + e->count; step < end; step++) {
+    if (step->kind == APPLY_FUNCTION) {
+      apply_function(step, block->stage, rows, width, width);
+    } else if (step->kind == REQUANTIZE) {
+      quantize_floats(e->isa, block->stage, block->stage, rows * width, &step->quant);
+    } else if (is_ragged || step + 1 < end) {
+      map_bytes(e->isa, step, block, residual, block->stage, width);
+    } else {
+      map_bytes(e->isa, step, block, residual, block->output, block->stride);
+      return;
+    }
+  }
+  copy_rows(block->output, block->stride, block->stage, width, rows, block->columns);
+}

@@ -5,19 +5,29 @@
  */
 #pragma once
 
+#include "kernels/elementwise/map.h"
 #include "runtime/core/context.h"
 #include "runtime/core/quant.h"
 
-/* Kernels can fuse those up to REQUANTIZE, each at most once and in this order. */
-enum epilogue_kind { SCALE, ADD_BIAS, ADD_RESIDUAL, CLAMP, REQUANTIZE, APPLY_FUNCTION, LOOK_UP };
+/* Kernels can fuse those up to REQUANTIZE, each at most once and in this order. The last two work on bytes. */
+enum epilogue_kind { SCALE, ADD_BIAS, ADD_RESIDUAL, CLAMP, REQUANTIZE, APPLY_FUNCTION, LOOK_UP, ADD_BYTES };
+
+/* Unlike ADD_RESIDUAL, it adds the residual to bytes that are rounded already, and rounds again. */
+struct byte_sum {
+  struct byte_params params;
+  bool residual_is_first; /* the order of the operands bears on near-ties */
+};
 
 struct epilogue_step {
   enum epilogue_kind kind;
   const float *per_column;           /* SCALE and ADD_BIAS */
   at_quant quant;                    /* ADD_RESIDUAL and REQUANTIZE */
   float parameters[2];               /* CLAMP: low and high; APPLY_FUNCTION: its second argument */
-  const struct map_kernel *function; /* APPLY_FUNCTION */
-  const uint8_t *table;              /* LOOK_UP */
+  const struct map_kernel *function; /* APPLY_FUNCTION and ADD_BYTES */
+  union {
+    const uint8_t *table;       /* LOOK_UP */
+    const struct byte_sum *sum; /* ADD_BYTES */
+  };
 };
 
 enum { MAX_EPILOGUE_STEPS = 8 };
@@ -51,3 +61,16 @@ static inline bool has_unfused_steps(const struct epilogue *epilogue) { return e
  * which may be the block itself. */
 void epilogue_finish(const struct epilogue *epilogue, void *block, size_t rows, size_t columns, size_t stride,
                      void *bytes);
+
+/* A dense block in scratch space, on its way to an output of bytes. */
+struct staged_block {
+  void *stage;
+  uint8_t *spare;              /* room for rows * width bytes */
+  size_t rows, columns, width; /* only the first columns of the width are wanted */
+  const uint8_t *residual;     /* for ADD_BYTES; it may be the output */
+  uint8_t *output;
+  size_t stride; /* of both */
+};
+
+/* Does the unfused steps, which may include ADD_BYTES, and leaves the result in the output. */
+void epilogue_store_bytes(const struct epilogue *epilogue, const struct staged_block *block);

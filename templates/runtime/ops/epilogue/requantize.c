@@ -7,6 +7,7 @@ struct output_i8 output_i8_of(const struct epilogue *e, at_dtype dtype) {
   if (!e) return output;
   const struct epilogue_step *residual = fused_step(e, ADD_RESIDUAL), *requantize = fused_step(e, REQUANTIZE);
   output.has_unfused_steps = has_unfused_steps(e);
+  for (size_t i = e->fused; i < e->count; i++) output.adds_bytes |= e->steps[i].kind == ADD_BYTES;
   output.tile = (struct tile_epilogue){
       .form = requantize ? STORE_BYTES : STORE_FLOATS,
       .multipliers = fused_step(e, SCALE)->per_column,
@@ -34,7 +35,8 @@ struct output_i8 output_i8_scaled(const struct epilogue *e, const int32_t *zero_
 void output_i8_point(struct output_i8 *output, void *array, const void *residual, size_t stride) {
   output->tile.to = array;
   output->tile.stride = stride * output->element_bytes;
-  output->tile.residual = residual;
+  output->tile.residual = output->adds_bytes ? NULL : residual;
+  output->late_residual = output->adds_bytes ? residual : NULL;
   output->tile.residual_stride = stride;
 }
 
@@ -44,6 +46,11 @@ static bool is_staged(const struct output_i8 *output, const struct patch *patch)
 
 static char *corner_of(const struct output_i8 *output, const struct patch *patch) {
   return output->tile.to + patch->row * output->tile.stride + patch->column * output->element_bytes;
+}
+
+/* What the stage has beyond a block of floats. */
+static uint8_t *spare_of(const struct patch *patch) {
+  return (uint8_t *)patch->stage + patch->rows * patch->width * sizeof(float);
 }
 
 void begin_patch(struct tile_epilogue *tile, const struct output_i8 *output, const struct patch *patch) {
@@ -59,7 +66,7 @@ void begin_patch(struct tile_epilogue *tile, const struct output_i8 *output, con
   tile->to = patch->stage;
   tile->stride = patch->width * (tile->form == STORE_BYTES ? 1 : sizeof(float));
   if (!tile->residual || patch->columns == patch->width) return;
-  uint8_t *copy = (uint8_t *)patch->stage + patch->rows * patch->width * sizeof(float);
+  uint8_t *copy = spare_of(patch);
   copy_rows(copy, patch->width, tile->residual, tile->residual_stride, patch->rows, patch->columns);
   tile->residual = copy;
   tile->residual_stride = patch->width;
@@ -92,9 +99,27 @@ static void rescale(const struct output_i8 *output, const struct patch *patch) {
   });
 }
 
+static void store_bytes(const struct output_i8 *output, const struct patch *patch) {
+  const size_t stride = output->tile.stride;
+  epilogue_store_bytes(output->epilogue, &(struct staged_block){
+      .stage = patch->stage,
+      .spare = spare_of(patch),
+      .rows = patch->rows,
+      .columns = patch->columns,
+      .width = patch->width,
+      .residual = output->late_residual ? output->late_residual + patch->row * stride + patch->column : NULL,
+      .output = (uint8_t *)corner_of(output, patch),
+      .stride = stride,
+  });
+}
+
 void end_patch(const struct output_i8 *output, const struct patch *patch) {
   if (output->rescales) rescale(output, patch);
   if (output->rescales ? !output->has_unfused_steps : !is_staged(output, patch)) return;
+  if (output->element_bytes == 1) {
+    store_bytes(output, patch);
+    return;
+  }
   if (output->has_unfused_steps)
     epilogue_finish(output->epilogue, patch->stage, patch->rows, patch->width, patch->width, patch->stage);
   copy_rows(corner_of(output, patch), output->tile.stride, patch->stage, patch->width * output->element_bytes,

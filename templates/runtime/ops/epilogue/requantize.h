@@ -13,6 +13,8 @@ struct output_i8 {
   const struct epilogue *epilogue; /* NULL for plain int32 sums */
   size_t element_bytes;
   bool has_unfused_steps;
+  bool adds_bytes;              /* the residual is for ADD_BYTES, and the kernel does not see it */
+  const uint8_t *late_residual; /* that one, at row 0 and column 0 */
 
   bool rescales; /* the kernel stores its sums, and the rest is as in rescale_args */
   float scale;   /* of all rows, unless a patch has one for each */

@@ -10,6 +10,7 @@ struct linear_plan {
   struct blocking blocking;
   struct blocking_i8 blocking_i8;
   const float *panels;
+  struct tail tail;
 };
 
 static at_status run_f32(const at_plan *base, const struct run *run) {
@@ -93,6 +94,7 @@ static at_status plan_linear(at_plan *base, const void *descriptor) {
   TRY(plan_add_layer_operands(base, desc, &output));
   const size_t m = base->rows = shape_rows(&output);
   plan->epilogue = layer_epilogue(base);
+  TRY(tail_append(&plan->tail, desc, &base->context, &plan->epilogue));
   if (precisions[options->precision].input_scales != SCALES_OF_TENSOR) base->bytes_read = equal_slices;
 
   const struct linear_key key = {.m = m, .n = n, .k = k, LAYER_KEY(base)};

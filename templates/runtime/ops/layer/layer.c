@@ -160,30 +160,37 @@ at_status plan_use_layer(at_plan *plan, const at_linear_desc *desc, at_layer_kin
   if (!plan->layer) desc->layer->references++; /* at the first reshape */
   plan->layer = desc->layer;
   plan->release = at_layer_free;
+  TRY(tail_check(desc, &desc->layer->options));
   return shape_check(&desc->input, "x");
 }
 
 at_status plan_add_layer_operands(at_plan *plan, const at_linear_desc *desc, const at_shape *output) {
   const struct layer_options *o = &plan->layer->options;
-  if (desc->residual && is_quantized(o) && !is_byte(o->residual.dtype))
+  const at_dtype residual_dtype = tail_residual_dtype(desc, o);
+  if (desc->residual && is_quantized(o) && !is_byte(residual_dtype))
     return invalid("residual is given, but this quantized layer was made without a quant for it");
   plan->weight_bytes = o->out_channels * layer_k(o) * dtype_bytes(o->input.dtype) + (1 + is_quantized(o)) * o->out_channels * sizeof(float);
-  TRY(plan_add_output(plan, output, o->output.dtype));
+  TRY(plan_add_output(plan, output, tail_output_dtype(desc, o)));
   TRY(plan_add_input(plan, &desc->input, o->input.dtype, false));
   if (!desc->residual) return AT_OK;
-  TRY(plan_add_input(plan, output, o->residual.dtype, true));
+  TRY(plan_add_input(plan, output, residual_dtype, true));
   return plan->inputs[1].row_stride == plan->outputs[0].row_stride ? AT_OK
                                                                    : invalid("a residual must have the output's strides");
 }
 
 struct epilogue layer_epilogue(const at_plan *plan) {
+  const at_linear_desc *desc = plan->descriptor;
   const at_layer *layer = plan->layer;
   const struct layer_options *o = &layer->options;
   struct epilogue e = epilogue_new(plan->context.isa);
   if (has_multipliers(o)) epilogue_fuse(&e, (struct epilogue_step){SCALE, .per_column = layer_multipliers(layer)});
   epilogue_fuse(&e, (struct epilogue_step){ADD_BIAS, .per_column = layer->bias});
-  if (plan->input_count > 1) epilogue_fuse(&e, (struct epilogue_step){ADD_RESIDUAL, .quant = o->residual});
+  if (desc->residual && !desc->sum_quants) epilogue_fuse(&e, (struct epilogue_step){ADD_RESIDUAL, .quant = o->residual});
   activation_fuse(&layer->activation, &e);
   if (is_byte(o->output.dtype)) epilogue_fuse(&e, (struct epilogue_step){REQUANTIZE, .quant = o->output});
   return e;
+}
+
+at_activation activation_in_key(const at_plan *plan) {
+  return has_table(plan->descriptor) ? (at_activation){.name = "silu"} : activation_describe(&plan->layer->activation);
 }

@@ -6,6 +6,7 @@
 #include "runtime/core/files.h"
 #include "runtime/core/plan.h"
 #include "runtime/ops/layer/activation.h"
+#include "runtime/ops/layer/tail.h"
 
 /* Names a packed layout. Two with equal fields have equal bytes, in any library: saved
  * layers rely on that, so a changed layout takes a new form. */
@@ -152,12 +153,15 @@ at_status plan_use_layer(at_plan *plan, const at_linear_desc *desc, at_layer_kin
 /* Adds the output, and the inputs: x, and the residual if there is one. */
 at_status plan_add_layer_operands(at_plan *plan, const at_linear_desc *desc, const at_shape *output);
 
-/* What follows the sums of the plan's layer. The operands must be set. */
+/* What follows the sums of the plan's layer. It leaves out any tail. */
 struct epilogue layer_epilogue(const at_plan *plan);
+
+/* No workload entry spells a table, so a layer with one is tuned as a layer with SiLU, which is staged too. */
+at_activation activation_in_key(const at_plan *plan);
 
 /* The members that the keys of linear layers and convolutions share. */
 #define LAYER_KEY(plan)                                                                                 \
-  .activation = activation_describe(&(plan)->layer->activation), .residual = (plan)->input_count > 1,   \
+  .activation = activation_in_key(plan), .residual = (plan)->input_count > 1,                           \
   .dtype = (plan)->inputs[0].dtype, .other_dtype = (plan)->inputs[1].dtype, .out_dtype = (plan)->outputs[0].dtype, \
   .precision = (plan)->layer->options.precision
 
