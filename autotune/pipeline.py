@@ -197,7 +197,8 @@ class _Job:
                 if self._search(search.race) is False:
                     continue
                 for study in studies if search.ships_defaults else ():
-                    study.shipped = _default_of(study)
+                    if study.problem.is_proven:  # The default of a user's kernel may be wrong.
+                        study.shipped = _default_of(study)
                 with suppress(OutOfToleranceError):
                     return self.write(studies, search=search)
 

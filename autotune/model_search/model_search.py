@@ -16,7 +16,7 @@ from autotune.graph import Program
 from autotune.graph.calibration import equalized
 from autotune.graph.ir import Graph
 from autotune.graph.planning import rebuilt
-from autotune.graph.precisions import Precisions
+from autotune.graph.precisions import OPTIONS, Precisions
 from autotune.graph.samples import Sample
 from autotune.library import Winner
 from autotune.library.model_check import ModelCheck
@@ -38,6 +38,7 @@ _PRECISION_SHARE = 0.35
 _RACE_SHARE = 0.1
 
 _TIMING_SHARE = 0.25  # of either, for each layer's time in each precision
+_MOST_TRIED_EARLY = 32  # held-out samples
 
 
 class OutOfToleranceError(AutotuneError):
@@ -83,14 +84,16 @@ class ModelSearch(ExitStack):
         return rebuilt(self._floats, self._graph(), bands) if bands or self.is_narrow else self._floats
 
     def choose_precision(self, seed: int) -> None:
-        tolerance, deadline = self._tolerance, time.monotonic() + _PRECISION_SHARE * self._budget
-        if not tolerance or self._decisions.budget >= self._budget:
+        if not (tolerance := self._tolerance) or self._decisions.budget >= self._budget:
             return
         self._say(
             f"Calibrating on {len(tolerance.calibrating)} samples, and timing each layer in each precision"
         )
         expected = [self._expected(sample) for sample in tolerance.searched]
-        for sample in tolerance.held_out:  # so that a bad one is reported before the search
+        deadline = time.monotonic() + _PRECISION_SHARE * self._budget
+        for sample in tolerance.held_out[
+            :_MOST_TRIED_EARLY
+        ]:  # so that a bad one is reported before the search
             self._expected(sample)
         with self._probes.of(rebuilt(self._floats, self._precisions.graph, {})) as probe:
             times = LayerTimes(
@@ -115,7 +118,7 @@ class ModelSearch(ExitStack):
     def race(self) -> bool:
         """Chooses the bands, and whether the winners ship. False if float32 won, and needs its own race."""
         now = self._decisions
-        if not self._budget or now.raced == self._entrant:
+        if not self._budget or (now.raced == self._entrant and now.race_budget >= self._budget):
             return True
         self._say("Fusing chains of layers, and racing the tuned model against the default one")
         with ExitStack() as stack:
@@ -138,7 +141,9 @@ class ModelSearch(ExitStack):
             self._decisions = replace(now, chosen=0)
             return False
         gains = now.possible_gains or ({} if self._tolerance else self._possible_gains())
-        self._decisions = replace(now, raced=self._entrant, possible_gains=gains, **vars(outcome))
+        self._decisions = replace(
+            now, raced=self._entrant, race_budget=self._budget, possible_gains=gains, **vars(outcome)
+        )
         self._stored.save(self._decisions)
         return True
 
@@ -157,6 +162,7 @@ class ModelSearch(ExitStack):
         """Holds a library whose precision was lowered to the float32 one, and that one to the graph."""
         self._errors = []
         if not (self._tolerance and self.is_narrow):
+            self.close()  # The check needs the float32 probe's memory.
             return
         for size in self._floats.sizes:
             ModelCheck(self._floats, self._reference.process).run(size, 1)
@@ -244,10 +250,9 @@ class ModelSearch(ExitStack):
             if (worst := max(self._errors)) > tolerance.limit:
                 failed, spent = now.trials[now.chosen], max(now.spent_folds, number)
                 share = 0.9 * tolerance.limit / worst
-                safer = fastest_within(now.trials, share * failed.likely_worst, 0.9 * failed.estimate)
-                chosen = (
-                    now.trials.index(safer) if spent < len(tolerance.folds()) and safer is not failed else 0
-                )
+                slower = [now.trials[0], *(each for each in now.trials if each.time > failed.time)]
+                safer = fastest_within(slower, share * failed.likely_worst, 0.9 * failed.estimate)
+                chosen = now.trials.index(safer) if spent < len(tolerance.folds()) else 0
                 self._say(f"A held-out sample has an error of {worst:.2g}; falling back towards float32")
                 self._decisions = replace(now, chosen=chosen, spent_folds=spent)
                 return False
@@ -255,7 +260,9 @@ class ModelSearch(ExitStack):
 
     def _possible_gains(self) -> dict[str, float]:
         precisions = Precisions(self._floats.fused, [size.values for size in self._floats.sizes])
-        if not (precisions.layers and self._cases):
+        if not (
+            precisions.layers and self._cases and self._cases[0].affords(len(OPTIONS), self._race_seconds)
+        ):
             return {}
         with self._probes.of(rebuilt(self._floats, precisions.graph, {})) as probe:
             times = LayerTimes(precisions, probe, self._cases[:1], self._race_seconds)

@@ -150,7 +150,7 @@ def test_a_tail_has_the_dispatch_key_of_the_problem_that_it_is_tuned_as(core):
     def key(call, layer):
         plan = core.create(call, layer, 1)
         plan.reshape()
-        pointer = core.lib.tuned_plan_key(plan.handle, core.ffi.new("size_t *"))
+        pointer = core.lib.tuned_plan_key(plan.handle)
         found = core.ffi.cast("struct linear_key *", pointer)
         name = found.activation.name
         return name and core.ffi.string(name), found.residual, found.dtype, found.other_dtype, found.out_dtype

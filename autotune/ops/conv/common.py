@@ -17,7 +17,7 @@ from autotune.util.errors import InputError
 SCHEMA = Schema(
     ops=(),
     planner="conv",
-    files=("conv/conv.c", "conv/geometry.c", "conv/layout.c"),
+    files=("conv/conv.c", "conv/geometry.c", "conv/layout.c", "gemm/whole_layer.c"),
     descriptor=LAYER_CALL,
     kind=("dtype", "layout"),
     sizes=(

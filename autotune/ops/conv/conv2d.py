@@ -129,7 +129,7 @@ class Conv2d(Convolution):
 
     def serves(self, variant: Variant, isa: Isa) -> str:
         """A winner that never raced Winograd's algorithms must not displace them."""
-        applies = super().serves(variant, isa)
+        applies = "False" if is_whole(variant) else super().serves(variant, isa)
         if self.is_quantized or self.evaluate("is_plain_3x3 and winograd"):
             return applies
         return all_of(

@@ -8,7 +8,7 @@ import numpy as np
 from autotune.core.attributes import Count, DType, Flag, OptionalDType
 from autotune.core.dtypes import PRECISIONS
 from autotune.core.fields import Shape, times, words
-from autotune.core.machine import Target
+from autotune.core.machine import Isa, Target
 from autotune.core.problem import Array, Call
 from autotune.core.schema import Algorithm, Default, Schema
 from autotune.core.space import Space, Variant, choices
@@ -41,7 +41,7 @@ class Linear(Layer):
     schema = Schema(
         ops=(op,),
         planner="linear",
-        files=("gemm/linear.c",),
+        files=("gemm/linear.c", "gemm/whole_layer.c"),
         descriptor=LAYER_CALL,
         kind=("dtype", "out_dtype", "precision"),
         sizes=("m", "n", "k"),
@@ -78,6 +78,9 @@ class Linear(Layer):
         if self.precision:
             return narrow.algorithm_of(self.precision)
         return integers.GEMM_I8 if self.is_quantized else GEMM
+
+    def serves(self, variant: Variant, isa: Isa) -> str:
+        return "False" if is_whole(variant) else super().serves(variant, isa)
 
     @classmethod
     def defaults(cls, target: Target) -> Iterator[Default]:

@@ -4,7 +4,7 @@ import itertools
 import math
 import zlib
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from autotune.core.machine import Isa
 from autotune.core.schema import Algorithm
@@ -106,9 +106,7 @@ def whole_layer(
     """Its few weights are packed apart, so a layer's other sizes are free to use any layout."""
     fields = size, channels, n, window, residual, bool(function) and is_clamp(function)
     name = f"{size[0]}x{size[1]}x{channels}x{n}_{zlib.crc32(repr(fields).encode()):08x}"
-    return replace(
-        _algorithm("whole_layer", name, WholeLayer, fields), applies="False", files=("gemm/whole_layer.c",)
-    )
+    return _algorithm("whole_layer", name, WholeLayer, fields)
 
 
 def is_whole(variant: Variant) -> bool:

@@ -1,6 +1,8 @@
 /* Plans a convolution, ordinary or transposed, and hands it to the variant's algorithm. */
 #include "runtime/ops/conv/conv.h"
 
+#include "runtime/ops/gemm/whole_layer.h"
+
 /* For float32, then for integers. The schema says which problems each algorithm applies to. */
 static const struct conv_algorithm *const algorithms[][2] = {
     [ALGORITHM_GEMM] = {&conv_dense, &conv_dense_i8},
@@ -44,6 +46,7 @@ static at_status plan_conv(at_plan *base, const void *descriptor) {
   const double taps = (double)g->y.kernel * g->x.kernel / (g->transposed ? g->y.stride * g->x.stride : 1);
   TRY(plan_choose(base, &key,
                   gemm_work(base->context.isa, output_pixels(g), g->out_channels, taps * (g->in_channels / g->groups))));
+  if (takes_whole_layer(base)) return plan_whole_layer(base, g->batch);
   plan->algorithm = algorithms[base->choice.variant->algorithm][is_quantized(o) || has_integer_sums(o)];
   TRY(plan->algorithm->prepare(plan));
   if (has_integer_sums(o) && !plan->blocking_i8.quantizes_rows) return plan_scaled(plan);

@@ -3,6 +3,7 @@
 
 #include "runtime/ops/gemm/gemm_f32.h"
 #include "runtime/ops/gemm/gemm_i8.h"
+#include "runtime/ops/gemm/whole_layer.h"
 
 struct linear_plan {
   at_plan base;
@@ -99,6 +100,7 @@ static at_status plan_linear(at_plan *base, const void *descriptor) {
 
   const struct linear_key key = {.m = m, .n = n, .k = k, LAYER_KEY(base)};
   TRY(plan_choose(base, &key, gemm_work(base->context.isa, m, n, k)));
+  if (takes_whole_layer(base)) return plan_whole_layer(base, 1);
   if (is_quantized(options) || has_integer_sums(options)) {
     TRY(blocking_i8_for(&plan->blocking_i8, base, &plan->epilogue, m));
     base->scratch_bytes = plan->blocking_i8.scratch_bytes;
