@@ -18,7 +18,7 @@ from autotune.ops import FUNCTIONS, Array, activation
 from autotune.ops.quant import Quant
 from autotune.workload.entry import problem_from_entry
 
-_ROUNDED_WHEN_LOADED = ("int16", "int8", "int4")  # precisions that the tuner chooses, and no file has
+_ROUNDED_WHEN_LOADED = ("int16", "int8", "int4")  # if the tuner chose them for float weights
 _LIKE_A_TABLE = "silu"  # as in activation_in_key of templates/runtime/ops/layer/layer.c
 
 
@@ -113,7 +113,7 @@ def layer(node: Node, views: Views) -> None:
         entry |= {"shape": stored_shape(x.shape, NHWC), "out_channels": y.shape[1]}
     members = _quants(node)
     precision = node.options.get("precision")
-    if precision and precision not in _ROUNDED_WHEN_LOADED:
+    if precision and (weights.weight.integers or precision not in _ROUNDED_WHEN_LOADED):
         arrays, members = stored_layer(weights.weight, precision)
         arrays["bias"] = weights.bias
     elif node.quants and weights.integers is not None and weights.scale is not None:
