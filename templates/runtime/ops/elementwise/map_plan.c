@@ -68,6 +68,18 @@ static at_status run_map(const at_plan *base, const struct run *run) {
   return AT_OK;
 }
 
+/* On a short map, finding rectangles takes longer than the kernel. */
+static at_status run_one_row(const at_plan *base, const struct run *run) {
+  const struct map_plan *plan = (const struct map_plan *)base;
+  if (plan->run_rectangle || run->rows.end - run->rows.begin != base->rows) return run_map(base, run);
+  struct map_input inputs[AT_MAX_INPUTS];
+  for (size_t i = 0; i < base->input_count; i++) inputs[i] = (struct map_input){run->inputs[i], 0};
+  ((const struct map_kernel *)base->choice.variant->kernel)
+      ->run(&(struct map_args){.rows = 1, .columns = plan->broadcast.elements, .inputs = inputs,
+                               .scalars = plan->broadcast.scalars, .output = run->outputs[0], .params = &plan->params});
+  return AT_OK;
+}
+
 at_status map_plan_choose(struct map_plan *plan, const void *key, size_t cost) {
   at_plan *base = &plan->base;
   const size_t lanes = base->context.isa->lanes;
@@ -75,10 +87,12 @@ at_status map_plan_choose(struct map_plan *plan, const void *key, size_t cost) {
   cost = max_size(cost, lanes * base->outputs[0].element_bytes / 8);
   TRY(plan_choose(base, key, (double)plan->broadcast.elements / lanes * cost));
   base->rows = shape_rows(&base->output_shapes[0]);
-  base->run = run_map;
   /* Whether streaming pays depends on the size alone, so the default knows better than a neighbour's winner. */
   const struct choice choice =
       base->choice.source == NEAREST ? choose_default(&base->context, base->op, key, 0) : base->choice;
   plan->streams = choice.variant->stream && !plan->piece;
+  const struct broadcast *b = &plan->broadcast;
+  const bool is_one_row = b->elements == b->dims[0] && b->input_count == base->input_count;
+  base->run = is_one_row && base->threads == 1 && !plan->piece && !plan->streams ? run_one_row : run_map;
   return AT_OK;
 }
