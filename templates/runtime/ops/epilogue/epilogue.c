@@ -26,29 +26,41 @@ const struct epilogue_step *fused_step(const struct epilogue *e, enum epilogue_k
   return NULL;
 }
 
-static void apply_function(const struct epilogue_step *step, float *values, size_t rows, size_t columns, size_t stride) {
-  const bool dense = columns == stride;
+static void apply_function(const struct epilogue_step *step, const float *values, size_t rows, size_t columns, size_t stride,
+                           float *to, size_t to_stride) {
+  const bool dense = columns == stride && columns == to_stride;
   const struct map_input inputs[] = {{values, stride}, {step->parameters, 0}};
   step->function->run(&(struct map_args){
       .rows = dense ? 1 : rows,
       .columns = dense ? rows * columns : columns,
       .inputs = inputs,
       .scalars = step->function->arity == 2 ? 1 << 1 : 0,
-      .output = values,
-      .output_stride = stride,
+      .output = to,
+      .output_stride = to_stride,
   });
 }
 
 void epilogue_finish(const struct epilogue *e, void *block, size_t rows, size_t columns, size_t stride, void *bytes) {
   for (const struct epilogue_step *step = e->steps + e->fused; step < e->steps + e->count; step++) {
     if (step->kind == APPLY_FUNCTION) {
-      apply_function(step, block, rows, columns, stride);
+      apply_function(step, block, rows, columns, stride, block, stride);
       continue;
     }
     if (step->kind == REQUANTIZE) quantize_floats(e->isa, bytes, block, rows * columns, &step->quant);
     if (step->kind == LOOK_UP) look_up_bytes(e->isa, bytes, block, rows * columns, step->table);
     block = bytes;
   }
+}
+
+void epilogue_store_floats(const struct epilogue *e, float *stage, size_t rows, size_t columns, size_t width, float *output,
+                           size_t stride) {
+  /* A function is quick on strided rows only if they fill its unrolled loop. */
+  if (e->fused + 1 == e->count && columns % (4 * e->isa->lanes) == 0) {
+    apply_function(&e->steps[e->fused], stage, rows, columns, width, output, stride);
+    return;
+  }
+  epilogue_finish(e, stage, rows, width, width, NULL);
+  copy_rows(output, stride * sizeof(float), stage, width * sizeof(float), rows, columns * sizeof(float));
 }
 
 /* LOOK_UP or ADD_BYTES, on the whole width of the stage. */
@@ -78,7 +90,7 @@ void epilogue_store_bytes(const struct epilogue *e, const struct staged_block *b
   }
   for (const struct epilogue_step *step = e->steps + e->fused, *end = e->steps + e->count; step < end; step++) {
     if (step->kind == APPLY_FUNCTION) {
-      apply_function(step, block->stage, rows, width, width);
+      apply_function(step, block->stage, rows, width, width, block->stage, width);
     } else if (step->kind == REQUANTIZE) {
       quantize_floats(e->isa, block->stage, block->stage, rows * width, &step->quant);
     } else if (is_ragged || step + 1 < end) {

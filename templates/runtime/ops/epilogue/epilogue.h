@@ -62,6 +62,10 @@ static inline bool has_unfused_steps(const struct epilogue *epilogue) { return e
 void epilogue_finish(const struct epilogue *epilogue, void *block, size_t rows, size_t columns, size_t stride,
                      void *bytes);
 
+/* The same for a dense block of floats in scratch space, whose first columns end up in the output. */
+void epilogue_store_floats(const struct epilogue *epilogue, float *stage, size_t rows, size_t columns, size_t width,
+                           float *output, size_t stride);
+
 /* A dense block in scratch space, on its way to an output of bytes. */
 struct staged_block {
   void *stage;

@@ -116,12 +116,12 @@ static void store_bytes(const struct output_i8 *output, const struct patch *patc
 void end_patch(const struct output_i8 *output, const struct patch *patch) {
   if (output->rescales) rescale(output, patch);
   if (output->rescales ? !output->has_unfused_steps : !is_staged(output, patch)) return;
-  if (output->element_bytes == 1) {
+  if (output->element_bytes == 1)
     store_bytes(output, patch);
-    return;
-  }
-  if (output->has_unfused_steps)
-    epilogue_finish(output->epilogue, patch->stage, patch->rows, patch->width, patch->width, patch->stage);
-  copy_rows(corner_of(output, patch), output->tile.stride, patch->stage, patch->width * output->element_bytes,
-            patch->rows, patch->columns * output->element_bytes);
+  else if (output->has_unfused_steps)
+    epilogue_store_floats(output->epilogue, (float *)patch->stage, patch->rows, patch->columns, patch->width,
+                          (float *)corner_of(output, patch), output->tile.stride / sizeof(float));
+  else
+    copy_rows(corner_of(output, patch), output->tile.stride, patch->stage, patch->width * output->element_bytes,
+              patch->rows, patch->columns * output->element_bytes);
 }
