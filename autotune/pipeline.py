@@ -52,6 +52,9 @@ _log = logging.getLogger(__name__)
 
 STORE_FOLDER = ".studies"
 
+_OWN_OPS_SHARE = 0.1  # of a model's budget
+_FALLBACK_SHARE = 0.2  # of its kernels' budget, on top, for those of a more exact assignment
+
 _Result = TypeVar("_Result")
 
 
@@ -184,7 +187,8 @@ class _Job:
     _studies: dict[tuple[Problem, int], Study] = field(default_factory=dict)
 
     def tune_model(self, floats: Program, tolerance: Tolerance | None, seconds: float) -> None:
-        probes = Probes(self.folder.parent, self.compiler, self.isa, self.thread_counts)
+        own_ops = self._own_ops(floats, _OWN_OPS_SHARE * seconds) if seconds or tolerance else []
+        probes = Probes(self.folder.parent, self.compiler, self.isa, self.thread_counts, own_ops)
         with ModelSearch(
             floats, tolerance, probes, self.store, seconds, self.retune, self.watcher.doing
         ) as search:
@@ -192,7 +196,8 @@ class _Job:
             seconds = search.kernel_budget
             while True:  # until a choice of precisions has passed the race and the check
                 program = search.program()
-                studies, seconds = self.studies(workload_of(program), seconds, program.layers()), 0
+                studies = self.studies(workload_of(program), seconds, program.layers())
+                seconds = min(seconds / 2, _FALLBACK_SHARE * search.kernel_budget)
                 search.take_winners(_winners(studies))
                 if self._search(search.race) is False:
                     continue
@@ -201,6 +206,11 @@ class _Job:
                         study.shipped = _default_of(study)
                 with suppress(OutOfToleranceError):
                     return self.write(studies, search=search)
+
+    def _own_ops(self, program: Program, seconds: float) -> list[Winner]:
+        """Right variants of the user's kernels, without which the model cannot run to be measured."""
+        counts = {problem: count for problem, count in program.counts().items() if not problem.is_proven}
+        return _winners(self.studies(Workload(self.folder.name, counts), seconds)) if counts else []
 
     def studies(self, work: Workload, seconds: float, layers: Mapping[Problem, Hashable] = {}) -> list[Study]:
         """After a search of that many seconds, each with the variant that it ships."""

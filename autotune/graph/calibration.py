@@ -136,7 +136,7 @@ def equalized(graph: Graph, calibration: Calibration) -> tuple[Graph, Calibratio
     graph, calibration = graph.copy(), dict(calibration)
     readers: defaultdict[Tensor, list[Node]] = defaultdict(list)
     for node in graph.nodes:
-        for x in node.inputs:
+        for x in dict.fromkeys(node.inputs):
             readers[x].append(node)
     producers, outputs = {node.output: node for node in graph.nodes}, {y for _, y in graph.outputs}
     for group in _tied_tensors(graph):

@@ -72,7 +72,7 @@ def find_chains(blocks: Sequence[Block]) -> Iterator[Chain]:
         x, y = step.inputs[0], before.outputs[0]
         is_passed = x.buffer is y.buffer and x.is_whole and y.is_whole and writers[y.buffer] == 1
         # Windows overlap, so two threads would write the same rows of a whole output.
-        return is_passed and (is_private(y.buffer) or _role(step) == "M")
+        return is_passed and (is_private(y.buffer) or _is_mean_of_lines(step, before))
 
     cuts = [index for index, step in enumerate(steps) if not index or not follows(step, steps[index - 1])]
     for start, end in itertools.pairwise([*cuts, len(steps)]):
@@ -80,6 +80,13 @@ def find_chains(blocks: Sequence[Block]) -> Iterator[Chain]:
             members = tuple(steps[start + match.start() : start + match.end()])
             whole = [step is members[-1] or not is_private(step.outputs[0].buffer) for step in members]
             yield Chain(start + match.start(), members, sum(bit << place for place, bit in enumerate(whole)))
+
+
+def _is_mean_of_lines(step: Step, before: Step) -> bool:
+    """After a transpose, its rows would not be the same lines."""
+    return bool(
+        _role(step) == "M" and step.node and before.node and step.node.inputs[0] is before.node.output
+    )
 
 
 def _role(step: Step) -> str:

@@ -132,7 +132,7 @@ class Weights:
 
 @dataclass(frozen=True, eq=False)
 class Tail:
-    """What a quantized layer does to its bytes before it stores them, in this order. Each part is optional."""
+    """What a quantized layer does to its bytes before it stores them, in this order. Each is optional."""
 
     table: Array | None = None  # 256 of uint8
     sum_quants: Sequence[Quant] = ()  # those of a, b and a + b, one of whose operands is the residual

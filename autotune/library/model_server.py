@@ -43,8 +43,8 @@ class _Server:
         self._module.check(self._module.lib.tuned_instance_try(run.arguments[0], self._settings[threads]))
         return run
 
-    def run(self, feed: Mapping[str, Array], settings: Sequence[int] | None) -> Any:
-        return self._run_of(feed, min(self._instances, default=1), settings)()
+    def run(self, feed: Mapping[str, Array], threads: int | None, settings: Sequence[int] | None) -> Any:
+        return self._run_of(feed, threads or min(self._instances, default=1), settings)()
 
     def time(self, feed: Mapping[str, Array], threads: int, settings: Sequence[int] | None) -> Array:
         """Each step's seconds. A small model runs many times, since it starts with cold caches."""

@@ -38,7 +38,9 @@ _PRECISION_SHARE = 0.35
 _RACE_SHARE = 0.1
 
 _TIMING_SHARE = 0.25  # of either, for each layer's time in each precision
-_MOST_TRIED_EARLY = 32  # held-out samples
+_MOST_TRIED_EARLY = 64  # held-out samples
+
+Run = Callable[[Sample], list[Array]]
 
 
 class OutOfToleranceError(AutotuneError):
@@ -91,9 +93,8 @@ class ModelSearch(ExitStack):
         )
         expected = [self._expected(sample) for sample in tolerance.searched]
         deadline = time.monotonic() + _PRECISION_SHARE * self._budget
-        for sample in tolerance.held_out[
-            :_MOST_TRIED_EARLY
-        ]:  # so that a bad one is reported before the search
+        # A bad sample is reported before the search.
+        for sample in tolerance.held_out[:_MOST_TRIED_EARLY]:
             self._expected(sample)
         with self._probes.of(rebuilt(self._floats, self._precisions.graph, {})) as probe:
             times = LayerTimes(
@@ -106,9 +107,10 @@ class ModelSearch(ExitStack):
                 self._budget, trials, trials.index(fastest_within(trials, tolerance.limit))
             )
             # Most failures show here, before any kernel is tuned for them.
+            folds = tolerance.folds()[: 1 if len(tolerance.held_out) > _MOST_TRIED_EARLY else None]
             while self.is_narrow:
                 settings = times.settings(trials[self._decisions.chosen].assignment)
-                if self._passes(partial(probe.outputs, settings=settings), tolerance.folds()[:1]):
+                if self._passes([partial(probe.outputs, settings=settings)], folds):
                     break
         self._stored.save(self._decisions)
 
@@ -137,7 +139,12 @@ class ModelSearch(ExitStack):
                 self._race_seconds * (1 if self._tolerance else 1 - _TIMING_SHARE),
             )
         self._race_seconds -= time.monotonic() - start
-        if self.is_narrow and cases and geometric_mean(x.with_fusion / x.default for x in outcome.races) >= 1:
+        # Both have default variants here, since tiles and bands would help float32 as well.
+        if (
+            self.is_narrow
+            and cases
+            and geometric_mean(x.default / x.with_precision for x in outcome.races) <= 1
+        ):
             self._decisions = replace(now, chosen=0)
             return False
         gains = now.possible_gains or ({} if self._tolerance else self._possible_gains())
@@ -167,7 +174,11 @@ class ModelSearch(ExitStack):
         for size in self._floats.sizes:
             ModelCheck(self._floats, self._reference.process).run(size, 1)
         with model_process(library) as process:
-            if not self._passes(Probe(self._floats, process).outputs, self._tolerance.folds()):
+            # Each thread count has its own winners, which may round differently.
+            runs = [
+                partial(Probe(self._floats, process).outputs, threads=n) for n in self._probes.thread_counts
+            ]
+            if not self._passes(runs, self._tolerance.folds()):
                 self._stored.save(self._decisions)
                 raise OutOfToleranceError
 
@@ -241,12 +252,14 @@ class ModelSearch(ExitStack):
         self._tolerance.check_reference(sample, outputs := self._reference.outputs(sample), self._floats)
         return outputs
 
-    def _passes(self, run: Callable[[Sample], list[Array]], folds: Sequence[Sequence[Sample]]) -> bool:
+    def _passes(self, runs: Sequence[Run], folds: Sequence[Sequence[Sample]]) -> bool:
         """If not, it chooses a more exact assignment: float32, if no fresh samples are left for another."""
         assert self._tolerance
         tolerance, now, self._errors = self._tolerance, self._decisions, []
         for number, fold in enumerate(folds, start=1):
-            self._errors += [tolerance.error(self._expected(sample), run(sample)) for sample in fold]
+            for sample in fold:
+                expected = self._expected(sample)
+                self._errors.append(max(tolerance.error(expected, run(sample)) for run in runs))
             if (worst := max(self._errors)) > tolerance.limit:
                 failed, spent = now.trials[now.chosen], max(now.spent_folds, number)
                 share = 0.9 * tolerance.limit / worst
@@ -264,6 +277,9 @@ class ModelSearch(ExitStack):
             precisions.layers and self._cases and self._cases[0].affords(len(OPTIONS), self._race_seconds)
         ):
             return {}
-        with self._probes.of(rebuilt(self._floats, precisions.graph, {})) as probe:
-            times = LayerTimes(precisions, probe, self._cases[:1], self._race_seconds)
+        try:
+            with self._probes.of(rebuilt(self._floats, precisions.graph, {})) as probe:
+                times = LayerTimes(precisions, probe, self._cases[:1], self._race_seconds)
+        except AutotuneError:  # It holds the weights several times, and is not worth a failed tuning.
+            return {}
         return {option: times.possible_gain(option) for option in ("int16", "int8")}

@@ -2,7 +2,8 @@
 
 import itertools
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -49,10 +50,11 @@ class Probe:
     def __init__(self, program: Program, process: ModelProcess) -> None:
         self.program, self.process = program, process
 
-    def outputs(self, sample: Sample, settings: Settings = None) -> list[Array]:
+    def outputs(self, sample: Sample, settings: Settings = None, threads: int | None = None) -> list[Array]:
+        """By default on the fewest threads that it has run on, whose weights are packed."""
         interrupts.checkpoint()
         with _taking(sample):
-            return list(self.process("run", sample.arrays, settings))
+            return list(self.process("run", sample.arrays, threads, settings))
 
     def seconds(self, case: Case, settings: Settings = None) -> Array:
         """Of each step, within a whole run."""
@@ -71,8 +73,8 @@ class Probe:
         return [case for case in found if case.seconds]
 
     def calibration(self, samples: Sequence[Sample]) -> Calibration:
-        """Of what its layers and pools read and write."""
-        steps, found = self.program.steps, dict[Tensor, Channels]()
+        """Of what its layers and pools read and write, where they agree on which the channels are."""
+        steps, found = self.program.steps, defaultdict[Tensor, dict[Hashable, Channels]](dict)
         nodes = {i: x.node for i, x in enumerate(steps) if x.node and (x.node.weights or x.node.op in POOLS)}
         for sample in samples:
             interrupts.checkpoint()
@@ -87,8 +89,10 @@ class Probe:
                     for operand, x, view in zip((0, -1), (node.output, node.inputs[0]), views, strict=True):
                         if x.dtype == "float32" and values(view.size):
                             seen = self.process("channels", operand, *values((view.shape, view.strides)))
-                            found[x] = found[x] | seen if x in found else seen
-        return {x: seen for x, seen in found.items() if np.isfinite(seen.total).all()}
+                            axis, known = (node.op == "linear", len(seen.total)), found[x]
+                            known[axis] = known[axis] | seen if axis in known else seen
+        agreed = {x: seen for x, axes in found.items() if len(axes) == 1 for seen in axes.values()}
+        return {x: seen for x, seen in agreed.items() if np.isfinite(seen.total).all()}
 
 
 @contextmanager
@@ -105,6 +109,7 @@ class Probes:
     compiler: Compiler
     isa: Isa
     thread_counts: Sequence[int]
+    own_ops: Sequence[Winner] = ()  # a user's kernel has no default that is known to be right
 
     @contextmanager
     def of(self, program: Program, winners: Sequence[Winner] = ()) -> Iterator[Probe]:
@@ -116,7 +121,7 @@ class Probes:
                 isa=self.isa,
                 caches=host().caches,
                 thread_counts=self.thread_counts,
-                winners=winners,
+                winners=winners or self.own_ops,
                 records={},
                 problems=[step.problem for step in program.steps if step.problem],
                 model=model_files(program),

@@ -9,7 +9,6 @@ from autotune.graph.chains import Band
 from autotune.graph.planning import rebuilt
 from autotune.library.model_check import ModelCheck
 from autotune.model_search.fusion import settings_of
-from autotune.model_search.probe import Case
 from tests.graph import quantized_cases as int8
 from tests.graph.builder import Builder, assert_close, reference
 from tests.model_search.networks import inverted_residual, linear, probes, sample, squeeze_and_excite
@@ -61,6 +60,16 @@ def test_a_tensor_that_others_read_ends_a_chain(tmp_path):
     assert kinds(rebuilt(program, program.fused, None)) == ["conv2d conv2d"]
 
 
+@pytest.mark.parametrize(("order", "expected"), [([0, 1, 2, 3], ["conv2d mean"]), ([2, 1, 0, 3], [])])
+def test_a_mean_joins_a_shared_output_only_line_by_line(tmp_path, order, expected):
+    b = Builder()
+    y = b.conv(b.input(1, 8, 9, 9), 8, 8, 3, 8)
+    program = b.output(b("ReduceMean", b("Transpose", y, perm=order), np.array([3])), b("Sin", y)).read(
+        tmp_path
+    )
+    assert kinds(rebuilt(program, program.fused, None)) == expected
+
+
 @pytest.mark.parametrize("threads", [1, 2])
 def test_any_band_gives_the_same_answer_at_any_size(tmp_path, threads):
     b = network()
@@ -68,13 +77,14 @@ def test_any_band_gives_the_same_answer_at_any_size(tmp_path, threads):
     with probes(tmp_path, [threads]).of(rebuilt(program, program.fused, None)) as probe:
         for n, h, w in SIZES:
             feed = {"x": b.values(n, 3, h, w)}
-            probe.seconds(Case(program.sizes[0], feed, threads))  # later runs keep to these threads
-            whole = probe.outputs(sample(feed))
+            whole = probe.outputs(sample(feed), None, threads)
             assert_close(whole[:2], session.run(None, feed)[:2])
             for rows in (1, 2, 3, 7, 1000):
                 settings = settings_of(probe, {chain.first: rows for chain in probe.program.chains})
-                probe.outputs(sample({"x": -feed["x"]}))  # so that the arena holds no right answer
-                found = probe.outputs(sample(feed), settings)
+                probe.outputs(
+                    sample({"x": -feed["x"]}), None, threads
+                )  # so that the arena holds no right answer
+                found = probe.outputs(sample(feed), settings, threads)
                 assert_close(found[:2], whole[:2])  # a tile of one row adds in another order
                 np.testing.assert_array_equal(found[2], whole[2])
 

@@ -15,7 +15,8 @@ from autotune.library.distance import relative_error
 from autotune.model_search.greedy import Option, greedy_path
 from autotune.model_search.layer_times import LayerTimes
 from autotune.ops.gemm.precision import rounded_weights
-from tests.model_search.networks import probes, read_residual_network
+from tests.graph.builder import Builder, assert_close
+from tests.model_search.networks import probes, read_residual_network, sample
 
 
 class Trials:
@@ -52,6 +53,28 @@ def test_equalizing_changes_no_float_and_makes_int8_usable(network):
     assert error(network, even, FLOAT, []) == 0
     for option in ("int8", STATIC):
         assert 0 < error(network, even, option, [1]) < error(network, plain, option, [1]) / 2
+
+
+def test_a_layer_whose_residual_is_its_input_is_equalized_once(tmp_path):
+    b = Builder()
+    gains = np.float32([64, 1, 1, 1] * 2)[:, None, None, None]
+    x = b("Relu", b("Conv", b.input(1, 3, 6, 6), b.values(8, 3, 1, 1) * gains))
+    program = b.output(b.conv(b("Add", b.conv(x, 8, 8), x), 8, 4)).read(tmp_path)
+    with probes(tmp_path).of(program) as probe:
+        graph, _ = equalized(program.fused, probe.calibration([sample(b.feeds)]))
+    assert not np.array_equal(*(x.nodes[0].weights.weight.array for x in (graph, program.fused)))
+    with probes(tmp_path).of(rebuilt(program, graph, {})) as probe:
+        assert_close(probe.outputs(sample(b.feeds)), b.expected())
+
+
+@pytest.mark.parametrize("width", [8, 5])
+def test_a_tensor_with_channels_along_two_axes_is_not_calibrated(tmp_path, width):
+    b = Builder()
+    x = b.conv(b.input(1, 3, 6, width), 3, 8)
+    program = b.output(b("MatMul", x, b.values(width, 4))).read(tmp_path)
+    with probes(tmp_path).of(program) as probe:
+        seen = probe.calibration([sample(b.feeds)])
+    assert sorted(len(each.mean) for each in seen.values()) == [3, 4]
 
 
 def test_smoothing_makes_int8_usable_after_any_op(network):

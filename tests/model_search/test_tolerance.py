@@ -14,6 +14,7 @@ from autotune.model_search.probe import Probe
 from autotune.model_search.tolerance import Tolerance
 from autotune.search import Watcher
 from tests.graph.builder import Builder, reference
+from tests.graph.test_check import OWN_OP, OWN_TEMPLATE
 from tests.model_search.networks import residual_network
 
 SECONDS = {"float32": 4e-3, "int16": 2e-3, "int8": 1e-3, "int4": 9e-3}
@@ -153,6 +154,33 @@ def test_a_failure_on_held_out_samples_falls_back(tmp_path, monkeypatch, fold, e
     assert listener.count("falling back") >= 1
     assert precisions(record) == expected
     assert record.has_metric and record.error <= 0.1
+
+
+def test_every_thread_count_is_checked_and_a_late_fallback_is_tuned(tmp_path, monkeypatch):
+    outputs, budgets = Probe.outputs, []
+
+    def wrong_on_two(probe, sample, settings=None, threads=None):
+        return [y * (1 + (threads == 2)) for y in outputs(probe, sample, settings, threads)]
+
+    monkeypatch.setattr(Probe, "outputs", wrong_on_two)
+    monkeypatch.setattr("autotune.pipeline._Job._tune_kernels", lambda *x: budgets.append(x[-1]))
+    monkeypatch.setattr("autotune.core.options.thread_counts", lambda *_, **__: [1, 2])
+    path, samples = residual_network(tmp_path, 8)
+    _, record = tune(path, samples=samples, tolerance=0.1, watcher=(listener := Listener()))
+    assert precisions(record) == {"float32"} and listener.count("error of 1; falling back")
+    assert 0 < budgets[-1] < budgets[0] / 4
+
+
+def test_a_users_op_runs_in_the_libraries_that_are_measured(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "ops.py").write_text(OWN_OP)
+    (tmp_path / "shift.c.j2").write_text(OWN_TEMPLATE)
+    b = Builder()
+    x = b("com.microsoft.Shift", b.input(40, 64, name="x"), amount=0.5)
+    path = b.output(b("MatMul", x, b.values(64, 9))).save(tmp_path)
+    samples = [{"x": b.values(40, 64)} for _ in range(8)]
+    _, record = tune(path, samples=samples, tolerance=1e-3, ops={"com.microsoft.Shift": "ops.py:Shift"})
+    assert "int16" in precisions(record) and record.races
 
 
 def test_a_metric_measures_integer_outputs(tmp_path):
