@@ -199,7 +199,11 @@ static void sweep_rows(const struct gemm *c, struct range rows, const struct b_b
     places[tiles] = tiler.next;
     a.rows = (struct range){places[0].row, tiler.next.row};
     c->locate(c, &a);
-    if (b->widening && a.rows.end == rows.end) aim_at_next_strips(b, block, &a);
+    /* What follows A may be a page that was never touched, where each prefetch would walk the page table. */
+    const size_t height = a.rows.end - a.rows.begin, left = rows.end - a.rows.end;
+    if (!left) a.next = NULL;
+    if (a.next && left < height) a.next_floats = a.next_floats / height * left;
+    if (b->widening && !left) aim_at_next_strips(b, block, &a);
     /* Weights are not in cache for the first block of A, and a block of B that exceeds L2 never is. */
     const bool cold = is_prepacked(c) ? a.rows.begin == rows.begin : b->pack_b && is_beyond_l2;
     multiply_blocks(c, &a, places, tiles, block, cold && count > STREAMING_ROWS);
