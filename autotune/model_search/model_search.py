@@ -38,6 +38,7 @@ _PRECISION_SHARE = 0.35
 _RACE_SHARE = 0.1
 
 _TIMING_SHARE = 0.25  # of either, for each layer's time in each precision
+_LEAST_SPEEDUP = 1.02  # that is worth any error
 _MOST_TRIED_EARLY = 64  # held-out samples
 
 Run = Callable[[Sample], list[Array]]
@@ -140,11 +141,8 @@ class ModelSearch(ExitStack):
             )
         self._race_seconds -= time.monotonic() - start
         # Both have default variants here, since tiles and bands would help float32 as well.
-        if (
-            self.is_narrow
-            and cases
-            and geometric_mean(x.default / x.with_precision for x in outcome.races) <= 1
-        ):
+        speedups = [x.default / x.with_precision for x in outcome.races]
+        if self.is_narrow and speedups and geometric_mean(speedups) < _LEAST_SPEEDUP:
             self._decisions = replace(now, chosen=0)
             return False
         gains = now.possible_gains or ({} if self._tolerance else self._possible_gains())

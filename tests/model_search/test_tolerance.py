@@ -119,6 +119,18 @@ def test_where_narrow_numbers_are_no_faster_float32_ships(tmp_path, clock):
     assert "no narrower one was both faster" in record.notes[-1]
 
 
+def test_a_gain_within_the_noise_is_not_worth_an_error(tmp_path, clock):
+    clock.update(int16=3.7e-3, int8=4e-3)
+    b = Builder()
+    x = b("MatMul", b.input(1, 8, 8, 8, name="x"), b.values(8, 8))
+    for _ in range(5):
+        x = b.conv(x, 8, 8, 3, 8)  # which has no int16
+    samples = [{"x": b.values(1, 8, 8, 8)} for _ in range(8)]
+    _, record = tune(b.output(x).save(tmp_path), samples=samples, tolerance=0.1)
+    assert any(each.layers.get("int16") for each in record.assignments)
+    assert precisions(record) == {"float32"}
+
+
 def test_winners_that_lose_as_a_whole_do_not_ship(tmp_path, clock, monkeypatch):
     def choose_other(studies, verify):
         for study in studies:
